@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bandit_sweep.agent import Agent, Context
-    from bandit_sweep.notebook import run
+    from bandit_sweep.api.run import run
+    from bandit_sweep.custom.agent import Agent, Context
     from bandit_sweep.results import load
 
 __all__ = ["Agent", "Context", "load", "run"]
 
 # Imported on first use, as commands such as `status` must start without torch or pandas.
-_HOMES = {"Agent": "agent", "Context": "agent", "load": "results", "run": "notebook"}
+_HOMES = {"Agent": "custom.agent", "Context": "custom.agent", "load": "results", "run": "api.run"}
 
 
 def __getattr__(name: str) -> Any:

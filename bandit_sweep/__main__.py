@@ -1,7 +1,7 @@
 import gc
 import sys
 
-from bandit_sweep.cli import main
+from bandit_sweep.commands.cli import main
 
 if __name__ == "__main__":
     # torch and Numba load a million lasting objects. Searching those for garbage, while they load and

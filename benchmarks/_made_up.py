@@ -8,11 +8,21 @@ import numpy as np
 import pyarrow
 from pyarrow import parquet
 
+from bandit_sweep.config.description import Cost, RunDescription
+from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.results.folder import Folder, write_json
-from bandit_sweep.results.plan import Pack, Plan, next_plan_name
+from bandit_sweep.results.plan import Pack, Plan, PlannedRun
+from bandit_sweep.results.plan_file import next_plan_name, write_plan
 
 FAILED = "failed"
 PENDING = "pending"
+COLUMNS = {
+    "arm": "index",
+    "event": "index",
+    "reward": "reward",
+    "regret": "regret",
+    "fitted_regret": "regret",
+}
 
 
 def live_run(final_regret, rounds=100, **further):
@@ -35,7 +45,7 @@ class MadeUpSweep:
 
     def __exit__(self, *_):
         options = {"wandb": {"mode": "disabled", "project": "made_up", "entity": None}}
-        Plan(next_plan_name(self._folder), self._packs, [], options, {}, [], None).write(self._folder)
+        write_plan(self._folder, Plan(next_plan_name(self._folder), self._packs, [], options, {}, [], None))
 
     def add(
         self,
@@ -65,29 +75,26 @@ class MadeUpSweep:
             "sample": False,
         }
         data = described | {"arm_names": None, "details": {}} | (data or {})
-        setting = hashlib.sha256(repr((agent, env, config, data, code)).encode()).hexdigest()[:12]
-        pack = Pack(
-            name=f"{setting}-{min(runs)}",
-            setting=setting,
-            seeds=list(runs),
+        description = RunDescription(
+            name=hashlib.sha256(repr((agent, env, config, data, code)).encode()).hexdigest()[:12],
             agent=agent,
             env=env,
             presets={"model": model, "update": "adam"},
             config=config,
             settings=settings,
+            paths={},
             tuned=list(tuned),
-            data=data,
-            sources={},
-            code=code,
-            command="python -m bandit_sweep made up",
+            data=DataDescription(**data),
+            evaluation="replay" if "uniform_ctr" in data["details"] else "live",
+            columns=COLUMNS,
             horizon=rounds or 1,
-            lane_work=1,
-            lane_bytes=1,
-            resident_bytes=0,
+            cost=Cost(1, 1, 0),
         )
+        planned = [PlannedRun(description, seed) for seed in runs]
+        pack = Pack(planned[0].name, planned, {}, code, "python -m bandit_sweep made up")
         self._packs.append(pack)
-        for lane, run in enumerate(runs.values()):
-            record = pack.planned_record(lane) | {"seconds": seconds}
+        for one, run in zip(planned, runs.values(), strict=True):
+            record = pack.planned_record(one) | {"seconds": seconds}
             if run is FAILED:
                 write_json(self._folder.failure_file(record["run"]), {"error": "its scores were not finite"})
             elif run is not PENDING:

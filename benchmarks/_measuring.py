@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from bandit_sweep.build import build_agent, build_env
+from bandit_sweep.api.run import compose
+from bandit_sweep.config.build import build_agent, build_env
+from bandit_sweep.config.paths import CONF
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import Game, new_game
-from bandit_sweep.envs.base import BLOCK_ROUNDS, LiveEnvironment
-from bandit_sweep.lanes import Lanes
-from bandit_sweep.notebook import compose
-from bandit_sweep.paths import CONF
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, LiveEnvironment
 
 # The network and steps of every comparison with a loop or a peer, whatever the agent's defaults are.
 COMMON = {

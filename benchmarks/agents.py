@@ -2,7 +2,7 @@
 
 import sys
 
-from bandit_sweep.build import build_agent
+from bandit_sweep.config.build import build_agent
 from bandit_sweep.errors import InputError
 from benchmarks._measuring import config_of, loop_cost, names
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from bandit_sweep.build import build_agent, build_env
+from bandit_sweep.config.build import build_agent, build_env
+from bandit_sweep.config.paths import CONF
 from bandit_sweep.engine import Game
-from bandit_sweep.envs.base import LiveEnvironment
+from bandit_sweep.envs.shared.base import LiveEnvironment
 from bandit_sweep.errors import InputError
-from bandit_sweep.paths import CONF
 from benchmarks._measuring import config_of, game_on, names
 
 TINY_RESNET = {"env.depth": 8, "env.width": 2, "env.epochs": 1, "env.image_size": 8}

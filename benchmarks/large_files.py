@@ -77,10 +77,10 @@ def measure(name):
     """CPU seconds to parse; events (or rounds) a second of LinUCB over all seeds; peak gigabytes."""
     import torch
 
-    from bandit_sweep.build import build_agent, build_env
+    from bandit_sweep.api.run import compose
+    from bandit_sweep.config.build import build_agent, build_env
+    from bandit_sweep.core.lanes import Lanes
     from bandit_sweep.engine import new_game
-    from bandit_sweep.lanes import Lanes
-    from bandit_sweep.notebook import compose
 
     config = compose({"agent": "linucb", "env": name, "model": "mlp", "update": "adam"}, {})
     env, lanes = build_env(config), Lanes(tuple(range(SEEDS)), torch.device("cpu"))

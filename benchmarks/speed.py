@@ -6,7 +6,7 @@ import timeit
 import torch
 
 import bandit_sweep
-from bandit_sweep.build import build_agent, build_env
+from bandit_sweep.config.build import build_agent, build_env
 from benchmarks._measuring import COMMON, Cost, command, config_of, loop_cost, verdict
 from benchmarks._plain_loop import plain_neural_ucb
 

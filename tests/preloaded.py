@@ -14,10 +14,10 @@ for name in (
     "pytest",
     "bandit_sweep.envs.published",
     "bandit_sweep.report.page",
-    "bandit_sweep.sweep.commands",
-    "bandit_sweep.sweep.planner",
-    "bandit_sweep.sweep.player",
-    "bandit_sweep.sweep.session",
+    "bandit_sweep.commands.sweep",
+    "bandit_sweep.sweep.plan.planner",
+    "bandit_sweep.sweep.worker.player",
+    "bandit_sweep.commands.session",
 ):
     importlib.import_module(name)
 

@@ -7,13 +7,13 @@ first. Each round one of them, drawn uniformly, acts greedily.
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.neural import NeuralAgent
-from bandit_sweep.contexts import Contexts, Problem
+from bandit_sweep.agents.shared.neural import NeuralAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import PositiveChance, PositiveCount, settings
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes
 from bandit_sweep.models.history import with_room
 from bandit_sweep.models.network import Batch, repeated
-from bandit_sweep.settings import PositiveChance, PositiveCount, settings
 
 
 @settings

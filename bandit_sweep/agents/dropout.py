@@ -6,12 +6,12 @@ In training each sampled row has a mask of its own.
 
 from torch import Tensor
 
-from bandit_sweep.agents.neural import NeuralAgent
-from bandit_sweep.contexts import Contexts, Problem
+from bandit_sweep.agents.shared.neural import NeuralAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import PositiveChance, settings
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes
 from bandit_sweep.models.network import Batch
-from bandit_sweep.settings import PositiveChance, settings
 
 
 @settings

@@ -3,9 +3,9 @@
 from torch import Tensor
 
 from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
-from bandit_sweep.settings import Chance, settings
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import Chance, settings
 
 
 @settings

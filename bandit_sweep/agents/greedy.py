@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from bandit_sweep.agents.neural import NeuralAgent
-from bandit_sweep.contexts import Contexts
-from bandit_sweep.settings import settings
+from bandit_sweep.agents.shared.neural import NeuralAgent
+from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.settings import settings
 
 
 @settings

@@ -7,12 +7,12 @@ With `noise: unknown`, nu^2 is itself drawn from its inverse-gamma posterior (Ri
 
 from typing import Literal
 
-from bandit_sweep.agents.base import Choice
-from bandit_sweep.agents.linear import LinearAgent
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.agents.shared.base import Choice
+from bandit_sweep.agents.shared.linear import LinearAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import NonNegative, Positive, settings
 from bandit_sweep.models.thompson import PriorShape, UnknownNoiseSampler
-from bandit_sweep.settings import NonNegative, Positive, settings
 
 
 @settings

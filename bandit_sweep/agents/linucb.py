@@ -3,10 +3,10 @@
 A = lam I + sum xx',  th = A^-1 sum r x,  score = x'th + alpha sqrt(x'A^-1 x)
 """
 
-from bandit_sweep.agents.base import Choice
-from bandit_sweep.agents.linear import LinearAgent
-from bandit_sweep.contexts import Contexts
-from bandit_sweep.settings import NonNegative, settings
+from bandit_sweep.agents.shared.base import Choice
+from bandit_sweep.agents.shared.linear import LinearAgent
+from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.settings import NonNegative, settings
 
 
 @settings

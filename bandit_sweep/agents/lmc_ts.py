@@ -10,9 +10,9 @@ with h = step_size / n, as R's curvature grows with the n rows. These steps repl
 import math
 
 from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.contexts import Problem
-from bandit_sweep.lanes import Lanes
-from bandit_sweep.settings import NonNegative, Positive, settings
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import NonNegative, Positive, settings
 
 
 @settings

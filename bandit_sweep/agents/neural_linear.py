@@ -7,11 +7,11 @@ The posterior takes in every round. A fit changes z, so it is then rebuilt from 
 
 from torch import Tensor
 
-from bandit_sweep.agents.last_layer import LastLayerAgent
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.agents.shared.last_layer import LastLayerAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import Positive, settings
 from bandit_sweep.models.thompson import PriorShape, UnknownNoiseSampler
-from bandit_sweep.settings import Positive, settings
 
 
 @settings

@@ -18,13 +18,14 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from bandit_sweep.agents.neural_linear import NeuralLinear
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import PositiveCount, settings
+from bandit_sweep.models.backends import new_ridge
 from bandit_sweep.models.history import History
 from bandit_sweep.models.matching import match_variances
 from bandit_sweep.models.network import Batch, in_order
-from bandit_sweep.models.ridge import inverse_root, new_ridge
-from bandit_sweep.settings import PositiveCount, settings
+from bandit_sweep.models.ridge import inverse_root
 
 JITTER = 1e-5
 

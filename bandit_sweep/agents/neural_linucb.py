@@ -9,12 +9,12 @@ fit, so they mix old features with new. `rebuild` computes them again from all s
 
 from torch import Tensor
 
-from bandit_sweep.agents.last_layer import LastLayerAgent
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.agents.shared.last_layer import LastLayerAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import NonNegative, settings
 from bandit_sweep.models.history import with_room
 from bandit_sweep.models.network import Batch
-from bandit_sweep.settings import NonNegative, settings
 
 
 @settings

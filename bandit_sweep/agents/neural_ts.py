@@ -7,10 +7,10 @@ V is described in `neural_tangent`. The loss's penalty is `update.weight_decay`,
 
 from torch import Tensor
 
-from bandit_sweep.agents.neural_tangent import NeuralTangentAgent
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
-from bandit_sweep.settings import NonNegative, settings
+from bandit_sweep.agents.shared.neural_tangent import NeuralTangentAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import NonNegative, settings
 
 
 @settings

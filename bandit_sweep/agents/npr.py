@@ -8,10 +8,10 @@ A row's noise is fixed for the whole fit. Rows that the fit does not sample need
 import torch
 
 from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.contexts import Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import NonNegative, settings
 from bandit_sweep.models.network import Batch
-from bandit_sweep.settings import NonNegative, settings
 
 
 @settings

@@ -14,11 +14,11 @@ import math
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.neural import NeuralAgent
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.agents.shared.neural import NeuralAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import NonNegative, PositiveChance, settings
 from bandit_sweep.models.network import Batch
-from bandit_sweep.settings import NonNegative, PositiveChance, settings
 
 PROBES = 300
 PROBE_POOL = 10  # the most arms in a made-up pool

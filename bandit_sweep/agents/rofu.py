@@ -23,12 +23,12 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.base import Choice
 from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.agents.shared.base import Choice
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import Positive, PositiveCount, settings
 from bandit_sweep.models.network import Batch, repeated
-from bandit_sweep.settings import Positive, PositiveCount, settings
 
 
 @settings

@@ -11,11 +11,11 @@ import math
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.base import Choice
 from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
-from bandit_sweep.settings import NonNegative, settings
+from bandit_sweep.agents.shared.base import Choice
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import NonNegative, settings
 
 
 def inverse_gap_chances(predictions: Tensor, best: Tensor, gamma: float, mask: Tensor | None) -> Tensor:

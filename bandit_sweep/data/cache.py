@@ -49,7 +49,7 @@ def checksum(path: Path) -> str:
     return sha256
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     arrays: dict[str, NDArray[Any]]  # mapped copy-on-write: torch accepts them, and the files cannot change
     facts: dict[str, Any]  # what the builder returned, after a trip through JSON
 
@@ -82,7 +82,7 @@ class Writer:
         (self._folder / name).unlink()
 
 
-def cached(kind: str, key: Mapping[str, Any], build: Callable[[Writer], Mapping[str, Any]]) -> Entry:
+def cached(kind: str, key: Mapping[str, Any], build: Callable[[Writer], Mapping[str, Any]]) -> CacheEntry:
     """The arrays that `build` writes and the facts that it returns, built only if the cache lacks them.
 
     `key` holds, as JSON values, all that they depend on: checksums, settings and the builder's version.
@@ -127,10 +127,10 @@ def writing(target: Path) -> Iterator[Path]:
         ) from error
 
 
-def _open(folder: Path) -> Entry:
+def _open(folder: Path) -> CacheEntry:
     index = json.loads((folder / "index.json").read_text())
     arrays = {name: _map(folder / name, *layout) for name, layout in index["arrays"].items()}
-    return Entry(arrays, index["facts"])
+    return CacheEntry(arrays, index["facts"])
 
 
 def _map(path: Path, dtype: str, shape: list[int]) -> NDArray[Any]:

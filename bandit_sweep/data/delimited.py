@@ -74,7 +74,7 @@ class Layout:
 class Parsed(NamedTuple):
     features: list[Column]
     labels: NDArray[np.int64] | None
-    files: list[dict[str, Any]]  # for `Description.files`
+    files: list[dict[str, Any]]  # for `DataDescription.files`
     contents: list[str]  # each file's checksum, decompressed
 
 

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bandit_sweep.core.settings import settings
 from bandit_sweep.errors import InputError
-from bandit_sweep.settings import settings
 
 VERSION = 1  # in every cache key, through `Coding.coding_key`: raise it when the encoding changes
 _CHUNK_CELLS = 2**21
@@ -34,7 +34,7 @@ class Coding:
         return [VERSION, self.coding, self.scaling, self.intercept]
 
     def preprocessing(self, categories: bool = True) -> str:
-        """A phrase for `Description.preprocessing`. `categories`: whether the data have any."""
+        """A phrase for `DataDescription.preprocessing`. `categories`: whether the data have any."""
         scaling = {
             "standard": "numbers standardised",
             "standard_all": "every column standardised",

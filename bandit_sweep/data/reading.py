@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
+from bandit_sweep.core.settings import Count, settings
 from bandit_sweep.data.cache import checksum
 from bandit_sweep.data.lines import check_encoding
 from bandit_sweep.data.sources import File
 from bandit_sweep.errors import InputError
-from bandit_sweep.settings import Count, settings
 
 VERSION = 1  # in the cache key of every user's table: raise it when a file would be read differently
 

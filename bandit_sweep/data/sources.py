@@ -37,7 +37,7 @@ class File(NamedTuple):
     publishers: bool | None  # whether these are the publisher's bytes; None if nothing can tell
 
     def record(self) -> dict[str, Any]:
-        """An item of `Description.files`."""
+        """An item of `DataDescription.files`."""
         return {"name": self.name, "sha256": self.sha256, "publishers": self.publishers}
 
 
@@ -70,7 +70,7 @@ def locate(sources: Sequence[Source]) -> list[File]:
 
 
 def doubts(records: Sequence[dict[str, Any]]) -> list[str]:
-    """A warning for each item of `Description.files` that is not known to be the publisher's."""
+    """A warning for each item of `DataDescription.files` that is not known to be the publisher's."""
     return [
         f"{record['name']} is not the publisher's file (its checksum differs), and is read as it is"
         if record["publishers"] is False

@@ -1,12 +1,12 @@
 """Plays a pack: one agent against one environment, with a lane for each seed."""
 
-from bandit_sweep.agents.base import LaneAgent
+from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.engine.live import LiveGame
 from bandit_sweep.engine.replay import ReplayGame
-from bandit_sweep.envs.base import Environment, LiveEnvironment
-from bandit_sweep.envs.replay import ReplayEnvironment
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
+from bandit_sweep.envs.shared.replay import ReplayEnvironment
 
 __all__ = ["Game", "Outcome", "new_game"]
 

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.agents.base import LaneAgent
-from bandit_sweep.contexts import Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lanes import Lanes
 
 
 class Outcome(NamedTuple):

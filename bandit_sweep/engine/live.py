@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import torch
 
-from bandit_sweep.agents.base import Choice, LaneAgent
+from bandit_sweep.agents.shared.base import Choice, LaneAgent
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game
-from bandit_sweep.envs.base import BLOCK_ROUNDS, Block, LiveEnvironment
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 
 
 class LiveGame(Game):

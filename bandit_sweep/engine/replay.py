@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bandit_sweep.agents.base import LaneAgent
 from bandit_sweep.agents.linucb import LinUCB
-from bandit_sweep.contexts import Contexts
+from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
-from bandit_sweep.envs.base import BLOCK_ROUNDS
-from bandit_sweep.envs.replay import DEAL_EVENTS, EVENT, PLACE, POOL, SLOT, Replay, ReplayEnvironment
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS
+from bandit_sweep.envs.shared.replay import DEAL_EVENTS, EVENT, PLACE, POOL, SLOT, Replay, ReplayEnvironment
 
 _CALL_COST = 100_000  # of scoring one more chunk, in the time that one more number of context takes
 
@@ -54,8 +54,8 @@ class Queue:
         places = np.where(lanes, self._heads + self._starts, self._blanks)
         return self._rows.take(places[:, None] + self._ahead[:length], 0)
 
-    def pass_over(self, screen: Callable[..., None], lanes: NDArray[np.bool_]) -> None:
-        screen(self._tickets, self._heads, self._ends * lanes)
+    def pass_over(self, skipper: Callable[..., None], lanes: NDArray[np.bool_]) -> None:
+        skipper(self._tickets, self._heads, self._ends * lanes)
 
     def drop(self, counts: NDArray[Any]) -> None:
         self._heads += counts
@@ -86,11 +86,11 @@ class ReplayGame(Game):
         self._places, self._played = np.zeros((2, len(lanes)), np.int64)
         self._playing, self._ran_out = np.ones(len(lanes), bool), np.zeros(len(lanes), bool)
         self._each_lane = np.arange(len(lanes))
-        self._screen: Callable[..., None] | None = None
+        self._skipper: Callable[..., None] | None = None
         if type(agent) is LinUCB and self.problem.per_arm and lanes.use_kernels:
-            from bandit_sweep.engine.screen import Screen  # Numba is slow to import
+            from bandit_sweep.engine.skipping import Skipper  # Numba is slow to import
 
-            self._screen = Screen(agent, env.replay)
+            self._skipper = Skipper(agent, env.replay)
         self._queue = Queue(self._replay, lanes.seeds, self._chunk, self._places)
 
     @property
@@ -150,9 +150,10 @@ class ReplayGame(Game):
         found: dict[str, NDArray[Any]] = {}
         while True:
             length = self._chunk
-            if self._screen:
-                self._queue.pass_over(self._screen, searching)
-                length = length if found else 1  # which only a tie, or the end of a deal, can turn down
+            if self._skipper:
+                self._queue.pass_over(self._skipper, searching)
+                # The agent nearly always accepts the ticket that it stops at, so try that one alone first.
+                length = length if found else 1
             tickets = self._queue.peek(searching, length)
             contexts = self._contexts(tickets)
             choice = self.agent.select(contexts)

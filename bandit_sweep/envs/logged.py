@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.settings import Count, FilePath, settings
 from bandit_sweep.data import limits, sources
 from bandit_sweep.data.cache import digest
 from bandit_sweep.data.clicks import Layout, load_clicks
@@ -15,10 +17,8 @@ from bandit_sweep.data.lines import listed, quoted
 from bandit_sweep.data.log import Log
 from bandit_sweep.data.reading import Names, Reading, users_file
 from bandit_sweep.data.table import sorted_warnings, understood
-from bandit_sweep.envs.base import Description
-from bandit_sweep.envs.replay import Replay, ReplayEnvironment, Term
+from bandit_sweep.envs.shared.replay import Replay, ReplayEnvironment, Term
 from bandit_sweep.errors import InputError
-from bandit_sweep.settings import Count, settings
 
 
 @settings
@@ -38,11 +38,11 @@ class TabularLog(Coding, ReplayEnvironment):
 
     def _description(
         self, files: Sequence[sources.File], contexts: str, sample: bool, details: dict[str, Any]
-    ) -> Description:
+    ) -> DataDescription:
         order = "events shuffled" if self.shuffle else "events in the file's order"
         pool = f", pools of {self.replay.pool}" if self.replay.pool else ""
         doubt = ", propensities that the log contradicts" if self._contradiction else ""
-        return Description(
+        return DataDescription(
             checksum=digest([file.sha256 for file in files]),
             preprocessing=f"{order}, {contexts}{pool}{doubt}",
             files=[file.record() for file in files],
@@ -79,14 +79,14 @@ class TabularLog(Coding, ReplayEnvironment):
 
 @settings
 class Logged(Reading, TabularLog):
-    path: str
+    path: FilePath
     arm: str
     reward: str
     features: Names
     categorical: Names
     propensity: str | None
     logging: Literal["uniform"] | None
-    items: str | None
+    items: FilePath | None
     item_features: Names | None
     interactions: bool
 
@@ -119,7 +119,7 @@ class Logged(Reading, TabularLog):
         log, self._facts = load_clicks(self._files, layout, self, (self, items))
         return self._replay_of(log, ("product",) if self.interactions else ("user", "item"))
 
-    def describe(self) -> Description:
+    def describe(self) -> DataDescription:
         codings = self._codings()
         contexts = self.preprocessing(any(coding["categorical"] for coding in codings.values()))
         if self.items is not None:
@@ -171,7 +171,7 @@ class OpenBandit(TabularLog):
         one_hot = Coding(coding="one_hot", scaling=self.scaling, intercept=self.intercept)
         return self._replay_of(load_clicks(self._files, layout, reading, (one_hot, self))[0], ("product",))
 
-    def describe(self) -> Description:
+    def describe(self) -> DataDescription:
         sample = len(self.replay.log) != self.events or any(file.publishers is False for file in self._files)
         contexts = f"one-hot users by items, items' {self.preprocessing()}"
         return self._description(self._files, contexts, sample, {})

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.settings import PositiveCount, settings
 from bandit_sweep.data import delimited, sources
-from bandit_sweep.data.cache import Entry, Writer, cached, digest
+from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
 from bandit_sweep.data.encode import Column, Encoder
-from bandit_sweep.envs.base import Description
-from bandit_sweep.envs.rows import Rows, RowsEnvironment
+from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
 from bandit_sweep.errors import InputError
-from bandit_sweep.settings import PositiveCount, settings
 
 
 @settings
@@ -60,7 +60,7 @@ class Classification(Published):
         return Rows(entry.arrays["x"], entry.arrays["labels"], description)
 
 
-def load_delimited(env: RowsEnvironment, layout: delimited.Layout) -> tuple[Entry, Description]:
+def load_delimited(env: RowsEnvironment, layout: delimited.Layout) -> tuple[CacheEntry, DataDescription]:
     """The entry holds `x`, and `labels`, or the raw `numbers` of a table that has no label."""
     files = sources.locate(layout.files)
 
@@ -76,7 +76,7 @@ def load_delimited(env: RowsEnvironment, layout: delimited.Layout) -> tuple[Entr
 
     key = {"files": [file.record() for file in files], "layout": repr(layout), "coding": env.coding_key()}
     entry = cached("published", key | {"version": delimited.VERSION}, build)
-    return entry, Description(
+    return entry, DataDescription(
         checksum=digest([entry.facts["contents"], layout.reading()]),
         preprocessing=env.preprocessing(layout.has_categories()),
         files=entry.facts["files"],
@@ -106,7 +106,7 @@ class Digits(RowsEnvironment):
         entry = cached(
             "digits", {"scikit-learn": version("scikit-learn"), "coding": self.coding_key()}, build
         )
-        description = Description(
+        description = DataDescription(
             checksum=entry.facts["checksum"],
             preprocessing=self.preprocessing(categories=False),
             rows=len(entry.arrays["x"]),

@@ -9,15 +9,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bandit_sweep.contexts import Contexts, Problem
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.datasets import ColumnKind, DataDescription
+from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.core.settings import FilePath, PositiveCount, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
 from bandit_sweep.data.encode import Coding
 from bandit_sweep.data.letor import Queries, load_queries
 from bandit_sweep.data.reading import Encoding, users_file
-from bandit_sweep.envs.base import BLOCK_ROUNDS, Block, Description, LiveEnvironment
-from bandit_sweep.lanes import Lanes, generator
-from bandit_sweep.settings import PositiveCount, settings
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 
 
 @settings
@@ -57,8 +58,8 @@ class Letor(LiveEnvironment):
         rounds = rounds or self.horizon or len(self.sizes)
         return Problem(int(self.sizes.max()), self.queries.x.shape[1:], per_arm=True, rounds=rounds)
 
-    def describe(self) -> Description:
-        return Description(
+    def describe(self) -> DataDescription:
+        return DataDescription(
             checksum=digest([file.sha256 for file in self.files]),
             preprocessing=f"queries drawn with replacement, {self.coding.preprocessing(categories=False)}",
             files=[file.record() for file in self.files],
@@ -77,6 +78,9 @@ class Letor(LiveEnvironment):
 
     def unused_settings(self) -> set[str]:
         return {"env.path", "env.data", "env.horizon"}
+
+    def columns(self) -> dict[str, ColumnKind]:
+        return super().columns() | {"document": "index"}
 
     def resident_bytes(self) -> int:
         return self.queries.x.nbytes
@@ -118,7 +122,7 @@ class Letor(LiveEnvironment):
 
 @settings
 class Ranking(Letor):
-    path: str
+    path: FilePath
     encoding: Encoding
 
     def text_encoding(self) -> str:

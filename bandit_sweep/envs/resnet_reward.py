@@ -10,15 +10,16 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from bandit_sweep.contexts import Problem
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import NonNegative, PositiveCount, settings
 from bandit_sweep.data import cifar, sources
-from bandit_sweep.data.cache import Entry, Writer, cached
-from bandit_sweep.envs.base import BLOCK_ROUNDS, Block, Description, LiveEnvironment, block_noise, each_round
-from bandit_sweep.envs.training import seeded, train
+from bandit_sweep.data.cache import CacheEntry, Writer, cached
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, block_noise, each_round
+from bandit_sweep.envs.shared.pretraining import seeded, train
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes
 from bandit_sweep.models.resnet import ResNet
-from bandit_sweep.settings import NonNegative, PositiveCount, settings
 
 _RECIPE: dict[str, Any] = {"version": 1, "batch_size": 64, "lr": 0.005}
 _CHUNK = 32  # images scored at once, and always this many: the batch's size changes the rounding
@@ -44,9 +45,9 @@ class ResNetReward(LiveEnvironment):
         shape = (3, self.image_size, self.image_size)
         return Problem(len(cifar.CLASSES), shape, per_arm=False, rounds=rounds or self.horizon)
 
-    def describe(self) -> Description:
+    def describe(self) -> DataDescription:
         facts = self._trained.facts
-        return Description(
+        return DataDescription(
             checksum=facts["network_sha256"],  # the rounds come from the network, whose bits vary by machine
             preprocessing=f"simulated: pixels uniform in [0, 1), means from a ResNet-{self.depth} with "
             f"{facts['accuracy']:.1%} held-out accuracy on CIFAR-10",
@@ -99,7 +100,7 @@ class ResNetReward(LiveEnvironment):
         return sources.locate(cifar.batches())
 
     @cached_property
-    def _trained(self) -> Entry:
+    def _trained(self) -> CacheEntry:
         key = {"files": [file.sha256 for file in self._files], "size": [self.depth, self.width, self.epochs]}
         return cached("resnet", key | _RECIPE, self._train)
 

@@ -10,14 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.core.settings import settings
 from bandit_sweep.data import delimited, sources
-from bandit_sweep.data.cache import Entry
+from bandit_sweep.data.cache import CacheEntry
 from bandit_sweep.data.encode import Column, Encoder
-from bandit_sweep.envs.base import Description, block_noise
 from bandit_sweep.envs.published import Classification, Published, load_delimited
-from bandit_sweep.envs.rows import Rows
-from bandit_sweep.lanes import Lanes, generator
-from bandit_sweep.settings import settings
+from bandit_sweep.envs.shared.base import block_noise
+from bandit_sweep.envs.shared.rows import Rows
 
 _MEAL, _POISONING = 5.0, -35.0
 _ARMS = 8  # of Jester and Financial
@@ -89,7 +90,7 @@ class Jester(Published):
     def _split(self, jokes: NDArray[np.int64]) -> Rows:
         columns = [Column(str(joke), self._ratings[:, joke]) for joke in jokes[:-_ARMS]]
         choice = "chosen by the seed" if self.shuffle_jokes else "the last columns"
-        description = Description(
+        description = DataDescription(
             checksum=self._file.sha256,
             preprocessing=f"{self.preprocessing(categories=False)}; the arms' jokes are {choice}",
             files=[self._file.record()],
@@ -112,7 +113,7 @@ class Financial(Published):
         return self.data.files
 
     @cached_property
-    def _loaded(self) -> tuple[Entry, Description]:
+    def _loaded(self) -> tuple[CacheEntry, DataDescription]:
         return load_delimited(self, self.data)
 
     def load(self) -> Rows:

@@ -12,11 +12,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
-from bandit_sweep.contexts import Problem
-from bandit_sweep.envs.base import BLOCK_ROUNDS, Block, Description, LiveEnvironment, block_noise, each_round
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.core.settings import Chance, NonNegative, PositiveCount, settings
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, block_noise, each_round
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes, generator
-from bandit_sweep.settings import Chance, NonNegative, PositiveCount, settings
 
 Array = NDArray[np.float64]
 ArmCount = Annotated[PositiveCount, Field(ge=2, le=1000)]
@@ -71,8 +72,8 @@ class Wheel(Simulation):
     delta: Chance
     intercept: bool
 
-    def describe(self) -> Description:
-        return Description(
+    def describe(self) -> DataDescription:
+        return DataDescription(
             checksum="",
             preprocessing=f"simulated: points uniform in the unit disc, {_intercept_phrase(self.intercept)}",
             arm_names=["quadrant ++", "quadrant +-", "quadrant -+", "quadrant --", "safe"],
@@ -103,8 +104,10 @@ class Ball(Simulation):
             sizes = f"env.arms={self.arms}, env.features={self.features}"
             raise InputError(f"{sizes}: their product should be at most {_MOST_VALUES}")
 
-    def describe(self) -> Description:
-        return Description(checksum="", preprocessing="simulated: each arm's vector uniform in the unit ball")
+    def describe(self) -> DataDescription:
+        return DataDescription(
+            checksum="", preprocessing="simulated: each arm's vector uniform in the unit ball"
+        )
 
     def world(self, rng: Generator) -> Callable[[Generator], Drawn]:
         hidden = _in_ball(rng, self.features)
@@ -133,9 +136,9 @@ class MlpReward(Simulation):
     noise_variance: NonNegative
     intercept: bool
 
-    def describe(self) -> Description:
+    def describe(self) -> DataDescription:
         phrase = _intercept_phrase(self.intercept)
-        return Description(checksum="", preprocessing=f"simulated: standard normal contexts, {phrase}")
+        return DataDescription(checksum="", preprocessing=f"simulated: standard normal contexts, {phrase}")
 
     def world(self, rng: Generator) -> Callable[[Generator], Drawn]:
         # These variances give the outputs a mean square of 1.

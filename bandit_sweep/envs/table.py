@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.settings import FilePath, settings
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer, cached
 from bandit_sweep.data.cells import Wanted, read_columns
@@ -19,15 +21,13 @@ from bandit_sweep.data.table import (
     understood,
     wanted_features,
 )
-from bandit_sweep.envs.base import Description
-from bandit_sweep.envs.rows import Rows, RowsEnvironment
+from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
 from bandit_sweep.errors import InputError
-from bandit_sweep.settings import settings
 
 
 @settings
 class Table(Reading, RowsEnvironment):
-    path: str
+    path: FilePath
     label: str | None
     rewards: Names | None
     features: Names | None  # None: every other column
@@ -56,7 +56,7 @@ class Table(Reading, RowsEnvironment):
         }
         arrays, facts = cached("table", key, lambda writer: self._parse(file, writer))
         self._warnings: list[str] = facts["warnings"]
-        description = Description(
+        description = DataDescription(
             checksum=file.sha256,
             preprocessing=self.preprocessing(bool(facts["coding"]["categorical"])),
             files=[file.record()],

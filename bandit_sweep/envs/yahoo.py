@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.settings import Count, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
 from bandit_sweep.data.lines import listed
 from bandit_sweep.data.yahoo import load_visits
-from bandit_sweep.envs.base import Description
-from bandit_sweep.envs.replay import Replay, ReplayEnvironment
-from bandit_sweep.settings import Count, settings
+from bandit_sweep.envs.shared.replay import Replay, ReplayEnvironment
 
 _PAGE = "the R6A files from https://webscope.sandbox.yahoo.com/catalog.php?datatype=r&did=49"
 _FEWEST_VISITS = 3_000_000  # the ten days hold 45.8 million; a day with fewer than this is a sample
@@ -34,10 +34,10 @@ class Yahoo(ReplayEnvironment):
         log, self._facts = load_visits(self._files)
         return Replay(log, ("product", "user", "item"), None, self.shuffle)
 
-    def describe(self) -> Description:
+    def describe(self) -> DataDescription:
         log = self.replay.log
         order = "events shuffled" if self.shuffle else "events in time order"
-        return Description(
+        return DataDescription(
             checksum=digest([file.sha256 for file in self._files]),
             preprocessing=f"{order}, user-by-article terms, then the user's and the article's, no scaling",
             files=[file.record() for file in self._files],

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.contexts import Contexts, Problem
+from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.models.kernels import mlp as kernels
 from bandit_sweep.models.mlp import MLP, MLPNetwork
 from bandit_sweep.models.network import Batch, every_event

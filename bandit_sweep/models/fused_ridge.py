@@ -5,8 +5,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.contexts import Contexts
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.models.grouped import GroupedRows
 from bandit_sweep.models.kernels import grouped
 from bandit_sweep.models.kernels import ridge as kernels

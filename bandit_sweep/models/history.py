@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from bandit_sweep.contexts import Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.network import Batch, Bounds, in_order
-from bandit_sweep.state import Stateful
 
 
 def with_room(stored: Tensor, index: int) -> Tensor:

@@ -12,10 +12,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import Count, NonNegative, PositiveCount, settings
 from bandit_sweep.models.network import Batch, Model, Network
-from bandit_sweep.settings import Count, NonNegative, PositiveCount, settings
 
 
 @settings
@@ -67,13 +67,6 @@ class MLPNetwork(Network):
         self.droppable_units = model.hidden_layers * model.width
         self.row_work = sum(layer.inputs * layer.units for layer in self.layers)
         self.row_floats = sum(layer.inputs + 2 * layer.blocks * layer.units for layer in self.layers)
-
-    def on(self, lanes: Lanes) -> Network:
-        if lanes.use_kernels and lanes.dtype == torch.float32 and self.model.hidden_layers > 0:
-            from bandit_sweep.models.fused_mlp import FusedMLPNetwork  # Numba is slow to import
-
-            return FusedMLPNetwork(self.model, self.problem)
-        return self
 
     def initial(self, lanes: Lanes, member: int = 0) -> Tensor:
         return lanes.draw("network", self._draw, member).to(lanes.dtype)

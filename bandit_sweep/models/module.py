@@ -15,9 +15,9 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from bandit_sweep.contexts import Contexts, Problem
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes, generator
 from bandit_sweep.models.network import Batch, Model, Network
 
 CHUNK = 256  # rows evaluated at a time

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
 
 Bounds = tuple[Tensor, Tensor]  # the lowest reward and the highest, each [models, 1]
 
@@ -99,9 +99,9 @@ class Network(ABC):
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
-    @abstractmethod
     def on(self, lanes: Lanes) -> "Network":
         """This network, ready to compute for `lanes`."""
+        return self
 
     @abstractmethod
     def initial(self, lanes: Lanes, member: int = 0) -> Tensor:

@@ -13,12 +13,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.contexts import Problem
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.settings import PositiveCount, settings
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes
 from bandit_sweep.models.mlp import MLP, MLPNetwork
 from bandit_sweep.models.network import Batch, Model, Network
-from bandit_sweep.settings import PositiveCount, settings
 
 
 @settings
@@ -47,9 +46,6 @@ class NTK(Model):
 
 
 class NTKNetwork(MLPNetwork):
-    def on(self, lanes: Lanes) -> Network:
-        return self
-
     def _draw(self, rng: np.random.Generator) -> NDArray[np.float64]:
         pieces = []
         for layer in self.layers[:-1]:

@@ -8,22 +8,14 @@ Sherman-Morrison. A variance |S'x|^2 is then never negative, and a sample needs 
 import torch
 from torch import Tensor
 
-from bandit_sweep.contexts import Contexts
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.grouped import GroupedRows, membership
-from bandit_sweep.state import Stateful
 
 
 def ridge_bytes(groups: int, features: int) -> int:
     return 8 * (groups + 1) * features**2
-
-
-def new_ridge(lanes: Lanes, groups: int, features: int, lam: float) -> "Ridge":
-    if lanes.use_kernels:
-        from bandit_sweep.models.fused_ridge import FusedRidge  # Numba is slow to import
-
-        return FusedRidge(lanes, groups, features, lam)
-    return Ridge(lanes, groups, features, lam)
 
 
 def inverse_root(matrix: Tensor) -> Tensor:

@@ -9,10 +9,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import Positive
+from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.ridge import Ridge
-from bandit_sweep.settings import Positive
-from bandit_sweep.state import Stateful
 
 PriorShape = Annotated[Positive, Field(ge=1)]  # `gamma_variates` needs it
 CANDIDATES = 6  # each is accepted with chance over 0.95, so all fail less than once in 10^7 draws

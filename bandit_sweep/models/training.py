@@ -17,9 +17,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from bandit_sweep.core.settings import Chance, Count, NonNegative, Positive, PositiveCount, settings
+from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.network import Batch, Network
-from bandit_sweep.settings import Chance, Count, NonNegative, Positive, PositiveCount, settings
-from bandit_sweep.state import Stateful
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Adam's
 RMSPROP_DECAY, RMSPROP_EPSILON = 0.9, 1e-10  # as in TensorFlow, for which Riquelme's recipe was set

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bandit_sweep.report.statistics import Estimate
+from bandit_sweep.results.summary import inert
 
 
 class Text(NamedTuple):
@@ -33,7 +34,7 @@ class Table:
     def csv(self) -> str:
         shown = pd.DataFrame([[*map(str, row)] for row in self.rows], columns=self.header)
         frame = pd.DataFrame(self.records) if self.records else shown
-        return str(frame.map(_inert).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n"))
+        return str(frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\r\n"))
 
     def latex(self) -> str:
         def line(cells: list[Text], size: str = "") -> str:
@@ -84,11 +85,6 @@ def decimals_for(values: list[float]) -> int:
 def bounds(estimate: Estimate) -> dict[str, float]:
     half_width = estimate.half_width
     return {"mean": estimate.mean, "low": estimate.mean - half_width, "high": estimate.mean + half_width}
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run such text as a formula."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
 
 
 _LATEX = str.maketrans(

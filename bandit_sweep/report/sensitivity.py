@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from bandit_sweep.config.description import varying
 from bandit_sweep.report import drawing
 from bandit_sweep.report.drawing import Panel, Picture, render
 from bandit_sweep.report.export import decimals_for, interval
@@ -22,7 +23,7 @@ from bandit_sweep.report.figures import (
 )
 from bandit_sweep.report.scores import Board, Cell
 from bandit_sweep.report.statistics import Estimate
-from bandit_sweep.report.study import Settings, describe, grouped, in_order, show, varying
+from bandit_sweep.report.study import Settings, describe, grouped, in_order, show
 
 MOST_COLUMNS = 6  # of a grid of curves, and its rows
 MOST_HEAT_COLUMNS = 10

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bandit_sweep import results
+from bandit_sweep.config.description import varying
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -102,15 +103,6 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
-
-
-def varying(settings: Sequence[Settings]) -> list[str]:
-    """The keys that take several values. Being absent (unused) is no value."""
-    values = defaultdict(set)
-    for one in settings:
-        for key, value in one.items():
-            values[key].add(_key(value))
-    return [key for key, seen in values.items() if len(seen) > 1]
 
 
 def describe(settings: Settings, keys: Sequence[str]) -> str:

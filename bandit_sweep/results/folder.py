@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from bandit_sweep.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,9 @@ class Folder:
 
     def failed(self) -> set[str]:
         return set(stems_in(self.failures, ".json"))
+
+    def is_settled(self, run: str) -> bool:
+        return (self.runs / run).exists() or self.failure_file(run).exists()
 
     def record(self, run: str) -> dict[str, Any]:
         return read_versioned(self.runs / run / "run.json")

@@ -1,64 +1,83 @@
 """A plan: everything one command resolved, written once. Jobs and `resume` read it and never recompose."""
 
+import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from bandit_sweep.results.folder import FORMAT_VERSION, Folder, names_in, read_versioned, write_json
+from bandit_sweep.config.description import RunDescription
+from bandit_sweep.core.messages import gigabytes
+from bandit_sweep.errors import InputError
+from bandit_sweep.results.folder import FORMAT_VERSION, Folder
 
 _ROUND_WORK, _LANE_WORK = 1e6, 2e4  # a round's overheads, as the multiply-adds that would take as long
 
 
+class PlannedRun(NamedTuple):
+    description: RunDescription
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.description.name}-seed{self.seed}"
+
+
 @dataclass(frozen=True)
 class Pack:
-    """Runs that differ only in seed, played as one computation."""
+    """Runs that are played as one computation, a lane each."""
 
     name: str
-    setting: str  # names all that its runs have in common; equal exactly where they may be pooled
-    seeds: list[int]
-    agent: str  # the config groups' choices
-    env: str
-    presets: dict[str, str]  # and those of `model` and `update`
-    config: dict[str, Any]  # resolved, without the seed
-    settings: dict[str, Any]  # those that can change play, by dotted key
-    tuned: list[str]
-    data: dict[str, Any]
+    runs: list[PlannedRun]
     sources: dict[str, str]  # a digest of the package, and of each module of the user's that plays
     code: str  # a digest of `sources`
     command: str
-    horizon: int  # `rounds`, or an estimate of the rounds in a whole log
-    lane_work: float
-    lane_bytes: int
-    resident_bytes: int
 
     @property
-    def runs(self) -> list[str]:
-        return [f"{self.setting}-seed{seed}" for seed in self.seeds]
+    def first(self) -> RunDescription:
+        """For what its runs have in common: the agent, the environment, the horizon and the cost."""
+        return self.runs[0].description
+
+    @property
+    def seeds(self) -> list[int]:
+        return [run.seed for run in self.runs]
 
     @property
     def bytes(self) -> int:
-        return self.resident_bytes + len(self.seeds) * self.lane_bytes
+        return self.first.cost.resident_bytes + len(self.runs) * self.first.cost.lane_bytes
+
+    @property
+    def round_work(self) -> float:
+        return len(self.runs) * self.first.cost.lane_work
 
     @property
     def work(self) -> float:
         """Roughly in proportion to its time."""
-        return max(self.horizon, 1) * (_ROUND_WORK + len(self.seeds) * (_LANE_WORK + self.lane_work))
+        return max(self.first.horizon, 1) * (_ROUND_WORK + len(self.runs) * _LANE_WORK + self.round_work)
 
-    def planned_record(self, lane: int) -> dict[str, Any]:
+    def check_fits(self, memory: float, where: str) -> None:
+        if self.bytes > memory:
+            what = "one run" if len(self.runs) == 1 else f"a pack of {len(self.runs)} runs"
+            raise InputError(
+                f"agent={self.first.agent} on env={self.first.env} needs about {gigabytes(self.bytes)} for "
+                f"{what}, and {where} has {gigabytes(memory)}: choose a smaller model, fewer rounds or more "
+                "memory"
+            )
+
+    def planned_record(self, run: PlannedRun) -> dict[str, Any]:
         """What run.json will hold, as far as it is known beforehand."""
-        seed = self.seeds[lane]
+        description = run.description
         return {
             "format_version": FORMAT_VERSION,
-            "run": f"{self.setting}-seed{seed}",
-            "agent": self.agent,
-            "env": self.env,
-            "presets": self.presets,
-            "seed": seed,
-            "rounds": self.config["rounds"],
-            "settings": self.settings,
-            "config": self.config | {"seed": seed},
-            "tuned": self.tuned,
-            "data": self.data,
+            "run": run.name,
+            "agent": description.agent,
+            "env": description.env,
+            "presets": description.presets,
+            "seed": run.seed,
+            "rounds": description.rounds,
+            "settings": description.settings,
+            "config": description.config | {"seed": run.seed},
+            "tuned": description.tuned,
+            "data": dataclasses.asdict(description.data),
             "code": self.code,
             "sources": self.sources,
             "provenance": {"command": self.command, "versions": {}},
@@ -73,32 +92,15 @@ class Plan:
     jobs: list[list[str]]  # each job's packs, by name, in the order of play
     options: dict[str, Any]
     launcher: dict[str, Any]  # Hydra's `hydra.launcher`
-    module_dirs: list[str]  # where the user's modules were importable from
+    module_dirs: list[str]  # where the user's modules were importable from; first, where the command ran
     data_dir: str | None  # BANDIT_SWEEP_DATA
 
     def home(self, folder: Folder) -> Path:
         return folder.plans / self.name
 
-    def write(self, folder: Folder) -> None:
-        content = {"format_version": FORMAT_VERSION} | vars(self) | {"packs": [vars(p) for p in self.packs]}
-        write_json(self.home(folder) / "plan.json", content)
-
-
-def read_plan(folder: Folder, name: str) -> Plan:
-    content = read_versioned(folder.plans / name / "plan.json")
-    del content["format_version"]
-    content["packs"] = [Pack(**pack) for pack in content["packs"]]
-    return Plan(**content)
-
-
-def read_plans(folder: Folder) -> list[Plan]:
-    """Oldest first."""
-    names = [name for name in names_in(folder.plans) if (folder.plans / name / "plan.json").is_file()]
-    return [read_plan(folder, name) for name in names]
-
-
-def next_plan_name(folder: Folder) -> str:
-    return f"{max((int(name) for name in names_in(folder.plans) if name.isdigit()), default=0) + 1:04d}"
+    def stop_file(self, folder: Folder) -> Path:
+        """A command that is stopped leaves this for its jobs, whatever launched them."""
+        return self.home(folder) / "stop"
 
 
 def latest_packs(plans: list[Plan]) -> list[Pack]:

@@ -12,12 +12,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
+from bandit_sweep.config.description import RunDescription
 from bandit_sweep.results.folder import Folder, write_json
+
+Columns = Mapping[str, NDArray[Any]]
 
 _LIBRARIES = ("bandit-sweep", "torch", "numpy", "numba", "scikit-learn", "hydra-core")
 
 
-def write_run(folder: Folder, pack: str, record: dict[str, Any], columns: Mapping[str, NDArray[Any]]) -> None:
+def write_run(
+    folder: Folder, pack: str, record: dict[str, Any], columns: Columns, description: RunDescription
+) -> None:
     sink = pa.BufferOutputStream()
     parquet.write_table(pa.table(dict(columns)), sink)
     provenance = record["provenance"] | {
@@ -25,7 +30,7 @@ def write_run(folder: Folder, pack: str, record: dict[str, Any], columns: Mappin
         "host": platform.node(),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
-    totals = totals_of(columns, record["data"]["details"].get("uniform_ctr"))
+    totals = totals_of(columns, description)
     folder.add_run(record | {"provenance": provenance, "totals": totals}, sink.getvalue().to_pybytes(), pack)
 
 
@@ -33,11 +38,12 @@ def write_failure(folder: Folder, record: dict[str, Any], error: str) -> None:
     write_json(folder.failure_file(record["run"]), {"code": record["code"], "error": error})
 
 
-def totals_of(columns: Mapping[str, NDArray[Any]], uniform_ctr: float | None) -> dict[str, float | None]:
+def totals_of(columns: Columns, description: RunDescription) -> dict[str, float | None]:
     rounds = len(columns["arm"])
     reward, regret = (float(columns[name].sum(dtype="float64")) for name in ("reward", "regret"))
-    if uniform_ctr is None:
+    if description.evaluation == "live":
         return {"rounds": rounds, "reward": reward, "regret": None if math.isnan(regret) else regret}
+    uniform_ctr = description.data.details["uniform_ctr"]
     relative_ctr = reward / rounds / uniform_ctr if rounds and uniform_ctr else None
     return {"rounds": rounds, "reward": reward, "regret": None, "relative_ctr": relative_ctr}
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from bandit_sweep.core.settings import Positive, PositiveCount, reason_for, settings
 from bandit_sweep.errors import InputError
-from bandit_sweep.settings import Positive, PositiveCount, reason_for, settings
 
 
 @settings

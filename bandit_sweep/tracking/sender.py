@@ -13,7 +13,8 @@ from typing import Any, Literal
 from bandit_sweep import results
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
-from bandit_sweep.results.plan import latest_packs, read_plans
+from bandit_sweep.results.plan import latest_packs
+from bandit_sweep.results.plan_file import read_plans
 from bandit_sweep.tracking import server
 from bandit_sweep.tracking.payload import group_of, id_of, panel_of, payload, variants
 
@@ -44,6 +45,7 @@ class Sender:
         self.sweep = results.load(path)
         self.folder = Folder(self.sweep.folder)
         self.packs = latest_packs(read_plans(self.folder))
+        self.descriptions = {run.name: run.description for pack in self.packs for run in pack.runs}
         self.variants = variants(self.packs)
         self.home = self.folder.path / "wandb"
 
@@ -124,7 +126,7 @@ class Sender:
 
     def _logged(self, name: str, mode: Literal["online", "offline"], root: Path, seconds: float) -> Any:
         """A W&B run that lacks only its `finish()`."""
-        content = payload(self.sweep, name, self.variants[name])
+        content = payload(self.sweep, name, self.descriptions[name], self.variants[name])
         run = self.wandb.init(
             **content.identity,
             project=self.project,
@@ -160,8 +162,6 @@ class Sender:
     def _save_workspace(self, entity: str, seconds: float) -> None:
         from bandit_sweep.tracking.workspace import save_workspace
 
-        metrics = tuple(
-            dict.fromkeys(panel_of(p.env, "uniform_ctr" in p.data["details"]) for p in self.packs)
-        )
+        metrics = tuple(dict.fromkeys(panel_of(pack.first) for pack in self.packs))
         home = f"{self.settings.app_url}/{entity}/{self.project}"
         server.within(seconds, lambda: save_workspace(home, group_of(self.sweep), metrics))

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bandit_sweep.build import build_env
-from bandit_sweep.notebook import compose
+from bandit_sweep.api.run import compose
+from bandit_sweep.config.build import build_env
 
 
 @pytest.fixture(scope="session")

@@ -19,9 +19,10 @@ from toys import (
     tensors_in,
 )
 
-from bandit_sweep.agents.neural import NeuralAgent
-from bandit_sweep.build import NOT_SETTINGS, used_settings
-from bandit_sweep.contexts import Contexts
+from bandit_sweep.agents.shared.neural import NeuralAgent
+from bandit_sweep.config.build import used_settings
+from bandit_sweep.config.keys import NOT_SETTINGS
+from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.errors import InputError
 
 LEARNERS = [agent for agent in AGENTS if agent != "uniform"]

@@ -7,8 +7,8 @@ from scipy import stats
 from toys import CPU, KINDS, agent_of, column, config_of, played
 
 from bandit_sweep.agents.squarecb import inverse_gap_chances
-from bandit_sweep.contexts import Contexts, Problem
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
 
 LAM = 0.7
 LINEAR = {  # f = x'th from th = 0, with full-batch gradient descent

@@ -12,7 +12,7 @@ import torch
 from toys import KINDS, column, config_of, game_of, played, resumed
 
 import bandit_sweep
-from bandit_sweep.build import build_agent
+from bandit_sweep.config.build import build_agent
 from bandit_sweep.engine.replay import ReplayGame
 from bandit_sweep.errors import InputError
 

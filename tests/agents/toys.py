@@ -8,13 +8,14 @@ import math
 import numpy as np
 import torch
 
-from bandit_sweep.build import build_agent
-from bandit_sweep.contexts import Contexts, Problem
+from bandit_sweep.api.run import compose
+from bandit_sweep.config.build import build_agent
+from bandit_sweep.config.paths import CONF
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
-from bandit_sweep.envs.base import BLOCK_ROUNDS, Block, Description, LiveEnvironment
-from bandit_sweep.lanes import Lanes
-from bandit_sweep.notebook import compose
-from bandit_sweep.paths import CONF
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 
 AGENTS = sorted(file.stem for file in (CONF / "agent").glob("*.yaml"))
 CPU = torch.device("cpu")
@@ -36,7 +37,7 @@ class Toy(LiveEnvironment):
         return Problem(self.arms, self.shape, self.per_arm, rounds)
 
     def describe(self):
-        return Description("", "none")
+        return DataDescription("", "none")
 
     def open(self, lanes, rounds):
         size = math.prod(self.shape)

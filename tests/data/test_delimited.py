@@ -4,7 +4,7 @@ import hashlib
 import ncompress
 import pytest
 
-from bandit_sweep.build import build_env
+from bandit_sweep.config.build import build_env
 from bandit_sweep.data.delimited import fingerprint
 from bandit_sweep.errors import InputError
 

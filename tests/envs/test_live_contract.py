@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 
-from bandit_sweep.envs import fitted
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.envs.shared import fitted_comparator as fitted
 
 ROUNDS = 150  # past a block's end
 OTHER_WORDS = {"one_hot": "integer", "linear": "cosine", "cosine": "quadratic", "quadratic": "quadratic_form"}
@@ -68,8 +68,8 @@ def test_each_setting_changes_the_rounds_unless_it_is_declared_unused(live, make
 
 WARM = """
 import sys, yaml
-from bandit_sweep.build import build_env
-from bandit_sweep.paths import CONF
+from bandit_sweep.config.build import build_env
+from bandit_sweep.config.paths import CONF
 for name in sys.argv[1:]:
     build_env({"env": yaml.safe_load((CONF / "env" / f"{name}.yaml").read_text())}).problem(None)
 print(*{"pandas", "sklearn", "scipy", "pooch", "requests", "pyarrow"} & set(sys.modules))

@@ -5,11 +5,11 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 
-from bandit_sweep.build import build_agent, build_env
+from bandit_sweep.api.run import compose
+from bandit_sweep.config.build import build_agent, build_env
+from bandit_sweep.config.paths import CONF
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
-from bandit_sweep.lanes import Lanes
-from bandit_sweep.notebook import compose
-from bandit_sweep.paths import CONF
 
 PRESETS = {"agent": "uniform", "env": "digits", "model": "mlp", "update": "adam"}
 

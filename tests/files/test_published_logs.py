@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 import torch
 
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.data import lines
-from bandit_sweep.envs.replay import EVENT, POOL, SLOT
+from bandit_sweep.envs.shared.replay import EVENT, POOL, SLOT
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes
 
 DAY = "yahoo/ydata-fp-td-clicks-v1_0.2009050"
 BAD = 109528

@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from bandit_sweep.agents.base import Choice, LaneAgent
 from bandit_sweep.agents.linucb import LinUCB
+from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.agents.uniform import Uniform
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.replay import ReplayGame
-from bandit_sweep.envs.replay import EVENT, POOL, SLOT, draw_pools
+from bandit_sweep.envs.shared.replay import EVENT, POOL, SLOT, draw_pools
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes
 
 CPU = torch.device("cpu")
 

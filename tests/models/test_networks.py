@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from bandit_sweep.contexts import Contexts, Problem
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.errors import InputError
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.models.backends import new_network
 from bandit_sweep.models.mlp import MLP
 from bandit_sweep.models.module import ModuleModel
 from bandit_sweep.models.network import Batch
@@ -80,7 +81,7 @@ def random_batch(network, models, size, extras=()):
 def ready(model, problem, kernels):
     torch.manual_seed(0)
     lanes = Lanes((3, 4), CPU, kernels=kernels)
-    network = model.network(problem).on(lanes)
+    network = new_network(model, problem, lanes)
     assert network.backend == ("kernel" if kernels and model.hidden_layers else "torch")
     return network, network.initial(lanes)
 

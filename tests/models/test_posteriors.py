@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from bandit_sweep.contexts import Contexts
-from bandit_sweep.lanes import Lanes
+from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.models.backends import new_ridge
 from bandit_sweep.models.matching import by_matrix_sign, match_variances, nearest_semidefinite
-from bandit_sweep.models.ridge import new_ridge
 from bandit_sweep.models.thompson import CANDIDATES, UnknownNoiseSampler, gamma_variates
 
 CPU = torch.device("cpu")

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from matplotlib.text import Text as FigureText
 
-from bandit_sweep.paths import CONF
+from bandit_sweep.config.paths import CONF
 from bandit_sweep.report import judge_folders, write_report
 from bandit_sweep.report.drawing import Series, curves
 from bandit_sweep.report.export import Table, Text, interval

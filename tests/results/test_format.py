@@ -39,8 +39,8 @@ def test_the_commands_open_version_1(stored, command):
 @pytest.mark.parametrize("pattern", ["sweep.json", "plans/*/plan.json", "runs/*/run.json"])
 def test_a_newer_version_is_refused(stored, pattern):
     path = next(stored.glob(pattern))
-    path.write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match=r"format version 2.*upgrade"):
+    path.write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match=r"format version 99.*upgrade"):
         len(load(stored).summary)
 
 

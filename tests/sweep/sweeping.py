@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from bandit_sweep import load
-from bandit_sweep.results.claims import Claim, started_packs
 from bandit_sweep.results.folder import Folder
+from bandit_sweep.results.pack_locks import PackLock, started_packs
 
 QUIET = ("wandb.mode=disabled", "report=false")
 
@@ -38,5 +38,5 @@ def statuses(folder):
 
 def furthest_round(folder):
     """By the heartbeats of the packs in play."""
-    beats = [Claim(Folder(folder), pack).heartbeat() for pack in started_packs(Folder(folder))]
+    beats = [PackLock(Folder(folder), pack).heartbeat() for pack in started_packs(Folder(folder))]
     return max((beat.round for beat in beats if beat), default=0)

@@ -12,7 +12,7 @@ import pytest
 from sweeping import QUIET, bits, records, refused, statuses, succeeded
 
 from bandit_sweep import load
-from bandit_sweep.paths import CONF
+from bandit_sweep.config.paths import CONF
 
 SWEEP = ("agent=linucb,neural_ucb", "model.width=4,8", "seed=range(3)", "rounds=60", "-m")
 
@@ -55,7 +55,7 @@ def test_a_run_records_how_it_was_made(finished):
     record = next(r for r in records(finished[1]).values() if r["settings"].get("model.width") == 8)
     assert record["config"]["model"]["width"] == 8
     assert record["config"]["seed"] == record["seed"]
-    assert (record["format_version"], record["lanes"], record["backend"]) == (1, [0, 1, 2], "kernel")
+    assert (record["format_version"], record["lanes"], record["backend"]) == (2, [0, 1, 2], "kernel")
     assert "'seed=range(3)'" in record["provenance"]["command"]
     assert "torch" in record["provenance"]["versions"]
 
@@ -274,8 +274,9 @@ def test_light_commands_load_no_large_library(finished, arguments):
 def test_a_terminal_gets_a_bar(finished):
     script = (
         "import sys; from pathlib import Path; from bandit_sweep.results.folder import Folder;"
-        "from bandit_sweep.results.plan import read_plans; from bandit_sweep.sweep import progress as p;"
-        "f = Folder(Path(sys.argv[1])); gauge = p.Gauge(f, read_plans(f)[0].packs)\n"
+        "from bandit_sweep.results.plan_file import read_plans;"
+        "from bandit_sweep.commands import progress as p;"
+        "f = Folder(Path(sys.argv[1])); gauge = p.SweepProgress(f, read_plans(f)[0].packs)\n"
         "with p.showing_progress(gauge, lambda: None, False): pass"
     )
     screen, terminal = pty.openpty()
@@ -288,6 +289,6 @@ def test_a_terminal_gets_a_bar(finished):
 
 def test_a_newer_format_is_refused(sweep, command, lab):
     (lab / "out").mkdir()
-    (lab / "out" / "sweep.json").write_text(json.dumps({"format_version": 2}))
+    (lab / "out" / "sweep.json").write_text(json.dumps({"format_version": 99}))
     assert "upgrade bandit_sweep" in refused(command("status", lab / "out"))
-    assert "format version 2" in refused(sweep("agent=uniform"))
+    assert "format version 99" in refused(sweep("agent=uniform"))

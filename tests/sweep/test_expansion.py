@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
+from bandit_sweep.config.keys import flat, patched
+from bandit_sweep.config.paths import CONF
 from bandit_sweep.errors import InputError
-from bandit_sweep.paths import CONF
-from bandit_sweep.sweep.bases import Bases
-from bandit_sweep.sweep.composer import composing
-from bandit_sweep.sweep.expand import Expander
-from bandit_sweep.sweep.grids import read_command_line, read_grids
-from bandit_sweep.sweep.keys import flat, patched
+from bandit_sweep.sweep.compose.composer import composing
+from bandit_sweep.sweep.compose.expand import Expander
+from bandit_sweep.sweep.compose.grids import read_command_line, read_grids
+from bandit_sweep.sweep.compose.group_configs import GroupConfigs
 
 FILES = {
     "agent/a": """
@@ -147,13 +147,6 @@ def test_hydras_interpolations_see_each_runs_own_choices(expand):
     assert expand("agent=b,c agent.shared=${hydra:runtime.choices.agent}", "agent.shared") == [("b",), ("c",)]
 
 
-def test_paths_become_absolute(expand, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert expand("env=e env.path=a.csv,'${hydra:runtime.cwd}/b.csv'", "env.path") == [
-        (str(tmp_path / name),) for name in ("a.csv", "b.csv")
-    ]
-
-
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -182,9 +175,9 @@ def test_built_in_agents_and_environments_may_be_composed_apart(tmp_path):
     for path in CONF.glob("experiment/*.yaml"):
         assert "${" not in str(OmegaConf.to_container(OmegaConf.load(path)).get("defaults"))
     with composing([]) as composer:
-        apart = Bases(composer, []).get(("agent=npr", "env=web10k"))
+        apart = GroupConfigs(composer, []).get(("agent=npr", "env=web10k"))
     with composing([tmp_path]) as composer:
-        together = Bases(composer, []).get(("agent=npr", "env=web10k"))
+        together = GroupConfigs(composer, []).get(("agent=npr", "env=web10k"))
     assert (apart.choices, apart.config) == (together.choices, together.config)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import bandit_sweep
-from bandit_sweep.paths import CONF
+from bandit_sweep.config.paths import CONF
 
 EXPERIMENTS = sorted(file.stem for file in (CONF / "experiment").glob("*.yaml"))
 NEEDS_NO_FILES = ("demo", "rofu_simulated", "yahoo")

@@ -6,18 +6,15 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from omegaconf import OmegaConf
 
+from bandit_sweep.config.description import Cost
 from bandit_sweep.errors import InputError
-from bandit_sweep.paths import CONF
 from bandit_sweep.results.folder import Folder
-from bandit_sweep.results.plan import read_plans
-from bandit_sweep.sweep.composer import composing, plain
-from bandit_sweep.sweep.launchers import launcher_for
-from bandit_sweep.sweep.options import read_options
-from bandit_sweep.sweep.packing import Packer
-
-DEFAULTS = OmegaConf.to_container(OmegaConf.load(CONF / "config.yaml"))
+from bandit_sweep.results.plan import PlannedRun
+from bandit_sweep.results.plan_file import read_plans
+from bandit_sweep.sweep.compose.composer import composing, plain
+from bandit_sweep.sweep.launch.launchers import launcher_for
+from bandit_sweep.sweep.plan.packing import Packer
 
 
 @pytest.fixture(scope="module")
@@ -25,21 +22,20 @@ def packer():
     with composing([]) as composer:
         names = ("basic", "local", "slurm_cpu", "slurm_gpu")
         nodes = {name: plain(composer.compose([f"hydra/launcher={name}"]).hydra.launcher) for name in names}
-    return lambda name, **options: Packer(read_options(DEFAULTS | options), launcher_for(nodes[name]))
+    return lambda name, device="auto", **limits: Packer(launcher_for(nodes[name]), device, **limits)
 
 
-def pack(**fields):
+def pack(name="pack", seeds=2, horizon=30, lane_work=1e5, lane_bytes=10**6):
     stored = read_plans(Folder(Path(__file__).parents[1] / "results" / "version_1"))[0].packs[0]
-    return dataclasses.replace(
-        stored, **{"lane_bytes": 10**6, "lane_work": 1e5, "resident_bytes": 0} | fields
-    )
+    description = dataclasses.replace(stored.first, horizon=horizon, cost=Cost(lane_work, lane_bytes, 0))
+    return dataclasses.replace(stored, name=name, runs=[PlannedRun(description, s) for s in range(seeds)])
 
 
 def sizes(packer, seeds, **fields):
-    whole = pack(seeds=list(range(seeds)), **fields)
-    packs = packer.cut(whole, whole.seeds)
-    assert [seed for part in packs for seed in part.seeds] == whole.seeds
-    return [len(part.seeds) for part in packs]
+    whole = pack(seeds=seeds, **fields)
+    packs = packer.cut(whole)
+    assert [run for part in packs for run in part.runs] == whole.runs
+    return [len(part.runs) for part in packs]
 
 
 @pytest.mark.parametrize("launcher", ["basic", "local", "slurm_cpu"])
@@ -67,9 +63,8 @@ def test_a_run_too_large_for_a_job_is_refused_with_its_estimate(packer):
 @settings(derandomize=True, max_examples=25, deadline=None)
 @given(st.lists(st.integers(1, 10**5), min_size=1, max_size=60), st.integers(1, 12))
 def test_dealing_gives_each_pack_to_one_job_and_evens_the_work(packer, horizons, most):
-    first = pack()
-    packs = {str(i): dataclasses.replace(first, name=str(i), horizon=h) for i, h in enumerate(horizons)}
-    jobs = packer("slurm_cpu", max_jobs=most).deal(list(packs.values()))
+    packs = {str(i): pack(name=str(i), horizon=h) for i, h in enumerate(horizons)}
+    jobs = packer("slurm_cpu").deal(list(packs.values()), most)
     loads = [sum(packs[name].work for name in job) for job in jobs]
     assert len(jobs) == min(most, len(packs))
     assert sorted(name for job in jobs for name in job) == sorted(packs)
@@ -77,9 +72,10 @@ def test_dealing_gives_each_pack_to_one_job_and_evens_the_work(packer, horizons,
 
 
 def test_local_jobs_are_no_more_than_fit_in_memory(packer, monkeypatch):
-    monkeypatch.setattr("bandit_sweep.devices.memory", lambda device: 10**10)
+    monkeypatch.setattr("bandit_sweep.core.devices.memory", lambda device: 10**10)
     monkeypatch.setattr("joblib.cpu_count", lambda: 16)
-    small, large = ([pack(name=str(i), seeds=[0], lane_bytes=size) for i in range(40)] for size in (1, 4e9))
-    assert len(packer("local", device="cpu").deal(small)) == 16
-    assert len(packer("local", device="cpu", threads=4).deal(small)) == 4
-    assert len(packer("local", device="cpu").deal(large)) == 2
+    small, large = ([pack(name=str(i), seeds=1, lane_bytes=size) for i in range(40)] for size in (1, 4e9))
+    local = packer("local", device="cpu")
+    assert len(local.deal(small, local.launcher.slots(threads=1))) == 16
+    assert len(local.deal(small, local.launcher.slots(threads=4))) == 4
+    assert len(local.deal(large, local.launcher.slots(threads=1))) == 2

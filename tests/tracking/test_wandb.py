@@ -10,7 +10,8 @@ import pytest
 
 from bandit_sweep import load
 from bandit_sweep.results.folder import Folder
-from bandit_sweep.results.plan import latest_packs, read_plans
+from bandit_sweep.results.plan import latest_packs
+from bandit_sweep.results.plan_file import read_plans
 from bandit_sweep.tracking import mirror
 from bandit_sweep.tracking.payload import payload, variants
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep

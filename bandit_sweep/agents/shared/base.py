@@ -1,0 +1,96 @@
+"""The lane interface that the engine plays. It is internal; users subclass `bandit_sweep.Agent`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.state import Stateful
+
+
+class Choice(NamedTuple):
+    arms: Tensor  # [lanes, events]; a valid index even in a broken lane
+    health: Tensor  # [lanes, events]; finite exactly where every score was
+    columns: Mapping[str, Tensor] = {}  # further results, each [lanes, events]
+
+
+class LaneAgent(Stateful, ABC):
+    """One algorithm, played for every lane at once.
+
+    Building one only checks its settings; `start` makes its state. Each round the engine calls `draw`,
+    then `select` (in replay, many times), then `update`.
+    """
+
+    resumable = True  # whether `state_dict` holds all that it has learned
+
+    def check(self, problem: Problem) -> None:
+        """Raise InputError if the mathematics does not allow this problem."""
+
+    def warnings(self, problem: Problem) -> list[str]:
+        return []
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        """Dotted keys that cannot change play here, so that sweeping one makes no further runs."""
+        return set()
+
+    def lane_bytes(self, problem: Problem) -> int:
+        """An estimate of one lane's peak memory."""
+        return 0
+
+    def lane_work(self, problem: Problem) -> float:
+        """An estimate of one lane's multiply-adds a round."""
+        return 0.0
+
+    @property
+    def backend(self) -> str:
+        """What does the arithmetic, once started: `kernel`, `torch` or `python`."""
+        return "torch"
+
+    def start(self, problem: Problem, lanes: Lanes) -> None:
+        self.problem = problem
+        self.lanes = lanes
+        self.round = 0  # updates so far
+        self.errors: dict[int, str] = {}  # why a lane failed, where the agent knows more than "not finite"
+        self._tie_draws = lanes.uniform("ties")
+
+    def draw(self) -> None:
+        """Draw the round's random numbers, which then serve every event that `select` is shown."""
+        self._priority = self._tie_draws(1, self.problem.arms)
+
+    @abstractmethod
+    def select(self, contexts: Contexts) -> Choice:
+        """Choose an arm for each event. Changes no state."""
+
+    @abstractmethod
+    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+        """Take in the played arm's context x [lanes, 1, *shape]. `self.round` already counts it."""
+
+    def update(self, contexts: Contexts, arm: Tensor, reward: Tensor) -> None:
+        """`contexts` has one event a lane; `arm` and `reward` (float64) are [lanes, 1]."""
+        self.round += 1
+        self.learn(contexts.played(arm), arm, reward)
+
+    def best(self, scores: Tensor, contexts: Contexts) -> Choice:
+        """The arm on offer with the highest of `scores` [lanes, events, arms], ties at random."""
+        priority = self._priority
+        if contexts.per_arm:
+            priority = priority[:, :, : scores.shape[2]]
+        if contexts.mask is None:
+            health = scores.sum(2)
+        else:
+            health = scores.where(contexts.mask, 0.0).sum(2)
+            scores = scores.where(contexts.mask, -torch.inf)
+        beaten = scores < scores.amax(2, keepdim=True)
+        return Choice(priority.masked_fill(beaten, -1).argmax(2), health)
+
+    def pool_size(self, contexts: Contexts) -> int:
+        """The length of the arm axis, padding included."""
+        return contexts.x.shape[2] if contexts.per_arm else self.problem.arms
+
+    def indifferent(self, contexts: Contexts) -> Tensor:
+        """Equal scores, [lanes, events, arms]."""
+        return self.lanes.zeros(contexts.x.shape[1], self.pool_size(contexts))

@@ -1,0 +1,116 @@
+"""What the neural agents share: a network, the rows it learns from, and the schedule of its fits."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+
+from bandit_sweep.agents.shared.base import Choice, LaneAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.settings import settings
+from bandit_sweep.models.backends import new_network
+from bandit_sweep.models.history import History
+from bandit_sweep.models.network import Batch, Bounds, Model
+from bandit_sweep.models.training import Trainer, Training
+
+
+@settings
+class NeuralAgent(LaneAgent):
+    model: Model
+    training: Training  # the `update` config group
+
+    def check(self, problem: Problem) -> None:
+        self.model.network(problem)
+
+    def warnings(self, problem: Problem) -> list[str]:
+        if self.training.dense_rounds == 0 and self.training.every >= problem.rounds > 1:
+            every = self.training.every
+            return [f"update.every={every} with {problem.rounds} rounds: the network is never fitted"]
+        return []
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return self.model.unused_settings(problem) | self.training.unused_settings()
+
+    def lane_bytes(self, problem: Problem) -> int:
+        network = self.model.network(problem)
+        rows = self.batch_size(problem.rounds)
+        history = 4 * problem.rounds * (problem.features + 3)
+        scoring = 4 * problem.arms * (network.row_floats + network.size)
+        return (
+            history + scoring + 4 * (8 * network.size + rows * (network.row_floats + 8 * self.training.steps))
+        )
+
+    def lane_work(self, problem: Problem) -> float:
+        network = self.model.network(problem)
+        step = 3 * self.batch_size(problem.rounds // 2) * network.row_work + 8 * network.size
+        return self.training.steps * step / self.training.every + problem.arms * network.row_work
+
+    @property
+    def backend(self) -> str:
+        return self.network.backend
+
+    @property
+    def params(self) -> Tensor:
+        return self.trainer.params
+
+    def start(self, problem: Problem, lanes: Lanes) -> None:
+        super().start(problem, lanes)
+        self.network = new_network(self.model, problem, lanes)
+        self.history = self.new_history()
+        self.trainer = Trainer(self.network, self.training, self.initial_params())
+        self._row_draws = lanes.uniform("rows")
+        self._opening_order = lanes.draw("opening", lambda rng: rng.permutation(problem.arms))
+
+    def new_history(self) -> History:
+        return History(self.problem, self.lanes)
+
+    def initial_params(self) -> Tensor:
+        return self.network.initial(self.lanes)
+
+    @abstractmethod
+    def scores(self, contexts: Contexts) -> Tensor:
+        """[lanes, events, arms]"""
+
+    def select(self, contexts: Contexts) -> Choice:
+        return self.best(self.after_opening(self.scores(contexts)), contexts)
+
+    @property
+    def opening(self) -> bool:
+        """Whether the initial pulls are still being made."""
+        return self.round < self.training.initial_pulls * (1 if self.problem.per_arm else self.problem.arms)
+
+    def after_opening(self, scores: Tensor) -> Tensor:
+        """`scores`, once each arm has had its initial pulls, which come in an order drawn for each lane.
+
+        Per-arm contexts have no lasting arms, so they open with that many uniform choices.
+        """
+        if not self.opening:
+            return scores
+        turn = self.round % self.problem.arms
+        return 0 * scores + (0 if self.problem.per_arm else self._opening_order[:, None] == turn)
+
+    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+        self.history.add(x, arm, reward)
+        if self.training.is_due(self.round):
+            self.fit()
+
+    def fit(self) -> None:
+        self.trainer.fit(self.training_batch(), self.history.count)
+
+    def training_batch(self) -> Batch:
+        """The rows and targets of all one fit's steps."""
+        return self.history.batch(self.draw_rows(self.training.steps), self.bounds())
+
+    def bounds(self) -> Bounds | None:
+        return (self.history.lowest, self.history.highest) if self.training.loss == "clamped" else None
+
+    def batch_size(self, stored: int) -> int:
+        return self.training.batch_size or stored
+
+    def draw_rows(self, batches: int) -> Tensor:
+        """[lanes, batches * batch size] indices of stored rows."""
+        stored = max(self.history.count, 1)
+        if self.training.batch_size is None:
+            return torch.arange(stored, device=self.lanes.device).repeat(len(self.lanes), batches)
+        return (self._row_draws(batches * self.training.batch_size) * stored).long()

@@ -1,0 +1,128 @@
+"""`bandit_sweep.run`: play one agent from Python, with no Hydra and no output folder."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from omegaconf import OmegaConf
+
+from bandit_sweep.config import preferences
+from bandit_sweep.config.added import completed
+from bandit_sweep.config.checks import checked_seeds, run_config
+from bandit_sweep.config.describe import Describer
+from bandit_sweep.config.description import RunDescription
+from bandit_sweep.config.keys import NOT_SETTINGS
+from bandit_sweep.config.paths import CONF
+from bandit_sweep.core import devices
+from bandit_sweep.engine import Outcome
+from bandit_sweep.errors import InputError
+from bandit_sweep.models.kernels import working_clock
+from bandit_sweep.results.plan import Pack, PlannedRun
+from bandit_sweep.results.runs import totals_of
+from bandit_sweep.sweep.launch.launchers import Launcher
+from bandit_sweep.sweep.plan.packing import Packer
+from bandit_sweep.sweep.worker.games import game_of
+
+Choice = str | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Played:
+    """The two frames that `load` gives for a folder."""
+
+    summary: pd.DataFrame
+    rounds: pd.DataFrame
+    arm_names: list[str] | None  # the data's own name for each value of `arm`
+
+
+def run(
+    agent: Choice,
+    env: str = "digits",
+    *,
+    seed: int | Iterable[int] = 0,
+    rounds: int | None = None,
+    model: Choice = "mlp",
+    update: str = "adam",
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+) -> Played:
+    """Play a built-in agent, by name, or a subclass of `Agent`, for each seed.
+
+    `model` may be a subclass of `nn.Module`, and `settings` has the command line's dotted keys, such as
+    {"agent.alpha": 0.5, "model.width": 32}. A failed run warns; if all fail, that is an error.
+    """
+    choices = {"agent": agent, "env": env, "model": model, "update": update}
+    config = run_config(compose(choices, settings or {}) | {"rounds": rounds})
+    seeds = dict.fromkeys(checked_seeds(seed if isinstance(seed, Iterable) else [seed]))
+    packer, describer = Packer(Launcher({}), device), Describer()
+    names = {group: getattr(choice, "__name__", str(choice)) for group, choice in choices.items()}
+    description = describer.describe(names, config)
+    idle = [key for key in settings or {} if key not in description.settings and not key.startswith("env.")]
+    for warning in [*describer.warnings, *(f"{key} changes nothing" for key in idle)]:
+        warnings.warn(warning, stacklevel=2)
+
+    rows, frames, errors = [], [], []
+    for pack in packer.cut(Pack("", [PlannedRun(description, one) for one in seeds], {}, "", "")):
+        game = game_of(pack, describer.env(config), devices.choose(device, pack.round_work))
+        started = working_clock()
+        game.play()
+        outcomes = game.outcomes()
+        seconds = (working_clock() - started) / len(pack.runs)
+        for one, outcome in zip(pack.seeds, outcomes, strict=True):
+            name = f"{names['agent']}-{env}-seed{one}"
+            row = {"run": name, "agent": names["agent"], "env": env, "seed": one}
+            rows.append(row | _summary_cells(outcome, seconds, description))
+            if outcome.error:
+                errors.append(f"seed {one} failed: {outcome.error}")
+            else:
+                frames.append(
+                    pd.DataFrame({"run": name, "round": range(len(outcome.columns["arm"]))} | outcome.columns)
+                )
+    if not frames:
+        raise RuntimeError(errors[0])
+    for error in errors:
+        warnings.warn(error, stacklevel=2)
+    return Played(pd.DataFrame(rows), pd.concat(frames, ignore_index=True), description.data.arm_names)
+
+
+def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The config that the command line would make of these choices and overrides."""
+    preferences.register()
+    groups = OmegaConf.create({group: _preset(group, choice) for group, choice in choices.items()})
+    config: Any = OmegaConf.to_container(groups, resolve=True)
+    for group, choice in choices.items():
+        if callable(choice):
+            config[group]["_target_"] = choice
+        config[group] = completed(config[group])
+    for key, value in settings.items():
+        group, _, name = key.partition(".")
+        if group not in config or not (name in config[group] or callable(choices[group])):
+            known = [f"{g}.{n}" for g in config for n in config[g] if n not in NOT_SETTINGS]
+            raise InputError(f"{key}={value}: no such setting; there are {', '.join(known)}")
+        config[group][name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return dict(config)
+
+
+def _preset(group: str, choice: Choice) -> Any:
+    if isinstance(choice, torch.nn.Module):
+        raise InputError(f"{group}: should be the class {type(choice).__name__}, as each seed builds its own")
+    if callable(choice):
+        return {}
+    files = {file.stem: file for file in sorted((CONF / group).glob("*.yaml"))}
+    if not isinstance(choice, str) or choice not in files:
+        raise InputError(f"{group}={choice}: should be one of {', '.join(files)}")
+    return OmegaConf.load(files[choice])
+
+
+def _summary_cells(outcome: Outcome, seconds: float, description: RunDescription) -> dict[str, Any]:
+    if outcome.error:
+        return {"status": "failed"}
+    totals = totals_of(outcome.columns, description)
+    cells = {name: np.nan if total is None else total for name, total in totals.items()}
+    shared = {name: cells.pop(name) for name in ("rounds", "regret", "reward")}  # in summary.csv's order
+    return {"status": "finished", **shared, "seconds": seconds, **cells}

@@ -1,0 +1,194 @@
+"""The command line. Each command imports only what it needs, so that the light ones start at once."""
+
+import argparse
+import io
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from bandit_sweep.errors import InputError
+
+PROGRAM = "python -m bandit_sweep"
+
+HELP = f"""\
+Compare contextual bandits over data sets, settings and seeds.
+
+  {PROGRAM} [KEY=VALUE ...] [-m] [--config-dir DIR]
+  {PROGRAM} COMMAND ...
+
+Examples
+  {PROGRAM} agent=npr env=covertype model.width=16,32,64 -m
+  {PROGRAM} agent=linucb,neural_ucb env=shuttle 'seed=range(10)' tune=true -m
+  {PROGRAM} +experiment=uci hydra/launcher=slurm_gpu detach=true -m
+
+Commands
+  list                        the agents, environments, experiments and presets
+  fetch ENV [KEY=VALUE ...]   download and parse an environment's data
+  status DIR                  counts, progress, and the cause of each failure
+  resume DIR [KEY=VALUE ...]  finish what is missing; retry=true also plays failed runs again
+  report DIR [DIR ...]        write report/index.html
+  upload DIR                  send finished runs to Weights & Biases
+
+Keys
+  agent, env, model, update   choices from `list`; a setting of one is agent.NAME, model.width, ...
+  seed, rounds                rounds defaults to the environment's horizon
+  tune=true                   expand each agent over its own grid
+  dry_run=true                print the plan and run nothing
+  device                      auto, cpu, cuda or cuda:N
+  wandb.mode                  auto, online, offline or disabled
+  hydra/launcher              basic, local (every core), slurm_cpu or slurm_gpu
+  hydra.sweep.dir             the output folder; by default a new one under multirun/
+
+Options
+  -m, --multirun              sweep over values such as a,b,c or range(10)
+  --config-dir DIR            also look for YAML in DIR/agent, DIR/env, DIR/experiment, ...
+  --cfg job --resolve         print every key and its value, for the choices given
+  --hydra-help                Hydra's own options
+"""
+
+_HYDRA_FLAGS = {"--cfg", "-c", "--info", "-i", "--hydra-help", "--shell-completion", "-sc"}
+
+
+def main(arguments: list[str]) -> int:
+    # Idle BLAS threads spin, and a sweep's jobs would fight over cores. It must be set before NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' names may not fit the terminal's encoding
+    try:
+        if arguments and arguments[0] in _COMMANDS:
+            return _COMMANDS[arguments[0]](arguments[1:])
+        return _sweep(arguments)
+    except (InputError, OSError) as error:
+        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, command: str) -> None:
+        super().__init__(prog=f"{PROGRAM} {command}".strip(), allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+    def add_config_dir(self) -> None:
+        self.add_argument("--config-dir", "-cd", type=_directory, action="append", default=[], metavar="DIR")
+
+    def add_overrides(self) -> None:
+        self.add_config_dir()
+        self.add_argument("overrides", nargs="*", metavar="KEY=VALUE", default=[])
+        self.add_argument("--multirun", "-m", action="store_true")
+
+
+def _directory(text: str) -> Path:
+    path = Path(text).expanduser().resolve()
+    if not path.is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return path
+
+
+def _sweep(arguments: list[str]) -> int:
+    flags = {argument.partition("=")[0] for argument in arguments}
+    if flags & {"--help", "-h"}:
+        print(HELP, end="")
+        return 0
+    if "--version" in flags:
+        from importlib.metadata import version
+
+        print(f"bandit_sweep {version('bandit-sweep')}")
+        return 0
+    if flags & _HYDRA_FLAGS:
+        from bandit_sweep.sweep.compose.composer import hand_to_hydra
+
+        hand_to_hydra(arguments)
+        return 0
+    parser = _Parser("")
+    parser.add_overrides()
+    given = parser.parse_intermixed_args(arguments)
+    for word in given.overrides:
+        if "=" not in word and not word.startswith("~"):
+            raise InputError(f"{word}: should be KEY=VALUE, or first, a command: {', '.join(_COMMANDS)}")
+    from bandit_sweep.commands.sweep import sweep
+
+    return sweep(given.overrides, given.config_dir, given.multirun, f"{PROGRAM} {shlex.join(arguments)}")
+
+
+def _resume(arguments: list[str]) -> int:
+    parser = _Parser("resume")
+    parser.add_argument("folder", metavar="DIR")
+    parser.add_overrides()
+    given = parser.parse_intermixed_args(arguments)
+    from bandit_sweep.commands.resume import resume
+
+    return resume(given.folder, given.overrides, given.config_dir)
+
+
+def _fetch(arguments: list[str]) -> int:
+    parser = _Parser("fetch")
+    parser.add_argument("env", metavar="ENV", help="one environment, or several with commas between")
+    parser.add_overrides()
+    given = parser.parse_intermixed_args(arguments)
+    from bandit_sweep.commands.fetch import fetch
+
+    fetch([f"env={given.env.removeprefix('env=')}", *given.overrides], given.config_dir)
+    return 0
+
+
+def _list(arguments: list[str]) -> int:
+    parser = _Parser("list")
+    parser.add_config_dir()
+    from bandit_sweep.commands.list import catalogue
+
+    print(catalogue(parser.parse_args(arguments).config_dir))
+    return 0
+
+
+def _status(arguments: list[str]) -> int:
+    parser = _Parser("status")
+    parser.add_argument("folder", metavar="DIR")
+    from bandit_sweep.commands.status import status
+
+    status(parser.parse_args(arguments).folder)
+    return 0
+
+
+def _report(arguments: list[str]) -> int:
+    parser = _Parser("report")
+    parser.add_argument("folders", nargs="+", metavar="DIR")
+    parser.add_argument("--into", type=Path, metavar="DIR", help="by default, report/ in the first folder")
+    given = parser.parse_intermixed_args(arguments)
+    from bandit_sweep.commands.report import show_report
+    from bandit_sweep.commands.status import refresh_summary
+    from bandit_sweep.results.folder import Folder
+
+    folders = [Folder.existing(path) for path in given.folders]
+    for folder in folders:
+        refresh_summary(folder)
+    show_report(folders, given.into)
+    return 0
+
+
+def _upload(arguments: list[str]) -> int:
+    parser = _Parser("upload")
+    parser.add_argument("folder", metavar="DIR")
+    parser.add_argument("settings", nargs="*", default=[], metavar="wandb.project=NAME wandb.entity=NAME")
+    given = parser.parse_args(arguments)
+    from bandit_sweep.commands.upload import upload
+
+    upload(given.folder, given.settings)
+    return 0
+
+
+_COMMANDS: dict[str, Callable[[list[str]], int]] = {
+    "list": _list,
+    "fetch": _fetch,
+    "status": _status,
+    "resume": _resume,
+    "report": _report,
+    "upload": _upload,
+}

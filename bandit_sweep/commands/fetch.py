@@ -1,0 +1,24 @@
+"""`fetch`: download and parse environments' data ahead of time."""
+
+from pathlib import Path
+
+from bandit_sweep.sweep.compose.composer import composing, make_importable
+from bandit_sweep.sweep.compose.expand import variants_of
+from bandit_sweep.sweep.compose.grids import read_command_line
+
+
+def fetch(overrides: list[str], config_dirs: list[Path]) -> None:
+    with composing(config_dirs) as composer:
+        line = read_command_line(composer, overrides, multirun=True)
+        variants = variants_of(composer, composer.compose(line.shared), line)
+    make_importable(config_dirs)
+
+    from bandit_sweep.config.build import build_env
+
+    for variant in variants:
+        env = build_env(variant.config)
+        problem = env.problem(None)
+        for note in env.notes():
+            print(note)
+        size = f"{problem.arms} arms, {problem.features:,} features, {problem.rounds:,} rounds"
+        print(f"{variant.choices['env']} is ready: {size}.")

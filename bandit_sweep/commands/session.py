@@ -1,0 +1,157 @@
+"""One command's work on an output folder: write the plan, launch it, watch it, and say how it ended."""
+
+import dataclasses
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from bandit_sweep.commands.progress import SweepProgress, showing_progress
+from bandit_sweep.commands.report import show_report
+from bandit_sweep.commands.status import describe, folder_command, refresh_summary
+from bandit_sweep.core.messages import count, gigabytes, warn
+from bandit_sweep.errors import InputError
+from bandit_sweep.results.folder import Folder
+from bandit_sweep.results.pack_locks import PackLock, started_packs
+from bandit_sweep.results.plan import Pack, Plan
+from bandit_sweep.results.plan_file import next_plan_name, read_plans, write_plan
+from bandit_sweep.results.statuses import run_statuses
+from bandit_sweep.sweep.launch.launchers import Launcher
+from bandit_sweep.sweep.options import Options
+from bandit_sweep.sweep.plan.output_folder import fresh_name, taken
+from bandit_sweep.sweep.plan.packing import Packer
+from bandit_sweep.sweep.plan.remaining import FolderState, Remaining
+from bandit_sweep.sweep.worker.signals import Stop, catching
+
+
+class Session:
+    def __init__(self, options: Options, launcher: Launcher, module_dirs: list[str]) -> None:
+        if options.detach and not launcher.detachable:
+            raise InputError("detach=true needs a SLURM launcher, such as hydra/launcher=slurm_cpu")
+        self._options = options
+        self._launcher = launcher
+        self._module_dirs = module_dirs
+        self._packer = Packer(launcher, options.device, options.max_lanes, options.pack_gb)
+
+    def sweep(self, folder: Folder, new: bool, wholes: list[Pack]) -> int:
+        def find_remaining(state: FolderState) -> Remaining:
+            packs = state.packs_for(wholes, self._packer)
+            return state.remaining(packs, self._options, wait_for_others=not self._launcher.remote)
+
+        return self._carry_out(
+            folder, new, find_remaining, {run.name for whole in wholes for run in whole.runs}
+        )
+
+    def resume(self, folder: Folder) -> int:
+        def find_remaining(state: FolderState) -> Remaining:
+            return state.remaining(state.unfinished_packs(), self._options, wait_for_others=False)
+
+        return self._carry_out(folder, False, find_remaining, None)
+
+    def _carry_out(
+        self,
+        folder: Folder,
+        new: bool,
+        find_remaining: Callable[[FolderState], Remaining],
+        wanted: set[str] | None,
+    ) -> int:
+        """The exit status is 0 if every `wanted` run (None is all in the folder) finished."""
+        if self._options.dry_run:
+            remaining = find_remaining(FolderState(fresh_name(folder) if new else folder))
+            print(_outline(remaining, self._jobs_for(remaining)), *_details(remaining), sep="\n")
+            return 0
+        with taken(folder, new) as folder:
+            remaining = find_remaining(FolderState(folder))
+            plan = self._submit(folder, remaining)
+        refresh_summary(folder)
+        if self._options.detach:
+            print(f"To follow it: {folder_command('status', folder)}")
+            return 0
+        stop = self._wait(folder, plan, remaining) if plan.jobs else Stop()
+        return self._conclude(folder, stop, wanted)
+
+    def _jobs_for(self, remaining: Remaining) -> list[list[str]]:
+        for pack in remaining.to_play:
+            self._packer.check(pack)
+        slots = self._launcher.slots(self._options.threads)
+        return self._packer.deal(remaining.to_play, min(slots, self._options.max_jobs))
+
+    def _submit(self, folder: Folder, remaining: Remaining) -> Plan:
+        data_dir = os.environ.get("BANDIT_SWEEP_DATA")
+        plan = Plan(
+            name=next_plan_name(folder),
+            packs=remaining.packs,
+            jobs=self._jobs_for(remaining),
+            options=dataclasses.asdict(self._options),
+            launcher=self._launcher.node,
+            module_dirs=self._module_dirs,
+            data_dir=str(Path(data_dir).expanduser().absolute()) if data_dir else None,
+        )
+        if plan.packs:
+            write_plan(folder, plan)
+        for run in remaining.to_retry:
+            folder.failure_file(run).unlink()
+        print(_outline(remaining, plan.jobs), f"Output: {folder.path}", sep="\n", flush=True)
+        try:
+            if plan.jobs:
+                self._launcher.submit(folder, plan)
+        except InputError:
+            shutil.rmtree(plan.home(folder))
+            raise
+        return plan
+
+    def _wait(self, folder: Folder, plan: Plan, remaining: Remaining) -> Stop:
+        def pass_on_stop() -> None:
+            if stop.signal and not self._launcher.detachable:
+                with suppress(OSError):
+                    plan.stop_file(folder).touch()
+
+        progress = SweepProgress(folder, remaining.to_play)
+        with catching() as stop, showing_progress(progress, pass_on_stop, self._launcher.remote):
+            self._launcher.wait(folder, plan, stop)
+        return stop
+
+    def _conclude(self, folder: Folder, stop: Stop, wanted: set[str] | None) -> int:
+        plans = read_plans(folder)
+        runs = run_statuses(folder, plans)
+        refresh_summary(folder, runs)
+        unsettled = {run.pack.name for run in runs if run.status not in ("finished", "failed")}
+        for pack in started_packs(folder) & {run.pack.name for run in runs} - unsettled:
+            PackLock(folder, pack).clear()  # its job was killed between its last run and tidying up
+        print(describe(folder, plans, runs), flush=True)
+        if stop.signal:
+            return 128 + stop.signal
+        if self._options.report and any(run.status == "finished" for run in runs):
+            try:
+                show_report([folder])
+            except Exception as error:  # the runs are safe, and `report DIR` shows the traceback
+                warn(f"the report could not be made ({error!r}); `report {folder.path}` tries again")
+        return int(any(run.status != "finished" for run in runs if wanted is None or run.name in wanted))
+
+
+def _outline(remaining: Remaining, jobs: list[list[str]]) -> str:
+    total = sum(len(pack.runs) for pack in remaining.packs)
+    packs = count(len(remaining.to_play), "pack")
+    line = f"Plan: {count(remaining.missing, 'run')} in {packs}, {count(len(jobs), 'job')}"
+    if settled := total - remaining.missing - remaining.elsewhere:
+        line += f"; {settled:,} played before"
+    if remaining.elsewhere:
+        line += f"; {remaining.elsewhere:,} left to jobs that are running or queued"
+    return line + "."
+
+
+def _details(remaining: Remaining) -> list[str]:
+    alike = defaultdict(list)
+    for pack in remaining.to_play:
+        alike[f"{pack.first.agent} on {pack.first.env}"].append(pack)
+    lines = [
+        f"  {name}: {count(sum(len(p.runs) for p in packs), 'run')}, "
+        f"{count(len({r.description.name for p in packs for r in p.runs}), 'variant')}, "
+        f"{count(len(packs), 'pack')}, "
+        f"{max(p.first.horizon for p in packs):,} rounds, {gigabytes(max(p.bytes for p in packs))}"
+        for name, packs in alike.items()
+    ]
+    largest = max((pack.bytes for pack in remaining.to_play), default=0)
+    return [*lines, f"Memory: about {gigabytes(largest)} for the largest pack"]

@@ -1,0 +1,46 @@
+"""A sweep, or a single run: the command without a name."""
+
+from pathlib import Path
+
+from bandit_sweep.core.messages import warn
+from bandit_sweep.sweep.compose.composer import (
+    composing,
+    launcher_in,
+    make_importable,
+    options_in,
+    refer_to,
+)
+from bandit_sweep.sweep.compose.expand import variants_of
+from bandit_sweep.sweep.compose.grids import read_command_line
+from bandit_sweep.sweep.launch.launchers import launcher_for
+from bandit_sweep.sweep.options import read_options
+from bandit_sweep.sweep.plan.output_folder import named_folder
+
+
+def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command: str) -> int:
+    with composing(config_dirs) as composer:
+        line = read_command_line(composer, overrides, multirun)
+        refer_to(config := composer.compose(line.shared))
+        options = read_options(options_in(config))
+        launcher = launcher_for(launcher_in(config))
+        folder, new = named_folder(config, multirun)
+        variants = variants_of(composer, config, line)
+
+        from bandit_sweep.commands.session import Session
+        from bandit_sweep.sweep.plan.planner import Planner  # torch loads only once the command line is sound
+
+        session = Session(options, launcher, make_importable(config_dirs))
+        planner = Planner(command)
+        wholes = planner.plan(variants, line.axes, options.dry_run)
+        for note in planner.notes:
+            print(note)
+        for warning in planner.warnings:
+            warn(warning)
+        status = session.sweep(folder, new, wholes)
+        if options.dry_run:
+            print(f"Downloads: {', '.join(planner.downloads) or 'none'}")
+            if unchecked := sum(len(variant.seeds) for variant in planner.unchecked):
+                print(
+                    f"Up to {unchecked:,} more runs need those, and are not counted above; `fetch` gets them."
+                )
+        return status

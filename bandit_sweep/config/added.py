@@ -1,0 +1,22 @@
+"""Settings that a class gained after a release, each with its "as before" value.
+
+A YAML file or a plan that lacks such a key gets that value, with which the class plays as it used to. At that
+value the key is no part of a run's identity, so the run keeps its name. The built-in YAML may choose another.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+# By `_target_`, as in "bandit_sweep.agents.linucb.LinUCB": {"discount": 1.0}. An entry stays for good.
+AS_BEFORE: dict[str, dict[str, Any]] = {}
+
+
+def as_before(target: Any) -> dict[str, Any]:
+    """`target` is a `_target_`, or a class, which also has what its bases gained."""
+    names = [f"{base.__module__}.{base.__name__}" for base in getattr(target, "__mro__", ())] or [str(target)]
+    return {name: value for base in reversed(names) for name, value in AS_BEFORE.get(base, {}).items()}
+
+
+def completed(node: Mapping[str, Any]) -> dict[str, Any]:
+    """One group's config, with the added settings that it lacks."""
+    return {**node, **as_before(node.get("_target_")), **node}

@@ -1,0 +1,116 @@
+"""Turns plain, resolved configs into agents and environments, by their `_target_`. Needs no Hydra."""
+
+import dataclasses
+import inspect
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+import pydantic
+
+from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.agents.shared.neural import NeuralAgent
+from bandit_sweep.config.added import as_before
+from bandit_sweep.config.keys import NOT_SETTINGS
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.settings import reason_for
+from bandit_sweep.custom.adapter import Adapter
+from bandit_sweep.custom.agent import Agent
+from bandit_sweep.envs.shared.base import Environment
+from bandit_sweep.errors import InputError
+from bandit_sweep.models.module import ModuleModel
+from bandit_sweep.models.network import Model
+
+Config = Mapping[str, Any]
+
+NETWORK_GROUPS = {"model": "model", "update": "training"}  # and the agent's field for each
+
+
+def build_env(config: Config) -> Environment:
+    """`config` is a whole run's: it has the keys `agent`, `env`, `model` and `update`."""
+    env = _construct("env", config["env"])
+    if not isinstance(env, Environment):
+        raise InputError(f"env._target_={config['env']['_target_']}: should name an environment")
+    return env
+
+
+def build_agent(config: Config) -> LaneAgent:
+    """An agent is handed `model` and `update` only if it has a network."""
+    kind = target_of("agent", config["agent"])
+    if not _is_kind_of(kind, LaneAgent) and not _is_kind_of(kind, Agent):
+        raise InputError(
+            f"agent._target_={config['agent']['_target_']}: should name a subclass of bandit_sweep.Agent"
+        )
+    parts = {NETWORK_GROUPS[group]: _construct(group, config[group]) for group in _groups_used(config)}
+    if _is_kind_of(kind, Agent):
+        return Adapter(kind, _settings_of(config["agent"]), **parts)
+    agent: LaneAgent = _construct("agent", config["agent"], **parts)
+    return agent
+
+
+def used_settings(config: Config, agent: LaneAgent, env: Environment, problem: Problem) -> dict[str, Any]:
+    """Every setting that can change this run's play, by dotted key, with its type normalised."""
+    built: dict[str, Any] = {"agent": agent, "env": env} | {
+        group: getattr(agent, NETWORK_GROUPS[group]) for group in _groups_used(config)
+    }
+    unused = agent.unused_settings(problem) | env.unused_settings()
+    used = {}
+    for group, instance in built.items():
+        fields = {field.name for field in dataclasses.fields(instance)} if _is_checked(type(instance)) else ()
+        used[f"{group}._target_"] = config[group]["_target_"]
+        for name, value in (as_before(type(instance)) | _settings_of(config[group])).items():
+            used[f"{group}.{name}"] = getattr(instance, name) if name in fields else value
+    return {key: value for key, value in used.items() if key not in unused}
+
+
+def target_of(group: str, node: Config) -> Any:
+    if "_target_" not in node:
+        raise InputError(f"{group} has no _target_: its YAML file should name a class, as module.Class")
+    target = node["_target_"]
+    try:
+        return target if callable(target) else pkgutil.resolve_name(target)
+    except Exception as error:  # importing a user's module can raise anything
+        raise InputError(f"{group}._target_={target} cannot be imported: {error}") from error
+
+
+def _is_kind_of(target: Any, base: type) -> bool:
+    return isinstance(target, type) and issubclass(target, base)
+
+
+def _groups_used(config: Config) -> list[str]:
+    kind = target_of("agent", config["agent"])
+    borrows = _is_kind_of(kind, Agent) and "network" in inspect.signature(kind).parameters
+    return list(NETWORK_GROUPS) if borrows or _is_kind_of(kind, NeuralAgent) else []
+
+
+def _settings_of(node: Config) -> dict[str, Any]:
+    return {name: value for name, value in node.items() if name not in NOT_SETTINGS}
+
+
+def _is_checked(target: Any) -> bool:
+    return isinstance(target, type) and pydantic.dataclasses.is_pydantic_dataclass(target)
+
+
+def _construct(group: str, node: Config, **parts: Any) -> Any:
+    target = target_of(group, node)
+    if group == "model" and not _is_kind_of(target, Model):
+        return ModuleModel(target, _settings_of(node))
+    try:
+        return target(**as_before(target) | _settings_of(node), **parts)
+    except pydantic.ValidationError as error:
+        raise InputError(_explain(group, target, error)) from None
+
+
+def _explain(group: str, target: Any, error: pydantic.ValidationError) -> str:
+    first, reason = error.errors()[0], reason_for(error)
+    if not first["loc"]:  # from __post_init__, which names the keys itself
+        return reason
+    key = f"{group}.{first['loc'][0]}"
+    if first["type"] == "missing":
+        return f"{key} is required"
+    if first["type"] == "unexpected_keyword_argument":
+        names = [
+            field.name for field in dataclasses.fields(target) if field.name not in NETWORK_GROUPS.values()
+        ]
+        reason = f"no such setting; {target.__name__} has {', '.join(names) or 'none'}"
+    return f"{key}={first['input']}: {reason}"

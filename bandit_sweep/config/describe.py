@@ -1,0 +1,99 @@
+"""Checks a config against its data and describes its run, for the command and for `bandit_sweep.run`."""
+
+import functools
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bandit_sweep.config.added import as_before
+from bandit_sweep.config.build import build_agent, build_env, target_of, used_settings
+from bandit_sweep.config.description import Cost, RunDescription, digest
+from bandit_sweep.config.keys import Config, patched
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.settings import AbsolutePath
+from bandit_sweep.envs.shared.base import Environment
+from bandit_sweep.errors import InputError, TooManyRoundsError
+
+_RECORD_BYTES = 100  # what a round's results take in memory, with their copies for a checkpoint
+
+
+class Describer:
+    """Loads each environment once, however many runs play it, and gathers what the user should be told."""
+
+    def __init__(self) -> None:
+        self._envs: dict[str, Environment] = {}
+        self._loaded = functools.cache(self._load)
+        self.notes: dict[str, None] = {}  # ordered sets
+        self.warnings: dict[str, None] = {}
+
+    def env(self, config: Config) -> Environment:
+        key = repr(config["env"])
+        if key not in self._envs:
+            self._envs[key] = build_env(config)
+        return self._envs[key]
+
+    def describe(
+        self, choices: Mapping[str, str], config: Config, tuned: Sequence[str] = ()
+    ) -> RunDescription:
+        """`choices` names what was chosen from each config group."""
+        env, agent = self.env(config), build_agent(config)
+        try:
+            problem, data = self._loaded(env, config["rounds"])
+        except TooManyRoundsError as error:  # `rounds` holds for every environment, so say which one
+            raise InputError(f"{error} (env={choices['env']})") from None
+        try:
+            agent.check(problem)
+        except InputError as error:
+            raise InputError(f"agent={choices['agent']} on env={choices['env']}: {error}") from None
+        self.warnings |= dict.fromkeys(agent.warnings(problem))
+
+        paths = {f"env.{name}": str(path) for name, path in vars(env).items() if type(path) is AbsolutePath}
+        for key, path in paths.items():
+            config = patched(config, key, path)
+        if env.evaluation == "live":
+            config = config | {"rounds": problem.rounds}
+        used = used_settings(config, agent, env, problem)
+        settings = json.loads(json.dumps(used, default=str, skipkeys=True))  # `run` may be given any object
+        return RunDescription(
+            name=_name(choices, config, settings, data),
+            agent=choices["agent"],
+            env=choices["env"],
+            presets={group: choices[group] for group in ("model", "update")},
+            config=config,
+            settings=settings,
+            paths=paths,
+            tuned=[key for key in tuned if key in settings],
+            data=data,
+            evaluation=env.evaluation,
+            columns=env.columns(),
+            horizon=int(problem.rounds),
+            cost=Cost(
+                lane_work=float(agent.lane_work(problem)),
+                lane_bytes=int(agent.lane_bytes(problem) + _RECORD_BYTES * problem.rounds),
+                resident_bytes=int(env.resident_bytes()),
+            ),
+        )
+
+    def _load(self, env: Environment, rounds: int | None) -> tuple[Problem, DataDescription]:
+        loaded = env.problem(rounds), env.describe()
+        self.notes |= dict.fromkeys(env.notes())
+        self.warnings |= dict.fromkeys(env.warnings())
+        return loaded
+
+
+def _name(choices: Mapping[str, str], config: Config, settings: dict[str, Any], data: DataDescription) -> str:
+    """Stored folders hold these names, so what goes into the digest must never change."""
+    unchanged = {
+        f"{group}.{name}"
+        for group in {key.partition(".")[0] for key in settings}
+        for name, value in as_before(target_of(group, config[group])).items()
+        if settings.get(f"{group}.{name}") == value
+    }
+    telling = json.dumps({key: value for key, value in settings.items() if key not in unchanged})
+    # 1 and 1.0 are one value, also for a user's class that declares no types.
+    normal = json.loads(telling, parse_float=lambda x: int(float(x)) if x.endswith(".0") else float(x))
+    names = [choices["agent"], choices["env"]]
+    safe = [re.sub(r"\W", "_", name, flags=re.ASCII)[:40] for name in names]
+    return "-".join([*safe, digest([*names, normal, data.checksum, config["rounds"]])])

@@ -1,0 +1,59 @@
+"""All that is known of a run before it is played, but for its seed. `describe.py` makes one."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bandit_sweep.core.datasets import ColumnKind, DataDescription, Evaluation
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Estimates, by which runs are packed."""
+
+    lane_work: float  # multiply-adds a round
+    lane_bytes: int
+    resident_bytes: int  # what a pack holds whatever its lanes, such as the data
+
+
+@dataclass(frozen=True)
+class RunDescription:
+    name: str  # AGENT-ENV-DIGEST, the identity: equal exactly where runs may be pooled
+    agent: str  # the config groups' choices
+    env: str
+    presets: dict[str, str]  # and those of `model` and `update`
+    config: dict[str, Any]  # the four groups and `rounds`, resolved
+    settings: dict[str, Any]  # those that can change play, by dotted key
+    paths: dict[str, str]  # the settings that name a user's file; the data's checksum stands for them
+    tuned: list[str]  # the keys that `tune=true` expanded
+    data: DataDescription
+    evaluation: Evaluation
+    columns: dict[str, ColumnKind]  # those of the environment
+    horizon: int  # `rounds`, or an estimate of the rounds in a whole log
+    cost: Cost
+
+    @property
+    def rounds(self) -> int | None:
+        """None plays a log to its end."""
+        rounds: int | None = self.config["rounds"]
+        return rounds
+
+    def kind_of(self, column: str) -> ColumnKind:
+        """What an agent records of its own is a measure."""
+        return self.columns.get(column, "measure")
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def varying(settings: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The keys that take several values. Being absent (unused) is no value."""
+    values = defaultdict(set)
+    for one in settings:
+        for key, value in one.items():
+            values[key].add(json.dumps(value, sort_keys=True))
+    return [key for key, seen in values.items() if len(seen) > 1]

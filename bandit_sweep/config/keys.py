@@ -1,0 +1,49 @@
+"""Dotted keys in configs that are plain dicts."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from bandit_sweep.core.messages import choices
+from bandit_sweep.errors import InputError
+
+Config = dict[str, Any]
+
+GROUPS = ("agent", "env", "model", "update")
+NOT_SETTINGS = ("_target_", "grid", "prefers")  # keys of a YAML file that its class never sees
+
+
+def flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key with its value, those of the inner mappings too."""
+    for name, value in config.items():
+        yield f"{prefix}{name}", value
+        if isinstance(value, dict):
+            yield from flat(value, f"{prefix}{name}.")
+
+
+def patched(config: Config, key: str, value: Any) -> Config:
+    """A copy with the dotted key set. As in Hydra, a mapping is merged into a mapping."""
+    name, _, rest = key.partition(".")
+    old = config.get(name)
+    if rest:
+        value = patched(old if isinstance(old, dict) else {}, rest, value)
+    elif isinstance(old, dict) and isinstance(value, dict):
+        value = old | value
+    return config | {name: value}
+
+
+def unknown_key(override: str, known: set[str]) -> InputError:
+    """Offers the keys that stand beside the one given, or beside its nearest parent that exists."""
+    key = parent = override.partition("=")[0]
+    while parent := parent.rpartition(".")[0]:
+        if parent in known:
+            break
+    beside = {name for name in known if name.rpartition(".")[0] == parent}
+    if not parent:  # `width` for `model.width`
+        beside = {name for name in known if name.partition(".")[2] == key} or beside
+    shown = [name for name in beside if name.rpartition(".")[2] not in NOT_SETTINGS]
+    return InputError(f"{override}: no such key; {choices(key, shown)}")
+
+
+def escape_interpolations(text: str) -> str:
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)

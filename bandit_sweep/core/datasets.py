@@ -1,0 +1,22 @@
+"""What an environment says about itself, in plain values that can be stored and read without torch."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+# How an agent is judged: against known mean rewards, or on the events of a log that it agrees with.
+Evaluation = Literal["live", "replay"]
+
+# What a column of a run's rounds is, and so how it is drawn. An index names something, such as an arm, and
+# has no curve. Rewards and regrets are summed over the rounds, and a measure is averaged.
+ColumnKind = Literal["index", "reward", "regret", "measure"]
+
+
+@dataclass(frozen=True)
+class DataDescription:
+    checksum: str  # of the data files' contents, not their paths; empty for a simulation
+    preprocessing: str  # one sentence
+    files: list[dict[str, Any]] = field(default_factory=list)  # name, sha256, publishers (bool or None)
+    rows: int | None = None
+    sample: bool = False  # less than, or other than, the publisher's data
+    arm_names: list[str] | None = None  # indexed by the results' `arm` column
+    details: dict[str, Any] = field(default_factory=dict)  # replay: events, clicks, uniform_ctr

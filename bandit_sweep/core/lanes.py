@@ -1,0 +1,96 @@
+"""Runs that differ only in seed are lanes of one computation. Each lane has its own random streams."""
+
+import json
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bandit_sweep.core.state import Stateful
+
+_BLOCK = 8192  # numbers drawn for a lane at a time
+
+
+def generator(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
+    """A stream that depends on nothing but its arguments. Environments' purposes begin with "env"."""
+    return np.random.default_rng(
+        np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), index))
+    )
+
+
+@dataclass(frozen=True)
+class Lanes:
+    seeds: tuple[int, ...]
+    device: torch.device
+    dtype: torch.dtype = torch.float32  # of networks; ridge posteriors are always float64
+    kernels: bool = True  # False takes the torch path on the CPU too
+
+    @property
+    def use_kernels(self) -> bool:
+        return self.kernels and self.device.type == "cpu"
+
+    def __len__(self) -> int:
+        return len(self.seeds)
+
+    def put(self, array: NDArray[Any]) -> Tensor:
+        """Send an array to the device without waiting for it. On the CPU, memory is shared."""
+        tensor = torch.from_numpy(array)
+        return tensor if self.device.type == "cpu" else tensor.to(self.device, non_blocking=True)
+
+    def zeros(self, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
+        return torch.zeros(len(self), *shape, device=self.device, dtype=dtype or self.dtype)
+
+    def draw(self, purpose: str, sample: Callable[[np.random.Generator], Any], index: int = 0) -> Tensor:
+        """`sample` once from each lane's `generator(seed, purpose, index)`, stacked along the lane axis."""
+        return self.put(np.stack([sample(generator(seed, purpose, index)) for seed in self.seeds]))
+
+    def uniform(self, purpose: str) -> "Draws":
+        return Draws(self, purpose, lambda rng, n: rng.random(n))
+
+    def coins(self, purpose: str, chance: float) -> "Draws":
+        return Draws(self, purpose, lambda rng, n: rng.random(n, dtype=np.float32) < chance)
+
+    def normal(self, purpose: str) -> "Draws":
+        return Draws(self, purpose, lambda rng, n: rng.standard_normal(n, dtype=np.float32))
+
+
+class Draws(Stateful):
+    """A stream of random numbers for each lane, drawn on the host in blocks.
+
+    A lane's numbers are the same in any pack, as long as the sizes asked for do not depend on the pack.
+    """
+
+    def __init__(
+        self, lanes: Lanes, purpose: str, sample: Callable[[np.random.Generator, int], NDArray[Any]]
+    ) -> None:
+        self._lanes = lanes
+        self._sample = sample
+        self._generators = [generator(seed, purpose) for seed in lanes.seeds]
+        self._block = lanes.zeros(0)
+        self._used = 0
+
+    def __call__(self, *shape: int) -> Tensor:
+        """The next numbers, as [lanes, *shape]. They are a view of the block: do not write to them."""
+        count = math.prod(shape)
+        if self._used + count > self._block.shape[1]:
+            size = max(_BLOCK // count, 1) * count
+            self._block = self._lanes.put(np.stack([self._sample(rng, size) for rng in self._generators]))
+            self._used = 0
+        numbers = self._block.narrow(1, self._used, count)
+        self._used += count
+        return numbers if len(shape) == 1 else numbers.view(-1, *shape)
+
+    def state_dict(self) -> dict[str, Any]:
+        generators = json.dumps([rng.bit_generator.state for rng in self._generators])
+        return {"generators": generators, "block": self._block, "used": self._used}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for rng, saved in zip(self._generators, json.loads(state["generators"]), strict=True):
+            rng.bit_generator.state = saved
+        self._block, self._used = state["block"], state["used"]

@@ -1,0 +1,54 @@
+"""Checked settings: every class that a `_target_` names declares its YAML keys as typed fields."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast, dataclass_transform
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field
+
+T = TypeVar("T")
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+_NUMBER = BeforeValidator(_not_a_flag)
+Count = Annotated[int, Field(ge=0), _NUMBER]
+PositiveCount = Annotated[int, Field(ge=1), _NUMBER]
+NonNegative = Annotated[float, Field(ge=0), _NUMBER]
+Positive = Annotated[float, Field(gt=0), _NUMBER]
+Chance = Annotated[float, Field(ge=0, le=1), _NUMBER]
+PositiveChance = Annotated[float, Field(gt=0, le=1), _NUMBER]
+
+
+class AbsolutePath(str):
+    """The value of a `FilePath` setting. A plan stores it, so that jobs find the file from anywhere."""
+
+
+FilePath = Annotated[str, AfterValidator(lambda text: AbsolutePath(Path(text).expanduser().absolute()))]
+
+_RULES = pydantic.ConfigDict(
+    extra="forbid",
+    allow_inf_nan=False,
+    arbitrary_types_allowed=True,
+    coerce_numbers_to_str=True,  # a column may be called 7
+    defer_build=True,
+)
+
+
+def reason_for(error: pydantic.ValidationError) -> str:
+    """The first fault, worded to follow `key=value: `."""
+    return error.errors()[0]["msg"].removeprefix("Value error, ").removeprefix("Input ")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def settings(cls: type[T]) -> type[T]:
+    """Make `cls` a dataclass that checks and normalises its fields (`lam=1` becomes `1.0`).
+
+    Fields carry no defaults: a default's one home is the YAML file. A field that is added to a released
+    class needs an entry in `config/added.py`.
+    """
+    return cast(type[T], pydantic.dataclasses.dataclass(cls, config=_RULES, kw_only=True, eq=False))

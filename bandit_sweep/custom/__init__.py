@@ -1,0 +1,1 @@
+"""The bases of users' own classes, and what lets the engine play them."""

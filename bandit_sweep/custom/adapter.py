@@ -1,0 +1,164 @@
+"""Makes lanes of a user's `Agent`: an instance for each lane, each of which fails alone."""
+
+import contextlib
+import dataclasses
+import inspect
+import operator
+import pickle
+import traceback
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bandit_sweep.agents.greedy import Greedy
+from bandit_sweep.agents.shared.base import Choice, LaneAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.custom.agent import Agent, Context
+from bandit_sweep.custom.lent_network import LentNetwork
+from bandit_sweep.errors import InputError
+
+SUPPLIED = ("problem", "rng", "network")
+
+
+class Adapter(LaneAgent):
+    def __init__(self, kind: type[Agent], options: Mapping[str, Any], **network_settings: Any) -> None:
+        """`network_settings` are `model` and `training`, for an agent that borrows the network."""
+        self.kind, self.options = kind, options
+        self._network_settings = network_settings
+        self._learner = Greedy(**network_settings) if network_settings else None
+        self.model, self.training = network_settings.get("model"), network_settings.get("training")
+        self.resumable = hasattr(kind, "state_dict") and hasattr(kind, "load_state_dict")
+        signature = inspect.signature(kind)
+        self._wanted = [name for name in SUPPLIED if name in signature.parameters]
+        if inspect.isabstract(kind):
+            raise InputError(
+                f"agent: {kind.__name__} should define {' and '.join(sorted(kind.__abstractmethods__))}"
+            )
+        try:
+            signature.bind(**options, **dict.fromkeys(self._wanted))
+        except TypeError as error:
+            names = ", ".join(name for name in signature.parameters if name not in SUPPLIED) or "none"
+            raise InputError(f"agent: {kind.__name__}: {error}; its settings are {names}") from None
+
+    def check(self, problem: Problem) -> None:
+        if self._learner:
+            self._learner.check(problem)
+
+    def warnings(self, problem: Problem) -> list[str]:
+        return self._learner.warnings(problem) if self._learner else []
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return self._learner.unused_settings(problem) | {"update.initial_pulls"} if self._learner else set()
+
+    def lane_bytes(self, problem: Problem) -> int:
+        return self._learner.lane_bytes(problem) if self._learner else 0
+
+    @property
+    def backend(self) -> str:
+        return "python"
+
+    def start(self, problem: Problem, lanes: Lanes) -> None:
+        super().start(problem, lanes)
+        self._rngs = [generator(seed, "agent") for seed in lanes.seeds]
+        self._networks = [self._lend(seed) for seed in lanes.seeds] if self._learner else []
+        self._agents: dict[int, Any] = {}
+        self._last_selected: Contexts | None = None
+        for lane, rng in enumerate(self._rngs):
+            supplied = {
+                "problem": problem,
+                "rng": rng,
+                "network": self._networks[lane] if self._learner else None,
+            }
+            with self._failing_alone(lane):
+                self._agents[lane] = self.kind(
+                    **self.options, **{name: supplied[name] for name in self._wanted}
+                )
+
+    def _lend(self, seed: int) -> LentNetwork:
+        learner = Greedy(**self._network_settings)
+        learner.start(self.problem, dataclasses.replace(self.lanes, seeds=(seed,)))
+        return LentNetwork(learner)
+
+    @contextlib.contextmanager
+    def _failing_alone(self, lane: int) -> Iterator[None]:
+        try:
+            with torch.inference_mode(False):  # a user's agent may train a network of its own
+                yield
+        except Exception:
+            self.errors[lane] = traceback.format_exc()
+
+    def draw(self) -> None:
+        self._round_starts = [rng.bit_generator.state for rng in self._rngs]
+
+    def select(self, contexts: Contexts) -> Choice:
+        arms = np.zeros(contexts.x.shape[:2], np.int64)
+        for lane, event, context in self._events(contexts):
+            with self._failing_alone(lane):
+                arms[lane, event] = self._select(lane, context)
+        self._last_selected = contexts
+        health = np.zeros(arms.shape)
+        health[list(self.errors)] = np.nan
+        return Choice(self.lanes.put(arms), self.lanes.put(health))
+
+    def _select(self, lane: int, context: Context) -> int:
+        self._rngs[lane].bit_generator.state = self._round_starts[lane]  # the same numbers for every event
+        answer = self._agents[lane].select(context)
+        with contextlib.suppress(TypeError):
+            if (arm := operator.index(answer)) in context.arms:
+                return arm
+        offered = np.array2string(context.arms, threshold=12)
+        raise ValueError(
+            f"select returned {answer!r} in round {self.round}; the arms on offer were {offered}"
+        )
+
+    def update(self, contexts: Contexts, arm: Tensor, reward: Tensor) -> None:
+        arms, rewards = arm.tolist(), reward.tolist()
+        for lane, _, context in self._events(contexts):
+            with self._failing_alone(lane):
+                if contexts is not self._last_selected:
+                    # Replay has scanned past this event. Asking again leaves the generator, and anything
+                    # that the agent noted while choosing, as a live round would.
+                    self._select(lane, context)
+                self._agents[lane].update(context, arms[lane][0], rewards[lane][0])
+        self.round += 1
+
+    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+        raise NotImplementedError("users' agents are shown the whole context, by `update`")
+
+    def _events(self, contexts: Contexts) -> Iterator[tuple[int, int, Context]]:
+        """The events that offer an arm, in lanes that have not failed. Each has its own copy of x."""
+        x = contexts.x.numpy(force=True)
+        mask = None if contexts.mask is None else contexts.mask.numpy(force=True)
+        for lane, event in np.ndindex(x.shape[:2]):
+            arms = np.arange(self.pool_size(contexts)) if mask is None else mask[lane, event].nonzero()[0]
+            if len(arms) and lane not in self.errors:
+                # Padding depends on the other lanes, so it is cut off.
+                shown = x[lane, event, : arms[-1] + 1] if contexts.per_arm else x[lane, event]
+                yield lane, event, Context(shown.copy(), arms, contexts.per_arm)
+
+    def state_dict(self) -> dict[str, Any]:
+        agents = {}
+        for lane in self._agents.keys() - self.errors.keys():
+            with self._failing_alone(lane):
+                agents[lane] = pickle.dumps(self._agents[lane].state_dict())
+        own = pickle.dumps((self.errors, agents, [rng.bit_generator.state for rng in self._rngs]))
+        return {
+            "round": self.round,
+            "own": own,
+            "networks": [network.state_dict() for network in self._networks],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.round = state["round"]
+        self.errors, agents, generators = pickle.loads(state["own"])
+        for lane, saved in agents.items():
+            with self._failing_alone(lane):
+                self._agents[lane].load_state_dict(pickle.loads(saved))
+        for rng, saved in zip(self._rngs, generators, strict=True):
+            rng.bit_generator.state = saved
+        for network, saved in zip(self._networks, state["networks"], strict=True):
+            network.load_state_dict(saved)

@@ -1,0 +1,1 @@
+"""The bases that the environments share."""

@@ -1,0 +1,83 @@
+"""What the engine asks of an environment.
+
+An environment is a `@settings` class. Building one only checks its settings; data are fetched, parsed
+and cached on first use. Its rounds depend on the seed alone: not on the agent, the horizon or the pack.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from torch import Tensor
+
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.datasets import ColumnKind, DataDescription, Evaluation
+from bandit_sweep.core.lanes import Lanes
+
+BLOCK_ROUNDS = 128  # part of every random stream's definition: changing it changes results
+
+
+class Environment(ABC):
+    evaluation: Evaluation
+
+    @abstractmethod
+    def problem(self, rounds: int | None) -> Problem:
+        """Load the data. None is the environment's own horizon, and too many are a TooManyRoundsError."""
+
+    @abstractmethod
+    def describe(self) -> DataDescription: ...
+
+    def columns(self) -> dict[str, ColumnKind]:
+        """What a run records of each round."""
+        return {"arm": "index", "reward": "reward", "regret": "regret"}
+
+    def downloads(self) -> list[str]:
+        """The files that loading would have to download. Fetches nothing."""
+        return []
+
+    def notes(self) -> list[str]:
+        """Lines to print before launch, such as what was understood of a user's file."""
+        return []
+
+    def warnings(self) -> list[str]:
+        return []
+
+    def unused_settings(self) -> set[str]:
+        """Dotted keys that cannot change the rounds (`env.path`: the checksum stands for it)."""
+        return set()
+
+    def resident_bytes(self) -> int:
+        """What a pack keeps on its device, whatever the number of lanes."""
+        return 0
+
+
+class Block(NamedTuple):
+    """`BLOCK_ROUNDS` consecutive rounds of every lane, or fewer where the horizon ends."""
+
+    contexts: Callable[[int], Contexts]  # of the block's i-th round, with one event a lane, in float32
+    means: Tensor  # [lanes, rounds, arms], float64; -inf for an arm that is not on offer
+    rewards: Tensor  # [lanes, rounds, arms], float64: what each arm would pay, finite everywhere
+    comparators: Mapping[str, Tensor] = {}  # further regret columns: a rival's mean, [lanes, rounds]
+    # [lanes, rounds, arms] each; the played arm's entry is recorded, and one called "arm" replaces the slot
+    labels: Mapping[str, Tensor] = {}
+
+
+class LiveEnvironment(Environment):
+    evaluation = "live"
+
+    @abstractmethod
+    def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
+        """Move the data to the device. The result maps a block's index to the block, keeps no state
+        between calls (so a checkpoint needs none) and never waits for the device."""
+
+
+def each_round(x: Tensor, per_arm: bool) -> Callable[[int], Contexts]:
+    """`Block.contexts` for unmasked contexts `x` [lanes, rounds, ...]. Each round's are contiguous."""
+    rounds = x.transpose(0, 1).contiguous().unsqueeze(2).unbind(0)
+    return lambda step: Contexts(rounds[step], per_arm)
+
+
+def block_noise(lanes: Lanes, index: int, means: Tensor) -> Tensor:
+    """Standard normal numbers for block `index`, shaped like `means`, however short the block is."""
+    _, rounds, arms = means.shape
+    return lanes.draw("env noise", lambda rng: rng.standard_normal((rounds, arms)), index)

@@ -1,0 +1,122 @@
+"""Live play over a table whose rows are rounds: one shared context, and a label or a reward for each arm."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.datasets import ColumnKind, DataDescription
+from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.core.settings import settings
+from bandit_sweep.data.encode import Coding
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, each_round
+from bandit_sweep.envs.shared.fitted_comparator import fitted_choices
+from bandit_sweep.errors import TooManyRoundsError
+
+
+class Rows(NamedTuple):
+    x: NDArray[np.float32]  # [rows, features]
+    outcomes: NDArray[Any]  # the right arm, [rows] of integers; or each arm's reward, [rows, arms] of float64
+    description: DataDescription  # with `arm_names`
+
+
+@settings
+class RowsEnvironment(Coding, LiveEnvironment):
+    """Each row is used at most once. A subclass supplies `load`."""
+
+    shuffle: bool
+    fitted_regret: bool  # add a column of that name: regret against a model fitted to all the rows
+
+    varies_by_seed: ClassVar[bool] = False
+
+    @abstractmethod
+    def load(self) -> Rows:
+        """Called once, by `rows`."""
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self.load()
+
+    @property
+    def arms(self) -> int:
+        return len(self.rows.description.arm_names or ())
+
+    def own_horizon(self) -> int:
+        return len(self.rows.x)
+
+    def most_rounds(self) -> float:
+        return len(self.rows.x)
+
+    def preprocessing(self, categories: bool = True) -> str:
+        order = "rows shuffled" if self.shuffle else "rows in the file's order"
+        return f"{order}, {super().preprocessing(categories)}"
+
+    def problem(self, rounds: int | None) -> Problem:
+        if rounds is not None and rounds > self.most_rounds():
+            raise TooManyRoundsError(
+                f"rounds={rounds}: should be at most {self.most_rounds()}, the rows of the data"
+            )
+        # Asking for the shared arrays fits any comparator now, at planning, outside the runs' time.
+        x = self.rows.x if self.varies_by_seed else self._shared_arrays[0]
+        return Problem(self.arms, x.shape[1:], per_arm=False, rounds=rounds or self.own_horizon())
+
+    def describe(self) -> DataDescription:
+        return self.rows.description
+
+    def columns(self) -> dict[str, ColumnKind]:
+        return super().columns() | {"fitted_regret": "regret"} if self.fitted_regret else super().columns()
+
+    def resident_bytes(self) -> int:
+        return self.rows.x.nbytes + self.rows.outcomes.nbytes
+
+    def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
+        orders = np.stack([self.order(generator(seed, "env rows"), rounds) for seed in lanes.seeds])
+        if self.varies_by_seed:  # one table of the rows that each lane will meet
+            met = [
+                [array[order] for array in self._arrays(self.rows_of(seed))]
+                for seed, order in zip(lanes.seeds, orders, strict=True)
+            ]
+            arrays = [np.concatenate(pieces) for pieces in zip(*met, strict=True)]
+            orders = np.arange(orders.size).reshape(orders.shape)
+        else:
+            arrays = self._shared_arrays
+        order, x, outcomes, *rival = map(lanes.put, [orders, *arrays])
+        arms = torch.arange(self.arms, device=lanes.device)
+
+        def block(index: int) -> Block:
+            rows = order[:, index * BLOCK_ROUNDS : (index + 1) * BLOCK_ROUNDS]
+            means = outcomes[rows] if outcomes.ndim == 2 else (outcomes[rows][:, :, None] == arms).double()
+            comparators = {}
+            if rival:
+                comparators["fitted_regret"] = means.gather(2, rival[0][rows][:, :, None].long()).squeeze(2)
+            contexts = each_round(torch.embedding(x, rows.T).transpose(0, 1), per_arm=False)
+            return Block(contexts, means, self.pay(means, lanes, index), comparators)
+
+        return block
+
+    def rows_of(self, seed: int) -> Rows:
+        """One run's table, shaped like `rows`. Asked only if `varies_by_seed`."""
+        return self.rows
+
+    def order(self, rng: np.random.Generator, rounds: int) -> NDArray[np.int64]:
+        """One lane's rows. Fewer rounds give a prefix."""
+        return rng.permutation(len(self.rows.x))[:rounds].copy() if self.shuffle else np.arange(rounds)
+
+    def pay(self, means: Tensor, lanes: Lanes, index: int) -> Tensor:
+        """What each arm would pay in block `index`."""
+        return means
+
+    @cached_property
+    def _shared_arrays(self) -> list[NDArray[Any]]:
+        return self._arrays(self.rows)
+
+    def _arrays(self, rows: Rows) -> list[NDArray[Any]]:
+        """A value a row: contexts, outcomes and, if wanted, the fitted model's arm."""
+        rival = [fitted_choices(rows.x, rows.outcomes, self.arms)] if self.fitted_regret else []
+        return [rows.x, rows.outcomes, *rival]

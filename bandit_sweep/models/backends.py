@@ -1,0 +1,25 @@
+"""Chooses between torch and the CPU's kernels. Those are imported late, as Numba is slow to load."""
+
+import torch
+
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.models.mlp import MLP
+from bandit_sweep.models.network import Model, Network
+from bandit_sweep.models.ridge import Ridge
+
+
+def new_ridge(lanes: Lanes, groups: int, features: int, lam: float) -> Ridge:
+    if lanes.use_kernels:
+        from bandit_sweep.models.fused_ridge import FusedRidge
+
+        return FusedRidge(lanes, groups, features, lam)
+    return Ridge(lanes, groups, features, lam)
+
+
+def new_network(model: Model, problem: Problem, lanes: Lanes) -> Network:
+    if lanes.use_kernels and lanes.dtype == torch.float32 and isinstance(model, MLP) and model.hidden_layers:
+        from bandit_sweep.models.fused_mlp import FusedMLPNetwork
+
+        return FusedMLPNetwork(model, problem)
+    return model.network(problem).on(lanes)

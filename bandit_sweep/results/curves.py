@@ -1,0 +1,31 @@
+"""A run's rounds, thinned to a few points, for the report and for W&B."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandit_sweep.config.description import RunDescription
+
+
+def curves_at(
+    points: NDArray[np.int_], columns: Mapping[str, Any], description: RunDescription
+) -> dict[str, NDArray[np.float64]]:
+    """After `points` rounds each: rewards and regrets so far, and measures' means since the point before.
+
+    Replay knows no regret, and has `relative_ctr` instead.
+    """
+    replay = description.evaluation == "replay"
+    curves = {}
+    for name, values in columns.items():
+        kind = description.kind_of(name)
+        if kind == "index" or (kind == "regret" and replay):
+            continue
+        totals = np.asarray(values, float).cumsum()[points - 1]
+        curves[name] = (
+            np.diff(totals, prepend=0) / np.diff(points, prepend=0) if kind == "measure" else totals
+        )
+    if replay and (uniform_ctr := description.data.details["uniform_ctr"]):
+        curves["relative_ctr"] = curves["reward"] / points / uniform_ctr
+    return curves

@@ -1,0 +1,78 @@
+"""An output folder as pandas frames. Nothing is read, and pandas is not imported, until it is asked for."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bandit_sweep.errors import InputError
+from bandit_sweep.results.folder import Folder, damaged
+from bandit_sweep.results.statuses import RunStatus, run_statuses
+from bandit_sweep.results.summary import summary_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NUMBERS = {"rounds": "Int64"} | dict.fromkeys(("regret", "reward", "seconds", "relative_ctr"), "float64")
+
+
+def load(folder: str | os.PathLike[str]) -> "Results":
+    """The results in the output folder of a sweep or a single run, finished or not."""
+    return Results(Folder.existing(folder))
+
+
+class Results:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self.folder: Path = folder.path
+        identity = folder.identity()
+        self.id: str = identity["id"]  # these two stay the same when the folder is copied or renamed
+        self.name: str = identity["name"]
+
+    def __repr__(self) -> str:
+        return f"Results({str(self.folder)!r})"
+
+    @cached_property
+    def summary(self) -> "pd.DataFrame":
+        """A row for each planned run, as in summary.csv. Totals are empty unless it finished."""
+        import pandas as pd
+
+        frame = pd.DataFrame(summary_table(self._folder, list(self._runs.values())))
+        return frame.astype({name: kind for name, kind in _NUMBERS.items() if name in frame})
+
+    @cached_property
+    def rounds(self) -> "pd.DataFrame":
+        """A row for each round of each finished run: `run`, `round` (from 0), then its columns."""
+        import pandas as pd
+
+        frames = {name: self.rounds_of(name) for name, run in self._runs.items() if run.status == "finished"}
+        if not frames:
+            return pd.DataFrame(columns=["run", "round", "arm", "reward", "regret"])
+        return pd.concat(frames, names=["run", "round"]).reset_index()
+
+    def rounds_of(self, run: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+        """One finished run's rounds.parquet."""
+        from pyarrow import parquet
+
+        path = self._folder.rounds_file(run)
+        if not path.is_file():
+            raise InputError(f"{self.folder} has no finished run called {run}")
+        try:
+            with parquet.ParquetFile(path) as file:
+                return file.read(columns, use_threads=False).to_pandas(use_threads=False)
+        except (ValueError, OSError) as error:
+            raise damaged(path, error) from None
+
+    def record(self, run: str) -> dict[str, Any]:
+        """A run's run.json. For an unfinished run, what was planned, and `error` if it failed."""
+        surveyed = "_runs" in vars(self)
+        if not surveyed and self._folder.rounds_file(run).is_file():
+            return self._folder.record(run)  # one run of thousands needs no look at the others
+        if run not in self._runs:
+            raise InputError(f"{self.folder} has no run called {run}")
+        return self._runs[run].record(self._folder)
+
+    @cached_property
+    def _runs(self) -> dict[str, RunStatus]:
+        return {run.name: run for run in run_statuses(self._folder)}

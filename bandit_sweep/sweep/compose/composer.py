@@ -1,0 +1,158 @@
+"""Hydra composes the YAML. This is the one place that asks it to, and words its errors as one line."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+import hydra
+import yaml
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from bandit_sweep.config import preferences
+from bandit_sweep.config.keys import flat, unknown_key
+from bandit_sweep.config.paths import CONF, LAUNCH
+from bandit_sweep.core.messages import choices
+from bandit_sweep.errors import InputError
+from bandit_sweep.sweep.options import OPTION_KEYS
+
+# Hydra 1.3 behaves like 1.1 without this argument, and 1.4 warns about it.
+_VERSION_BASE: dict[str, Any] = {"version_base": "1.3"} if hydra.__version__.startswith("1.3.") else {}
+
+
+class _SearchPath(SearchPathPlugin):
+    config_dirs: ClassVar[Sequence[Path]] = ()
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        for folder in (LAUNCH, *self.config_dirs):
+            search_path.append("bandit_sweep", f"file://{folder}")
+
+
+def _prepare(config_dirs: Sequence[Path]) -> None:
+    preferences.register()
+    _SearchPath.config_dirs = config_dirs
+    Plugins.instance().register(_SearchPath)
+
+
+def hand_to_hydra(arguments: list[str]) -> None:
+    """Hydra's options that show something and run nothing, such as `--cfg job`."""
+    _prepare(())
+    sys.argv[1:] = arguments
+    hydra.main(config_path=str(CONF), config_name="config", **_VERSION_BASE)(lambda config: None)()
+
+
+@contextmanager
+def composing(config_dirs: Sequence[Path]) -> Iterator["Composer"]:
+    _prepare(config_dirs)
+    with hydra.initialize_config_dir(str(CONF), job_name="bandit_sweep", **_VERSION_BASE):
+        yield Composer(config_dirs)
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError) as error:
+        cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else ""
+        text = re.sub(
+            r"Config search path:.*|\n\s+(object|reference)_type=.*", "", f"{error}\n{cause}", flags=re.S
+        )
+        raise InputError(" ".join(text.split())) from None
+
+
+def plain(node: Any) -> Any:
+    """A config as dicts and lists, with its interpolations resolved."""
+    with one_line_errors():
+        return OmegaConf.to_container(node, resolve=True)
+
+
+def refer_to(config: DictConfig) -> None:
+    """From now on, `${hydra:...}` reads this composed config."""
+    HydraConfig.instance().set_config(config)
+
+
+class Composer:
+    def __init__(self, config_dirs: Sequence[Path]) -> None:
+        self.config_dirs = config_dirs
+        self.loader = GlobalHydra.instance().config_loader()
+        self._parser = OverridesParser.create(config_loader=self.loader)
+        self._options: dict[str, list[str]] = {}
+
+    def parse(self, text: str) -> Override:
+        try:
+            return self._parser.parse_overrides([text])[0]
+        except HydraException as error:
+            key = text.partition("=")[0]
+            example = "['a (b)','c']" if text.startswith(f"{key}=[") else "'a (b)'"
+            raise InputError(
+                f"{text} cannot be read ({str(error).splitlines()[0]}): "
+                f'quote a value that has special characters twice, as "{key}={example}"'
+            ) from None
+
+    def options_of(self, group: str) -> list[str]:
+        """Empty if `group` is not a config group."""
+        if group not in self._options:
+            self._options[group] = [] if "." in group else self.loader.get_group_options(group)
+        return self._options[group]
+
+    def check_choice(self, group: str, name: Any) -> None:
+        allowed = self.options_of(group)
+        if name not in allowed:
+            shown = [option for option in allowed if not option.startswith("_")]
+            raise InputError(
+                f"{group}={name}: no such {group.split('/')[-1]}; {choices(str(name), shown)} "
+                "(--config-dir DIR adds your own)"
+            )
+
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        """The whole config, with its `hydra` node."""
+        with one_line_errors():
+            try:
+                config = hydra.compose("config", list(overrides), return_hydra_config=True)
+            except HydraException as error:
+                cause = error.__cause__
+                absent = cause.full_key if isinstance(cause, ConfigAttributeError | ConfigKeyError) else None
+                for text in overrides:
+                    if absent and f"{text.partition('=')[0]}.".startswith(f"{absent}."):
+                        rest: Any = OmegaConf.to_container(self.compose([o for o in overrides if o != text]))
+                        raise unknown_key(text, {key for key, _ in flat(rest)}) from None
+                raise
+        for group, name in config.hydra.runtime.choices.items():
+            self._refuse_shadowed(f"{group}/{name}.yaml")
+        return config
+
+    def _refuse_shadowed(self, file: str) -> None:
+        """Hydra takes the first file of a name and says nothing of the others."""
+        found = dict.fromkeys(root / file for root in (CONF, LAUNCH, *self.config_dirs))
+        files = [path for path in found if path.is_file()]
+        if len(files) > 1:
+            raise InputError(f"{files[1]} would be ignored, as {files[0]} has the same name: rename it")
+
+
+def options_in(config: DictConfig) -> dict[str, Any]:
+    options: dict[str, Any] = plain(OmegaConf.masked_copy(config, list(OPTION_KEYS)))
+    return options
+
+
+def launcher_in(config: DictConfig) -> dict[str, Any]:
+    node: dict[str, Any] = plain(config.hydra.launcher)
+    node.pop("submitit_folder", None)  # logs lie beside their plan
+    return node
+
+
+def make_importable(config_dirs: list[Path]) -> list[str]:
+    """A `_target_` may name a module in the current directory, or in a folder given as --config-dir."""
+    folders = [str(folder) for folder in dict.fromkeys([Path.cwd(), *config_dirs])]
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    return folders

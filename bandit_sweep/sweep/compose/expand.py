@@ -1,0 +1,124 @@
+"""Expands grids into resolved configs.
+
+Hydra composes only the choices of config groups. Settings are then patched into plain dicts, which is
+far quicker, and lets a key be skipped for the agents that lack it.
+"""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from omegaconf import DictConfig, OmegaConf
+
+from bandit_sweep.config.checks import checked_seeds, run_config
+from bandit_sweep.config.keys import GROUPS, Config, flat, patched, unknown_key
+from bandit_sweep.errors import InputError
+from bandit_sweep.sweep.compose.composer import Composer, one_line_errors, plain, refer_to
+from bandit_sweep.sweep.compose.grids import MAX_RUNS, Axis, CommandLine, Grid, read_grids
+from bandit_sweep.sweep.compose.group_configs import GroupConfig, GroupConfigs
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One resolved config, and the seeds to play it with."""
+
+    choices: dict[str, str]  # of each of GROUPS
+    config: Config  # GROUPS and `rounds`
+    seeds: list[int]
+    tuned: list[str]
+
+
+def variants_of(composer: Composer, config: DictConfig, line: CommandLine) -> list[Variant]:
+    if config.hydra.runtime.choices["hydra/sweeper"] != "basic":
+        raise InputError("hydra/sweeper cannot be changed: sweep with lists, grids or tune=true")
+    for key in ("hydra.callbacks", "hydra.job.env_set", "hydra.job.env_copy", "hydra.job.chdir"):
+        if OmegaConf.select(config, key):
+            raise InputError(f"{key} is not supported, as runs are not Hydra jobs: leave it out")
+    return Expander(composer, line.shared).expand(read_grids(composer, config, line.axes), line.axes)
+
+
+class Expander:
+    def __init__(self, composer: Composer, shared: list[str]) -> None:
+        self._composer = composer
+        self._bases = GroupConfigs(composer, shared)
+        self._runs = 0
+
+    def expand(self, grids: list[Grid], typed: Grid) -> list[Variant]:
+        """A key that was typed must apply somewhere in the sweep, and a grid's own key in that grid."""
+        variants: list[Variant] = []
+        known: set[str] = set()
+        for grid in grids:
+            settings = [axis for axis in grid.values() if not self._shapes_composition(axis.key)]
+            bases = [self._bases.get(overrides) for overrides in self._compositions(grid)]
+            keys = set().union(*(base.keys for base in bases))
+            known |= keys
+            _require([axis for axis in settings if axis.key not in typed and not axis.optional], keys)
+            for base in bases:
+                variants += self._variants(base, [a for a in settings if a.prefix or a.key in base.keys])
+        _require([axis for axis in typed.values() if not self._shapes_composition(axis.key)], known)
+        return variants
+
+    def _shapes_composition(self, key: str) -> bool:
+        return bool(self._composer.options_of(key)) or key.split(".")[1:2] == ["prefers"]
+
+    def _compositions(self, grid: Grid) -> Iterator[tuple[str, ...]]:
+        alternatives = []
+        for key in sorted(filter(self._shapes_composition, grid)):
+            axis = grid[key]
+            if self._composer.options_of(key):
+                for name in axis.values:
+                    self._composer.check_choice(key, name)
+            prefix = "" if key in GROUPS else axis.prefix
+            alternatives.append([f"{prefix}{key}={json.dumps(value)}" for value in axis.values])
+        return itertools.product(*alternatives)
+
+    def _variants(self, base: GroupConfig, axes: list[Axis]) -> Iterator[Variant]:
+        by_key = {axis.key: axis for axis in axes}
+        seeds = checked_seeds(by_key.pop("seed", Axis("seed", [base.config["seed"]])).values)
+        for tune in by_key.pop("tune", Axis("tune", [base.config["tune"]])).values:
+            if not isinstance(tune, bool):
+                raise InputError(f"tune={tune}: should be true or false")
+            tuning = [axis for axis in _tuning_axes(base) if axis.key not in by_key] if tune else []
+            swept = [*tuning, *by_key.values()]
+            self._runs += len(seeds) * math.prod(len(axis.values) for axis in swept)
+            if self._runs > MAX_RUNS:
+                raise InputError(f"this sweep has over {MAX_RUNS:,} runs, the most that one command takes")
+            for values in itertools.product(*(axis.values for axis in swept)):
+                config = base.config
+                for axis, value in zip(swept, values, strict=True):
+                    config = patched(config, axis.key, value)
+                for resolved, its_seeds in _resolved(base, config, seeds):
+                    yield Variant(
+                        base.choices, run_config(resolved), its_seeds, [axis.key for axis in tuning]
+                    )
+
+
+def _require(axes: list[Axis], keys: set[str]) -> None:
+    for axis in axes:
+        if not axis.prefix and axis.key not in keys:
+            raise unknown_key(str(axis), keys)
+
+
+def _tuning_axes(base: GroupConfig) -> list[Axis]:
+    where = f"the `grid:` of agent={base.choices['agent']}"
+    grid = base.config["agent"].get("grid") or {}
+    if not isinstance(grid, dict) or not all(isinstance(values, list) and values for values in grid.values()):
+        raise InputError(f"{where} should map dotted keys to lists, as in `agent.alpha: [0.1, 1]`")
+    return [Axis(key, grid[key]) for key in base.applicable(grid, where)]
+
+
+def _resolved(base: GroupConfig, config: Config, seeds: list[int]) -> Iterator[tuple[Config, list[int]]]:
+    text = repr([config[key] for key in (*GROUPS, "rounds")])
+    if "${" not in text:
+        yield config, seeds
+        return
+    if "${hydra:" in text:
+        refer_to(base.composed())
+    follows_seed = any(
+        "${" in value and "seed" in value for _, value in flat(config) if isinstance(value, str)
+    )
+    for group in [[seed] for seed in seeds] if follows_seed else [seeds]:
+        with one_line_errors():
+            yield plain(OmegaConf.create(config | {"seed": group[0]})), group

@@ -1,0 +1,156 @@
+"""What to sweep: the command line's overrides and an experiment's grids, as lists of values by key."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from hydra.core.override_parser.types import Override, QuotedString
+from omegaconf import DictConfig, OmegaConf
+
+from bandit_sweep.config.keys import escape_interpolations
+from bandit_sweep.errors import InputError
+from bandit_sweep.sweep.compose.composer import Composer, plain
+from bandit_sweep.sweep.options import OPTION_KEYS
+
+MAX_RUNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Axis:
+    key: str
+    values: list[Any]
+    prefix: str = ""  # Hydra's + or ++, which add a key
+    optional: bool = False  # it may apply to no run, as the command line cut the runs that have it
+
+    def __str__(self) -> str:
+        shown = [*self.values[:5], "..."] if len(self.values) > 6 else self.values
+        return f"{self.prefix}{self.key}={','.join('null' if v is None else str(v) for v in shown)}"
+
+
+Grid = dict[str, Axis]
+
+
+@dataclass
+class CommandLine:
+    shared: list[str] = field(default_factory=list)  # overrides that hold for the whole sweep
+    axes: Grid = field(default_factory=dict)  # those that describe runs
+
+
+def read_command_line(composer: Composer, overrides: list[str], multirun: bool) -> CommandLine:
+    line = CommandLine()
+    for text in overrides:
+        override = composer.parse(text)
+        key = override.key_or_group
+        if key == "experiment" or (key.startswith("hydra/") and not override.is_delete()):
+            composer.check_choice(key, _only_value(override))
+            line.shared.append(f"+{text.lstrip('+')}" if key == "experiment" else text)
+        elif _holds_for_all(key) or override.is_delete() or override.package:
+            _only_value(override)
+            line.shared.append(text)
+        elif override.is_sweep_override() and not multirun:
+            as_list = f", or if they are one list, write {key}=[a,b]" if key.startswith("env.") else ""
+            raise InputError(f"{text}: add -m to sweep over these values{as_list}")
+        else:
+            line.axes[key] = _axis(override)
+    return line
+
+
+def read_grids(composer: Composer, config: DictConfig, typed: Grid) -> list[Grid]:
+    """The grids to expand, once the command line's axes, `typed`, have had their say."""
+    params = plain(config.hydra.sweeper).get("params") or {}
+    common = _by_key([_axis(composer.parse(f"{key}={value}")) for key, value in params.items()])
+    written = plain(config.grids) if OmegaConf.is_list(config.grids) else config.grids or []
+    if not isinstance(written, list) or not all(isinstance(grid, dict) for grid in written):
+        raise InputError(
+            "grids should be a list, each item a mapping such as {agent: [a, b], seed: range(5)}"
+        )
+    grids = [common | _written_grid(composer, grid) for grid in written or [{}]]
+    for axis in (axis for grid in grids for axis in grid.values()):
+        if _holds_for_all(axis.key):
+            raise InputError(f"{axis}: it holds for the whole sweep, so set it outside the grids")
+    for group in ("agent", "env"):
+        if group in typed:
+            grids = _cut(grids, typed[group])
+    others = {key: axis for key, axis in typed.items() if key not in ("agent", "env")}
+    return [
+        {key: replace(axis, optional=key.partition(".")[0] in typed) for key, axis in grid.items()} | others
+        for grid in grids
+    ]
+
+
+def _holds_for_all(key: str) -> bool:
+    return re.split(r"[./]", key)[0] in ("hydra", "grids", *OPTION_KEYS)
+
+
+def _only_value(override: Override) -> Any:
+    if override.is_sweep_override():
+        raise InputError(f"{override.input_line}: {override.key_or_group} takes one value in a command")
+    return override.value()
+
+
+def _axis(override: Override) -> Axis:
+    prefix = "++" if override.is_force_add() else "+" if override.is_add() else ""
+    if not override.is_sweep_override():
+        return Axis(override.key_or_group, [override.value()], prefix)
+    if not override.is_discrete_sweep():
+        raise InputError(
+            f"{override.input_line}: a sweep lists its values, as a,b,c or range(START,STOP,STEP)"
+        )
+    values = [_unquoted(value) for value in itertools.islice(override.sweep_iterator(), MAX_RUNS + 1)]
+    if not 0 < len(values) <= MAX_RUNS:
+        raise InputError(f"{override.input_line}: should give between 1 and {MAX_RUNS:,} values")
+    return Axis(override.key_or_group, values, prefix)
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unquoted(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _unquoted(item) for key, item in value.items()}
+    return value.text if isinstance(value, QuotedString) else value
+
+
+def _written_grid(composer: Composer, written: Mapping[str, Any]) -> Grid:
+    axes = []
+    for name, value in written.items():
+        key = str(name).lstrip("+")
+        if isinstance(value, str) and value.startswith(("range(", "glob(")):
+            axes.append(_axis(composer.parse(f"{name}={value}")))
+        elif value == []:
+            raise InputError(f"a grid gives {key} no values; an empty list as a value is written [[]]")
+        else:
+            values = value if isinstance(value, list) else [value]
+            axes.append(Axis(key, [_literal(v) for v in values], "++" if key != str(name) else ""))
+    return _by_key(axes)
+
+
+def _literal(value: Any) -> Any:
+    """The grid is resolved already, so that what still looks like an interpolation is plain text."""
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    return escape_interpolations(value) if isinstance(value, str) else value
+
+
+def _by_key(axes: list[Axis]) -> Grid:
+    return {axis.key: axis for axis in axes}
+
+
+def _cut(grids: list[Grid], typed: Axis) -> list[Grid]:
+    """Keep of each grid the agents (or environments) that were typed. One that no grid names takes the
+    place of theirs, without the settings that were meant for them."""
+    group = typed.key
+    named = [value for grid in grids if group in grid for value in grid[group].values]
+    new = [value for value in typed.values if value not in named]
+    cut = []
+    for grid in grids:
+        if group not in grid:
+            cut.append(grid | {group: typed})
+            continue
+        if kept := [value for value in typed.values if value in grid[group].values]:
+            cut.append(grid | {group: Axis(group, kept)})
+        if new:
+            rest = {key: axis for key, axis in grid.items() if not key.startswith(f"{group}.")}
+            cut.append(rest | {group: Axis(group, new)})
+    return cut

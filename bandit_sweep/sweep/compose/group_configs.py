@@ -1,0 +1,82 @@
+"""The config for a choice of config groups, before any setting is swept."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from bandit_sweep.config.added import completed
+from bandit_sweep.config.keys import GROUPS, Config, flat, patched, unknown_key
+from bandit_sweep.errors import InputError
+from bandit_sweep.sweep.compose.composer import Composer, one_line_errors, plain
+
+_DEFAULT_PRESETS = {"model": "mlp", "update": "adam"}  # what `grid:` and `prefers:` are written for
+
+
+@dataclass(frozen=True)
+class GroupConfig:
+    choices: dict[str, str]  # of each of GROUPS
+    config: Config  # unresolved, but for the preferences
+    keys: set[str]
+    composed: Callable[[], DictConfig]
+
+    def applicable(self, keys: Iterable[str], where: str) -> list[str]:
+        """Another preset may well lack a key. Anywhere else, it is misspelt."""
+        others = [group for group, name in _DEFAULT_PRESETS.items() if self.choices[group] != name]
+        for key in keys:
+            if key not in self.keys and key.partition(".")[0] not in others:
+                raise InputError(f"in {where}, {unknown_key(key, self.keys)}")
+        return [key for key in keys if key in self.keys]
+
+
+class GroupConfigs:
+    def __init__(self, composer: Composer, shared: list[str]) -> None:
+        self._compose = functools.cache(lambda overrides: composer.compose([*shared, *overrides]))
+        self._parts = functools.cache(self._parts_of)
+        self.get = functools.cache(self._base)
+        self._built_in = not composer.config_dirs and not any("searchpath" in text for text in shared)
+
+    def _base(self, overrides: tuple[str, ...]) -> GroupConfig:
+        choices, config = self._merged(overrides)
+        config = _with_preferences(config | {group: completed(config[group]) for group in GROUPS})
+        base = GroupConfig(
+            choices, config, {key for key, _ in flat(config)}, lambda: self._compose(overrides)
+        )
+        for group in ("agent", "env"):
+            wishes = [key for key, _ in flat(config[group].get("prefers") or {})]
+            base.applicable(wishes, f"the `prefers:` of {group}={choices[group]}")
+        return base
+
+    def _merged(self, overrides: tuple[str, ...]) -> tuple[dict[str, str], Config]:
+        """Composing takes a tenth of a second, so agents and environments are composed apart and paired
+        here. That is sound for the built-in files, of which none reaches outside its own group."""
+        of_env = tuple(text for text in overrides if text.startswith(("env=", "env.", "+env.", "++env.")))
+        rest = tuple(text for text in overrides if text not in of_env)
+        if not (self._built_in and of_env and rest):
+            return self._parts(overrides)
+        (choices, config), (env_choices, env_config) = self._parts(rest), self._parts(of_env)
+        return choices | {"env": env_choices["env"]}, config | {"env": env_config["env"]}
+
+    def _parts_of(self, overrides: tuple[str, ...]) -> tuple[dict[str, str], Config]:
+        composed = self._compose(overrides)
+        whole: Any = OmegaConf.to_container(composed)
+        config = {key: value for key, value in whole.items() if key not in ("hydra", "grids")}
+        for key in (*GROUPS, "seed", "rounds", "tune"):
+            if key not in config or (key in GROUPS and not isinstance(config[key], dict)):
+                raise InputError(f"{key} is missing, and every run needs it")
+        return {group: str(composed.hydra.runtime.choices.get(group)) for group in GROUPS}, config
+
+
+def _with_preferences(config: Config) -> Config:
+    """These depend on no setting that can be swept, so they are resolved once."""
+    with one_line_errors():
+        root = OmegaConf.create(config)
+        for key, value in flat(config):
+            if isinstance(value, str) and value.startswith("${preferred:"):
+                preferred = OmegaConf.select(root, key)
+                config = patched(
+                    config, key, plain(preferred) if OmegaConf.is_config(preferred) else preferred
+                )
+    return config

@@ -1,0 +1,1 @@
+"""Starts a plan's jobs, on this machine or on a cluster."""

@@ -1,0 +1,1 @@
+"""From resolved configs to packs and jobs."""

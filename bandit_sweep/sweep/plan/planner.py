@@ -1,0 +1,66 @@
+"""Describes every variant, and merges those that would play alike. Nothing here touches the output folder."""
+
+import dataclasses
+from collections import defaultdict
+
+from bandit_sweep.config.build import build_agent
+from bandit_sweep.config.describe import Describer
+from bandit_sweep.config.description import RunDescription, digest
+from bandit_sweep.errors import InputError
+from bandit_sweep.results.plan import Pack, PlannedRun
+from bandit_sweep.sweep import code_digests
+from bandit_sweep.sweep.compose.expand import Variant
+from bandit_sweep.sweep.compose.grids import Grid
+
+
+class Planner(Describer):
+    """Gives a `Pack` for each description, holding all its seeds: `packing` cuts them to size."""
+
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self._command = command
+        self.downloads: dict[str, None] = {}
+        self.unchecked: list[Variant] = []  # in a dry run, those whose data would have to be downloaded
+
+    def plan(self, variants: list[Variant], typed: Grid, dry_run: bool) -> list[Pack]:
+        for variant in variants:  # all of them first: a bad setting should not have to wait for a download
+            self._check_settings(variant)
+        missing = {env: env.downloads() for env in self._envs.values()}
+        self.downloads = dict.fromkeys(file for files in missing.values() for file in files)
+        alike: dict[str, list[tuple[RunDescription, list[int]]]] = defaultdict(list)
+        for variant in variants:
+            if dry_run and missing[self.env(variant.config)]:
+                self.unchecked.append(variant)
+            else:
+                description = self.describe(variant.choices, variant.config, variant.tuned)
+                alike[description.name].append((description, variant.seeds))
+        packs = [self._pack(same) for same in alike.values()]
+        if not self.unchecked:
+            self._warn_of_unused(typed, packs)
+        return packs
+
+    def _check_settings(self, variant: Variant) -> None:
+        try:
+            self.env(variant.config)
+            resumable = build_agent(variant.config).resumable
+        except InputError:
+            raise
+        except Exception as error:  # a user's constructor
+            chosen = " ".join(f"{group}={name}" for group, name in variant.choices.items())
+            raise InputError(f"{chosen} cannot be built: {error!r}") from error
+        if not resumable:
+            agent = variant.choices["agent"]
+            self.warnings[f"agent={agent} cannot save its state: if stopped, it restarts from round 0"] = None
+
+    def _pack(self, same: list[tuple[RunDescription, list[int]]]) -> Pack:
+        description = dataclasses.replace(same[0][0], tuned=sorted({k for one, _ in same for k in one.tuned}))
+        runs = [PlannedRun(description, seed) for seed in sorted({s for _, seeds in same for s in seeds})]
+        sources = code_digests.sources(description.settings)
+        return Pack(description.name, runs, sources, digest(sources), self._command)
+
+    def _warn_of_unused(self, typed: Grid, packs: list[Pack]) -> None:
+        used = {key for pack in packs for key in pack.first.settings}
+        for key, axis in typed.items():
+            of_agent = key.startswith(("agent.", "model.", "update.")) and "prefers" not in key
+            if of_agent and ".".join(key.split(".")[:2]) not in used:
+                self.warnings[f"{axis} changes nothing, as no agent of this sweep uses {key}"] = None

@@ -1,0 +1,98 @@
+"""What is left to do, given what an output folder already holds."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from bandit_sweep.config.description import digest
+from bandit_sweep.core.messages import count, warn
+from bandit_sweep.errors import InputError
+from bandit_sweep.results.folder import Folder, read_json
+from bandit_sweep.results.plan import Pack, PlannedRun
+from bandit_sweep.results.plan_file import read_plans
+from bandit_sweep.results.statuses import RunStatus, run_statuses
+from bandit_sweep.sweep import code_digests
+from bandit_sweep.sweep.launch.slurm_queue import submitted_jobs
+from bandit_sweep.sweep.options import Options
+from bandit_sweep.sweep.plan.packing import Packer
+
+
+@dataclass(frozen=True)
+class Remaining:
+    packs: list[Pack]  # all that the command is about
+    to_play: list[Pack]
+    to_retry: list[str]  # failed runs
+    missing: int  # runs that `to_play` will settle
+    elsewhere: int  # runs that are left to jobs already running or queued
+
+
+class FolderState:
+    """The folder as a command finds it. The folder need not exist."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self.plans = read_plans(folder)
+        self._runs = {run.name: run for run in run_statuses(folder, self.plans)}
+
+    def packs_for(self, wholes: list[Pack], packer: Packer) -> list[Pack]:
+        """A pack that was planned before keeps its members; only further runs make new packs."""
+        packs = []
+        for whole in wholes:
+            known = [self._runs[run.name] for run in whole.runs if run.name in self._runs]
+            for old in {run.pack.name: run.pack for run in known}.values():
+                tuned = sorted({*old.first.tuned, *whole.first.tuned})
+                description = dataclasses.replace(whole.first, tuned=tuned)
+                runs = [PlannedRun(description, seed) for seed in old.seeds]
+                packs.append(dataclasses.replace(whole, name=old.name, runs=runs))
+            if further := [run for run in whole.runs if run.name not in self._runs]:
+                packs += packer.cut(dataclasses.replace(whole, runs=further))
+        return packs
+
+    def unfinished_packs(self) -> list[Pack]:
+        """With the code as it is now."""
+        packs = {run.pack.name: run.pack for run in self._runs.values() if run.status != "finished"}
+        now = {name: code_digests.sources(pack.first.settings) for name, pack in packs.items()}
+        return [dataclasses.replace(p, sources=now[n], code=digest(now[n])) for n, p in packs.items()]
+
+    def remaining(self, packs: list[Pack], options: Options, wait_for_others: bool) -> Remaining:
+        self._check_code(packs, options.allow_changed_code)
+        taken = {pack for job in submitted_jobs(self._folder, self.plans) if job.alive for pack in job.packs}
+        if not wait_for_others:
+            taken |= {run.pack.name for run in self._runs.values() if run.status == "running"}
+        to_play, to_retry, to_settle, elsewhere = [], [], 0, 0
+        for pack in packs:
+            known = [self._runs[run.name] for run in pack.runs if run.name in self._runs]
+            missing = len(pack.runs) - sum(run.status in ("finished", "failed") for run in known)
+            again = [run.name for run in known if self._is_retried(run, pack, options.retry)]
+            if missing and pack.name in taken:
+                elsewhere += missing
+            elif missing or again:
+                to_play.append(pack)
+                to_retry += again
+                to_settle += missing + len(again)
+        return Remaining(packs, to_play, to_retry, to_settle, elsewhere)
+
+    def _is_retried(self, run: RunStatus, pack: Pack, retry: bool) -> bool:
+        """A failure says nothing about code that has been mended since."""
+        if run.status != "failed":
+            return False
+        return retry or read_json(self._folder.failure_file(run.name))["code"] != pack.code
+
+    def _check_code(self, packs: list[Pack], allowed: bool) -> None:
+        now = {name: digest for pack in packs for name, digest in pack.sources.items()}
+        # Every finished run has the code of some plan. If all plans have today's, no run.json need be read.
+        if not any(code_digests.changed(pack.sources, now) for plan in self.plans for pack in plan.packs):
+            return
+        finished = [name for name, run in self._runs.items() if run.status == "finished"]
+        stale = list(
+            filter(None, (code_digests.changed(self._folder.record(r)["sources"], now) for r in finished))
+        )
+        changes = stale or [code_digests.changed(run.pack.sources, now) for run in self._runs.values()]
+        names = ", ".join(sorted({name for changed in changes for name in changed}))
+        news = f"the code of {names} has changed since"
+        if stale:
+            news += f" {count(len(stale), 'run')} in {self._folder.path} finished"
+            if not allowed:
+                raise InputError(f"{news}: use a new folder, or add allow_changed_code=true to keep both")
+            warn(f"{news}; they are kept, and each run records its code")
+        elif names:
+            warn(f"{news} the last plan; no run had finished with the old code, and the new is used")

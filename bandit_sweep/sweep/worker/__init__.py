@@ -1,0 +1,1 @@
+"""What a job does. It knows nothing of how it was launched."""

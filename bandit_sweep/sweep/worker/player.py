@@ -1,0 +1,176 @@
+"""Plays packs for a job: lock one, pick up its checkpoint, play, and write its runs."""
+
+import dataclasses
+import gc
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import AbstractContextManager, chdir
+from pathlib import Path
+
+import torch
+
+from bandit_sweep.config.build import build_env
+from bandit_sweep.core import devices
+from bandit_sweep.core.messages import warn
+from bandit_sweep.core.periodic import periodically
+from bandit_sweep.engine import Game, Outcome
+from bandit_sweep.envs.shared.base import Environment
+from bandit_sweep.errors import InputError
+from bandit_sweep.models.kernels import working_clock
+from bandit_sweep.results.folder import Folder
+from bandit_sweep.results.pack_locks import PackLock
+from bandit_sweep.results.plan import Pack, Plan, PlannedRun
+from bandit_sweep.results.runs import write_failure, write_run
+from bandit_sweep.sweep import code_digests
+from bandit_sweep.sweep.options import read_options
+from bandit_sweep.sweep.worker import checkpoints
+from bandit_sweep.sweep.worker.games import game_of
+from bandit_sweep.sweep.worker.signals import Stop
+
+_LARGE_PACK = 1e8  # bytes
+
+
+class Player:
+    def __init__(
+        self, folder: Folder, plan: Plan, stop: Stop, is_orphan: Callable[[], bool], remote: bool
+    ) -> None:
+        self._folder = folder
+        self._options = read_options(plan.options)
+        self._stop = stop
+        self._stop_file = plan.stop_file(folder)
+        self._is_orphan = is_orphan
+        self._directory = next(filter(Path.is_dir, map(Path, plan.module_dirs[:1])), Path())
+        self._game: Game | None = None
+        self._seconds = 0.0
+        self._env: tuple[str, Environment] | None = None  # the last one, by its config
+        self.tick = 10.0 if remote else 0.25  # a cluster's file system is shared by many
+        torch.set_num_threads(self._options.threads)
+
+    def is_stopping(self) -> bool:
+        if self._stop.cause is None and (self._stop_file.exists() or self._is_orphan()):
+            self._stop.cause = "the command that started it was stopped"
+        return self._stop.cause is not None
+
+    def attempt(self, pack: Pack) -> bool:
+        """Play what is missing of a pack. False if another job holds it."""
+        if not self._missing(pack):
+            return True
+        lock = PackLock(self._folder, pack.name)
+        if not lock.acquire():
+            return False
+        try:
+            if self._missing(pack):
+                with self._heartbeat(lock):
+                    cause = self._settle(pack, lock)
+                if cause:
+                    lock.beat(self._round(), cause)
+                    return True
+            lock.clear()
+        finally:
+            self._game = None
+            lock.release()
+            if pack.bytes > _LARGE_PACK:
+                gc.collect()  # an agent that refers to itself would otherwise lie beside the next
+        return True
+
+    def _missing(self, pack: Pack) -> dict[int, PlannedRun]:
+        """By lane."""
+        return {lane: run for lane, run in enumerate(pack.runs) if not self._folder.is_settled(run.name)}
+
+    def _settle(self, pack: Pack, lock: PackLock) -> str | None:
+        """Leave each missing run finished or failed; or else say why not."""
+        try:
+            env, device = self._as_planned(pack)
+        except (InputError, OSError) as error:  # not the runs' fault, so they wait for `resume`
+            warn(str(error))
+            return str(error)
+        try:
+            with chdir(self._directory):  # where a relative path in a user's settings leads
+                game = self._play(pack, env, device, lock)
+            if not game.done:
+                return self._stop.cause
+            outcomes = game.outcomes()
+            played = {"backend": game.agent.backend, "device": str(device)}
+        except (Exception, SystemExit):
+            outcomes, played = [Outcome({}, traceback.format_exc())] * len(pack.runs), {}
+        return self._write(pack, outcomes, played | {"seconds": self._seconds / len(pack.runs)})
+
+    def _as_planned(self, pack: Pack) -> tuple[Environment, torch.device]:
+        if names := code_digests.changed(pack.sources, code_digests.sources(pack.first.settings)):
+            raise InputError(f"the code of {', '.join(names)} has changed since the sweep was submitted")
+        if self._env is None or self._env[0] != repr(pack.first.config["env"]):
+            self._env = repr(pack.first.config["env"]), build_env(pack.first.config)
+        env = self._env[1]
+        env.problem(pack.first.rounds)
+        if env.describe().checksum != pack.first.data.checksum:
+            raise InputError(f"the data of env={pack.first.env} have changed since the sweep was submitted")
+        device = devices.choose(self._options.device, pack.round_work)
+        pack.check_fits(devices.memory(device), f"the job's {device}")
+        return env, device
+
+    def _play(self, pack: Pack, env: Environment, device: torch.device, lock: PackLock) -> Game:
+        """Play until done or stopped, with a checkpoint now and then and on stopping."""
+        game = game_of(pack, env, device)
+        self._seconds = 0.0
+        if saved := checkpoints.load(lock.checkpoint, pack, device):
+            game.load_state_dict(saved.pop("game"))
+            self._seconds = saved["seconds"]
+        self._game, stop = game, self._stop
+        due = time.monotonic() + self._options.checkpoint_seconds
+
+        def pause() -> bool:
+            return stop.cause is not None or time.monotonic() >= due
+
+        while True:
+            started = working_clock()
+            game.play(pause)
+            self._seconds += working_clock() - started
+            paused = time.monotonic()
+            stopping = stop.cause is not None
+            if not game.done and game.agent.resumable:
+                checkpoints.save(lock.checkpoint, pack, game, self._seconds)
+            if game.done or stopping:
+                return game
+            now = time.monotonic()  # however large the state, saving takes a tenth of the time at most
+            due = now + max(self._options.checkpoint_seconds, 10 * (now - paused))
+
+    def _write(self, pack: Pack, outcomes: list[Outcome], played: dict[str, object]) -> str | None:
+        written = []
+        try:
+            for lane, run in self._missing(pack).items():
+                record = pack.planned_record(run) | played
+                columns, error = outcomes[lane]
+                if error:
+                    write_failure(self._folder, record, error)
+                else:
+                    write_run(self._folder, pack.name, record, columns, run.description)
+                    written.append(run.name)
+        except OSError as full:  # later packs would fare no better
+            self._stop.cause = f"its results could not be written to {self._folder.path}: {full.strerror}"
+            warn(f"a job stops, as {self._stop.cause}")
+            return self._stop.cause
+        finally:
+            self._mirror(written)
+        return None
+
+    def _mirror(self, runs: list[str]) -> None:
+        if runs and self._options.wandb.mode != "disabled":
+            from bandit_sweep.tracking import mirror
+
+            mirror(self._folder.path, runs, dataclasses.asdict(self._options.wandb))
+
+    def _round(self) -> int:
+        game = self._game
+        return game.round if game else 0
+
+    def _heartbeat(self, lock: PackLock) -> AbstractContextManager[None]:
+        """From a thread, so that a slow round does not look like death."""
+
+        def beat() -> None:
+            self.is_stopping()
+            lock.beat(self._round())
+
+        earlier = lock.heartbeat()
+        lock.beat(earlier.round if earlier else 0)
+        return periodically(self.tick, beat)
