@@ -1,6 +1,7 @@
 """Weights & Biases, as a mirror of the output folder. wandb is imported only when it is used."""
 
 import logging
+import multiprocessing
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -34,5 +35,5 @@ def upload(folder: Path, project: str | None, entity: str | None) -> int:
 
     try:
         return Sender(folder, project, entity).upload()
-    except (wandb.Error, TimeoutError) as error:
+    except (wandb.Error, TimeoutError, multiprocessing.TimeoutError) as error:
         raise InputError(f"the upload to W&B stopped ({error}); repeat it to send the rest") from error

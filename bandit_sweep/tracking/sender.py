@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,12 +16,12 @@ from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.plan import latest_packs
 from bandit_sweep.results.plan_file import read_plans
-from bandit_sweep.tracking import server
 from bandit_sweep.tracking.payload import group_of, id_of, panel_of, payload, variants
 
 log = logging.getLogger(__name__)
 
 DEFAULT_PROJECT = "bandit_sweep"
+PROBE_SECONDS = 3
 MIRROR_SECONDS = 15.0  # the longest that a sweep waits for one step
 UPLOAD_SECONDS = 120.0
 AT_ONCE = 16
@@ -62,6 +63,7 @@ class Sender:
         waiting = [run for run in runs if self.folder.rounds_file(run).is_file()]
         if waiting and mode != "offline" and self._may_go_online(insist=mode == "online"):
             try:
+                self._connect()
                 entity = self._send_online(waiting, self.folder.path, MIRROR_SECONDS)
                 self._save_workspace(entity, MIRROR_SECONDS)
             except Exception as error:
@@ -71,11 +73,9 @@ class Sender:
 
     def upload(self) -> int:
         url = self.settings.base_url
-        if not server.logged_in(self.settings):
+        if not self._logged_in():
             raise InputError(f"not logged in to W&B at {url}: run `wandb login`, or set WANDB_API_KEY")
-        if not server.reachable(url):
-            raise InputError(f"W&B at {url} cannot be reached: upload from a machine with a network")
-        entity, there = server.within(UPLOAD_SECONDS, self._on_server)
+        entity, there = self._on_server()
         finished = self.folder.finished()
         missing = [run for run in self.variants if run in finished and id_of(self.sweep, run) not in there]
         with tempfile.TemporaryDirectory(
@@ -94,14 +94,21 @@ class Sender:
     def _may_go_online(self, insist: bool) -> bool:
         if self._offline_note.exists():
             return False
-        if not server.logged_in(self.settings):
-            if insist:
-                self._stay_offline("wandb.mode=online, but you are not logged in to W&B")
-            return False
-        if not server.reachable(self.settings.base_url):
-            self._stay_offline(f"W&B at {self.settings.base_url} cannot be reached")
-            return False
-        return True
+        if not (logged_in := self._logged_in()) and insist:
+            self._stay_offline("wandb.mode=online, but you are not logged in to W&B")
+        return logged_in
+
+    def _logged_in(self) -> bool:
+        """Touches no network."""
+        self.settings.mode = "online"  # in any other mode, wandb does not look
+        return self.wandb.login(prompt=False, verify=False)
+
+    def _connect(self) -> Any:
+        """`wandb.init` would retry for over a minute."""
+        try:
+            return self.wandb.Api(timeout=PROBE_SECONDS)
+        except self.wandb.Error as error:
+            raise InputError(f"W&B cannot be reached, or refuses your login: {error}") from error
 
     def _stay_offline(self, reason: str) -> None:
         log.warning("%s. This machine logs offline; later, run: upload %s", reason, self.folder.path)
@@ -152,6 +159,7 @@ class Sender:
 
     def _on_server(self) -> tuple[str, set[str]]:
         """The entity, and the ids of this sweep's runs that arrived whole."""
+        self._connect()
         api = self.wandb.Api()
         entity = self.entity or str(api.default_entity)
         filters = {"group": group_of(self.sweep), "state": "finished"}
@@ -164,4 +172,5 @@ class Sender:
 
         metrics = tuple(dict.fromkeys(panel_of(pack.first) for pack in self.packs))
         home = f"{self.settings.app_url}/{entity}/{self.project}"
-        server.within(seconds, lambda: save_workspace(home, group_of(self.sweep), metrics))
+        with ThreadPool(1) as pool:  # unlike an executor, it leaves a late call behind
+            pool.apply_async(save_workspace, (home, group_of(self.sweep), metrics)).get(seconds)

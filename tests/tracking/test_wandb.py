@@ -13,15 +13,15 @@ from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.plan import latest_packs
 from bandit_sweep.results.plan_file import read_plans
 from bandit_sweep.tracking import mirror
-from bandit_sweep.tracking.payload import payload, variants
+from bandit_sweep.tracking.payload import payload
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep
 
 # One call for each run, as a job makes for each pack.
 JOB = """
 import sys
 from bandit_sweep import results, tracking
-from bandit_sweep.tracking import sender, server
-sender.MIRROR_SECONDS, server.PROBE_SECONDS = 4, 2
+from bandit_sweep.tracking import sender
+sender.MIRROR_SECONDS, sender.PROBE_SECONDS = 4, 2
 for run in results.load(sys.argv[1]).summary["run"]:
     tracking.mirror(sys.argv[1], [run], {"mode": sys.argv[2], "project": "p", "entity": None})
 """
@@ -169,8 +169,8 @@ def test_replays_of_different_lengths_share_their_steps(tmp_path):
     runs = [{"arm": 0 * c, "reward": c, "regret": np.nan * c, "event": np.arange(len(c))} for c in clicks]
     with MadeUpSweep(tmp_path) as sweep:
         sweep.add("a", runs, "log", rounds=None, data={"details": {"uniform_ctr": 0.1}})
-    names = variants(latest_packs(read_plans(Folder(tmp_path))))
-    short, long = (payload(load(tmp_path), *named).history for named in names.items())
+    (pack,) = latest_packs(read_plans(Folder(tmp_path)))
+    short, long = (payload(load(tmp_path), run.name, run.description, "a").history for run in pack.runs)
     assert {row["round"] for row in short[:-1]} <= {row["round"] for row in long}
     assert short[-1].keys() == {"round", "reward", "relative_ctr", "log/relative_ctr"}
     assert short[-1]["relative_ctr"] == pytest.approx(clicks[0].mean() / 0.1)
