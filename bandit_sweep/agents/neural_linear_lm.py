@@ -36,9 +36,6 @@ class NeuralLinearLM(NeuralLinear):
     matching_steps: PositiveCount
     count_once: bool
 
-    def rebuilt_rows(self, problem: Problem) -> int:
-        return (2 + self.matching_steps) * 2 * min(self.memory, problem.rounds)
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.prior = new_ridge(lanes, self.network.outputs, self.feature_count(), self.lam)
@@ -81,3 +78,6 @@ class NeuralLinearLM(NeuralLinear):
             self.prior.root = torch.linalg.cholesky_ex(covariance).L.contiguous()
         prior = (precision_root @ precision_root.mT, self.network.output_layer(self.params).double())
         self.ridge.rebuild(features, kept.arms, self.history.rewards[:, : self.history.count], prior)
+
+    def rebuilt_rows(self, problem: Problem) -> int:
+        return (2 + self.matching_steps) * 2 * min(self.memory, problem.rounds)

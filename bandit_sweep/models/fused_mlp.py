@@ -1,7 +1,5 @@
 """The MLP on the CPU, in float32: the same interface, computed by the Numba kernels."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -19,9 +17,9 @@ def _floats(tensor: Tensor) -> NDArray[np.float32]:
     return np.ascontiguousarray(tensor.numpy(), np.float32)
 
 
-def _arrays(batch: Batch) -> tuple[NDArray[Any], ...]:
+def _arrays(batch: Batch) -> kernels.Rows:
     x = _floats(batch.x)
-    return (
+    return kernels.Rows(
         x if x.ndim == 3 else x.reshape(*x.shape[:2], -1),
         np.ascontiguousarray(batch.rows.numpy()),
         np.ascontiguousarray(batch.arms.numpy()),
@@ -39,7 +37,7 @@ class FusedMLPNetwork(MLPNetwork):
         super().__init__(model, problem)
         body = (problem.features, self.width, model.hidden_layers, self.layers[0].blocks)
         self._layout = (*body, self.outputs, int(model.bias))
-        self._headless_layout = (*body, 1, int(model.bias))  # spares sorting the rows by their outputs
+        self._headless_layout = (*body, 1, int(model.bias))  # one output, so rows need no sorting by arm
         self._slope = np.empty(self.size, np.float32)
         self._room = 0
         self._make_room(kernels.CHUNK)

@@ -17,6 +17,7 @@ _NO_MASK = np.empty((0, 0, 0), bool)
 
 class FusedRidge(Ridge):
     backend = "kernel"
+    rebuilt = ("_scratch",)
 
     def __init__(self, lanes: Lanes, groups: int, features: int, lam: float) -> None:
         super().__init__(lanes, groups, features, lam)

@@ -19,29 +19,6 @@ from bandit_sweep.models.ridge import ridge_bytes
 class LastLayerAgent(NeuralAgent):
     lam: Positive
 
-    def check(self, problem: Problem) -> None:
-        if not self.model.network(problem).has_features:
-            raise InputError(
-                f"model: {type(self).__name__} regresses on the last hidden layer, "
-                "so the module should return the result of an nn.Linear"
-            )
-
-    def rebuilt_rows(self, problem: Problem) -> int:
-        """How many rows' features the last fit computes again."""
-        return problem.rounds
-
-    def lane_bytes(self, problem: Problem) -> int:
-        network = self.model.network(problem)
-        rebuild = self.rebuilt_rows(problem) * (
-            4 * network.row_floats + 8 * (network.outputs + 2) * network.width
-        )
-        return super().lane_bytes(problem) + 4 * ridge_bytes(network.outputs, network.width) + rebuild
-
-    def lane_work(self, problem: Problem) -> float:
-        network = self.model.network(problem)
-        rebuild = self.rebuilt_rows(problem) / 2 * (network.row_work + 2 * network.width**2)
-        return super().lane_work(problem) + rebuild / self.training.every
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.ridge = new_ridge(lanes, self.network.outputs, self.feature_count(), self.lam)
@@ -67,3 +44,26 @@ class LastLayerAgent(NeuralAgent):
         self.ridge.rebuild(
             self.row_features(stored), stored.arms, self.history.rewards[:, : self.history.count]
         )
+
+    def check(self, problem: Problem) -> None:
+        if not self.model.network(problem).has_features:
+            raise InputError(
+                f"model: {type(self).__name__} regresses on the last hidden layer, "
+                "so the module should return the result of an nn.Linear"
+            )
+
+    def rebuilt_rows(self, problem: Problem) -> int:
+        """How many rows' features the last fit computes again."""
+        return problem.rounds
+
+    def lane_bytes(self, problem: Problem) -> int:
+        network = self.model.network(problem)
+        rebuild = self.rebuilt_rows(problem) * (
+            4 * network.row_floats + 8 * (network.outputs + 2) * network.width
+        )
+        return super().lane_bytes(problem) + 4 * ridge_bytes(network.outputs, network.width) + rebuild
+
+    def lane_work(self, problem: Problem) -> float:
+        network = self.model.network(problem)
+        rebuild = self.rebuilt_rows(problem) / 2 * (network.row_work + 2 * network.width**2)
+        return super().lane_work(problem) + rebuild / self.training.every

@@ -6,5 +6,5 @@ loading_times: list[float] = []  # the seconds that each kernel took to compile,
 
 
 def working_clock() -> float:
-    """Seconds, standing still while kernels load, which would be charged to whichever agent came first."""
+    """A clock for timing runs. It leaves out loading kernels, which would count against the first agent."""
     return time.monotonic() - sum(loading_times)

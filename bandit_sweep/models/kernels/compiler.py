@@ -10,21 +10,23 @@ from numba.core import event
 
 from bandit_sweep.models.kernels import loading_times
 
-# Not `nnan` or `ninf`: a NaN must reach the scores, where it fails its lane.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+Array = Any
+Pointer = Any
 
-# Each kernel carries its own compiled copy of a helper, and which copy runs depends on what the process
-# compiled or loaded first. So helpers round strictly, which makes every copy give the same bits.
+# Fast arithmetic, short of assuming that there is no NaN: one must reach the scores, to fail its lane.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
 _UNWRAPPED: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _STRICT: dict[str, Any] = _UNWRAPPED | {"fastmath": False}
 
-helper: Any = numba.njit(**_STRICT)  # for functions that only kernels call
-inlined: Any = numba.njit(forceinline=True, **_STRICT)  # and call once a row
-part_of_kernel: Any = numba.njit(forceinline=True, **_UNWRAPPED)  # has no copy, so it may reorder its sums
+# A helper is a function that only kernels call. It is optimised again inside each of them, and the process
+# uses whichever version it met first. Were its sums reordered, results would depend on that order of events.
+helper: Any = numba.njit(**_STRICT)
+inlined: Any = numba.njit(forceinline=True, **_STRICT)  # a helper too small to be worth a call
+part_of_kernel: Any = numba.njit(forceinline=True, **_UNWRAPPED)  # always inlined, so free to reorder sums
 
 
 class _Notice(event.Listener):
-    """Says once why nothing seems to happen. Loading from the cache sends no such event."""
+    """Tells the user, once, that the wait is for the compiler. Loading from the cache stays silent."""
 
     given = False
 

@@ -3,14 +3,10 @@
 Group g of a lane has the rows ends[lane, g] .. ends[lane, g + 1].
 """
 
-from typing import Any
-
 import numpy as np
 
-from bandit_sweep.models.kernels.compiler import Kernel
+from bandit_sweep.models.kernels.compiler import Array, Kernel
 from bandit_sweep.models.kernels.simd import address, at, product
-
-Array = Any
 
 CHUNK = 128  # rows that stay in the CPU's cache while every tile of a product passes over them
 

@@ -4,23 +4,34 @@ A batch is sorted by arm, so each arm's block of weights meets a contiguous run 
 zero-padded disjoint vectors are never built. Parameters are laid out as in `MLPNetwork`.
 
 Kernels take `layout` = (features, width, hidden layers, first layer's blocks, outputs, bias), and two scratch
-arrays whose sizes `scratch_sizes` gives. An optional part of a batch is absent if it is an empty array.
+arrays whose sizes `scratch_sizes` gives.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_sweep.models.kernels.compiler import Kernel, helper, inlined
+from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, helper, inlined
 from bandit_sweep.models.kernels.simd import VECTOR, address, at, dot, load, multiply_add, product, store
 
-Pointer = Any
-Array = Any
 Layout = tuple[int, int, int, int, int, int]
 
 CHUNK = 128  # rows scored at a time
 ZERO, ONE, NO_FLOOR = np.float32(0), np.float32(1), np.float32(-np.inf)
 TINY = np.float32(1e-15)  # smaller numbers are flushed: their squares are denormal, and slow on many CPUs
+
+
+class Rows(NamedTuple):
+    """A `Batch` as contiguous arrays. An optional part that is absent is an empty array."""
+
+    x: Array
+    rows: Array
+    arms: Array
+    targets: Array
+    heads: Array
+    keep: Array
+    lowest: Array
+    highest: Array
 
 
 class Work(NamedTuple):
@@ -41,7 +52,7 @@ class Work(NamedTuple):
     errors: Pointer  # [size]
     spare: Pointer  # [max(size, width), width] and [size, max(features, width)]
     zeros: Pointer  # [width + VECTOR]
-    one: Pointer
+    one: Pointer  # a single 1: the input that a bias multiplies
 
 
 def scratch_sizes(layout: Layout, size: int) -> tuple[int, int]:
@@ -52,7 +63,7 @@ def scratch_sizes(layout: Layout, size: int) -> tuple[int, int]:
 
 @helper
 def _work(layout: Layout, size: int, floats: Array, integers: Array) -> Work:
-    features, width, depth, blocks, outputs, bias = layout
+    features, width, depth, _, _, _ = layout
     hidden = address(floats)
     delta = at(hidden, depth * size * width)
     spare = at(delta, depth * size * width)
@@ -62,26 +73,8 @@ def _work(layout: Layout, size: int, floats: Array, integers: Array) -> Work:
     for j in range(width + VECTOR):
         zeros[j] = ZERO
     zeros[width + VECTOR] = ONE
-    order = address(integers)
-    ends, one = at(order, size), at(zeros, width + VECTOR)
-    return Work(
-        features,
-        width,
-        depth,
-        blocks,
-        outputs,
-        bias,
-        size,
-        order,
-        ends,
-        x,
-        hidden,
-        delta,
-        errors,
-        spare,
-        zeros,
-        one,
-    )
+    order, one = address(integers), at(zeros, width + VECTOR)
+    return Work(*layout, size, order, at(order, size), x, hidden, delta, errors, spare, zeros, one)
 
 
 @inlined
@@ -182,16 +175,16 @@ class Extras(NamedTuple):
 
 
 @helper
-def _extras(w: Work, batch: Any, model: int, first: int) -> Extras:
-    targets, heads, keep, lowest, highest = batch[3:]
+def _extras(w: Work, batch: Rows, model: int, first: int) -> Extras:
+    lowest, highest = batch.lowest, batch.highest
     bounded = lowest.size > 0 and lowest[model, 0] < highest[model, 0]
     return Extras(
-        targets.size > 0,
-        heads.size > 0,
-        keep.size > 0,
-        at(address(targets), first),
-        at(address(heads), first * w.width),
-        at(address(keep), first * w.depth * w.width),
+        batch.targets.size > 0,
+        batch.heads.size > 0,
+        batch.keep.size > 0,
+        at(address(batch.targets), first),
+        at(address(batch.heads), first * w.width),
+        at(address(batch.keep), first * w.depth * w.width),
         lowest[model, 0] if bounded else NO_FLOOR,
         highest[model, 0] if bounded else -NO_FLOOR,
     )
@@ -255,18 +248,9 @@ def _gradient(w: Work, params: Pointer, extras: Extras, gradient: Pointer) -> No
             first, rows = _rows_of(w, block, blocks)
             matrix = at(gradient, start + block * (count + w.bias) * w.width)
             delta = at(w.delta, (depth * w.size + first) * w.width)
-            product(
-                matrix,
-                at(inputs, first * count),
-                (1, count),
-                delta,
-                (count, rows, w.width),
-                w.zeros,
-                NO_FLOOR,
-            )
-            product(
-                at(matrix, count * w.width), w.one, (0, 0), delta, (w.bias, rows, w.width), w.zeros, NO_FLOOR
-            )
+            x, bias = at(inputs, first * count), at(matrix, count * w.width)
+            product(matrix, x, (1, count), delta, (count, rows, w.width), w.zeros, NO_FLOOR)
+            product(bias, w.one, (0, 0), delta, (w.bias, rows, w.width), w.zeros, NO_FLOOR)
     start, outputs, _, last = _layer(w, w.depth)
     for output in range(outputs):
         first, rows = _rows_of(w, output, outputs)
@@ -281,23 +265,20 @@ def _gradient(w: Work, params: Pointer, extras: Extras, gradient: Pointer) -> No
 
 
 @helper
-def _load(layout: Layout, scratch: Any, batch: Any, model: int, first: int, size: int) -> tuple[Work, Extras]:
+def _load(
+    layout: Layout, scratch: Any, batch: Rows, model: int, first: int, size: int
+) -> tuple[Work, Extras]:
     """Gather `size` of a model's rows, from its `first`."""
-    x, rows, arms = batch[:3]
     w = _work(layout, size, scratch[0], scratch[1])
-    lane = model // (rows.shape[0] // x.shape[0])
-    offset = model * rows.shape[1] + first
-    _gather(
-        w,
-        at(address(x), lane * x.shape[1] * x.shape[2]),
-        at(address(rows), offset),
-        at(address(arms), offset),
-    )
+    lane = model // (len(batch.rows) // len(batch.x))
+    offset = model * batch.rows.shape[1] + first
+    x = at(address(batch.x), lane * batch.x.shape[1] * w.features)
+    _gather(w, x, at(address(batch.rows), offset), at(address(batch.arms), offset))
     return w, _extras(w, batch, model, offset)
 
 
 @Kernel
-def evaluate(layout: Layout, scratch: Any, params: Array, batch: Any, values: Array, hidden: Array) -> None:
+def evaluate(layout: Layout, scratch: Any, params: Array, batch: Rows, values: Array, hidden: Array) -> None:
     """f into `values` [models, size] and, unless it is empty, z into `hidden` [models, size, width]."""
     models, size = values.shape
     for model in range(models):
@@ -313,7 +294,7 @@ def evaluate(layout: Layout, scratch: Any, params: Array, batch: Any, values: Ar
 
 
 @Kernel
-def every_output(layout: Layout, scratch: Any, params: Array, batch: Any, values: Array) -> None:
+def every_output(layout: Layout, scratch: Any, params: Array, batch: Rows, values: Array) -> None:
     """All the outputs of a network that has one an arm, into `values` [models, size, outputs]."""
     models, size, outputs = values.shape
     for model in range(models):
@@ -333,7 +314,7 @@ def every_output(layout: Layout, scratch: Any, params: Array, batch: Any, values
 
 @Kernel
 def evaluate_with_variance(
-    layout: Layout, scratch: Any, params: Array, batch: Any, variances: Array, results: Array
+    layout: Layout, scratch: Any, params: Array, batch: Rows, variances: Array, results: Array
 ) -> None:
     """f into `results[0]`, and sum(g^2 * variances) into `results[1]`, each [models, size]."""
     _, models, size = results.shape
@@ -372,10 +353,10 @@ def evaluate_with_variance(
 
 
 @Kernel
-def gradient(layout: Layout, scratch: Any, params: Array, batch: Any, gradients: Array) -> None:
+def gradient(layout: Layout, scratch: Any, params: Array, batch: Rows, gradients: Array) -> None:
     models, count = params.shape
     for model in range(models):
-        w, extras = _load(layout, scratch, batch, model, 0, batch[1].shape[1])
+        w, extras = _load(layout, scratch, batch, model, 0, batch.rows.shape[1])
         _gradient(w, at(address(params), model * count), extras, at(address(gradients), model * count))
 
 
@@ -384,7 +365,7 @@ def adam(
     layout: Layout,
     scratch: Any,
     state: Any,
-    batch: Any,
+    batch: Rows,
     slope: Array,
     rates: Array,
     taken: int,
@@ -395,7 +376,7 @@ def adam(
     `state` is (params, first moments, second moments, the penalty's centre), and `slope` is scratch.
     """
     models, count = state[0].shape
-    size = batch[1].shape[1] // len(rates)
+    size = batch.rows.shape[1] // len(rates)
     beta1, beta2, epsilon = np.float32(constants[0]), np.float32(constants[1]), np.float32(constants[2])
     gain1, gain2, penalty = (
         np.float32(1 - constants[0]),

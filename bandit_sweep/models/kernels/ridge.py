@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bandit_sweep.models.kernels.compiler import Kernel, helper, part_of_kernel
+from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, helper, part_of_kernel
 from bandit_sweep.models.kernels.simd import address, at
-
-Pointer = Any
-Array = Any
 
 
 @helper

@@ -10,10 +10,9 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from bandit_sweep.models.kernels.compiler import helper
+from bandit_sweep.models.kernels.compiler import Pointer, helper
 
-intrinsic: Any = extending.intrinsic  # its stubs count the typing context, which callers do not pass
-Pointer = Any
+intrinsic: Any = extending.intrinsic  # untyped, as callers leave out an intrinsic's first argument
 
 _BITS = 512
 VECTOR = _BITS // 32  # of float32
