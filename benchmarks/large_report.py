@@ -26,7 +26,7 @@ AGENTS = [
     "greedy",
     "dropout",
 ]
-REPORT = "import sys, bandit_sweep.report as r; r.verdict_table(sys.argv[1:]); r.write_report(sys.argv[1:])"
+QUIET = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 
 
 def make_up(path, agents, envs, seeds, grid):
@@ -46,7 +46,10 @@ def measure(name, target, **shape):
     with tempfile.TemporaryDirectory() as scratch:
         make_up(Path(scratch), **shape)
         child = os.posix_spawn(
-            sys.executable, [sys.executable, "-c", REPORT, scratch], os.environ | {"OMP_NUM_THREADS": "1"}
+            sys.executable,
+            [sys.executable, "-m", "bandit_sweep", "report", scratch],
+            os.environ | {"OMP_NUM_THREADS": "1"},
+            file_actions=QUIET,
         )
         _, status, usage = os.wait4(child, 0)
     if status:

@@ -13,7 +13,7 @@ for name in (
     "pooch",
     "pytest",
     "bandit_sweep.envs.published",
-    "bandit_sweep.report.page",
+    "bandit_sweep.report.render.page",
     "bandit_sweep.commands.sweep",
     "bandit_sweep.sweep.plan.planner",
     "bandit_sweep.sweep.worker.player",

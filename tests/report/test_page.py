@@ -15,13 +15,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from matplotlib.text import Text as FigureText
+from reporting import write_report
 
 from bandit_sweep.config.paths import CONF
-from bandit_sweep.report import judge_folders, write_report
-from bandit_sweep.report.drawing import Series, curves
-from bandit_sweep.report.export import Table, Text, interval
-from bandit_sweep.report.statistics import Estimate
-from bandit_sweep.report.style import BUILT_IN, agent_looks
+from bandit_sweep.report.analysis.statistics import Estimate
+from bandit_sweep.report.analysis.verdict import judge_folders
+from bandit_sweep.report.render.drawing import Series, curves
+from bandit_sweep.report.render.style import BUILT_IN, agent_pens
+from bandit_sweep.report.render.table_formats import ReportTable, Text, interval
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep, live_run
 
 NAMES = ["=SUM(A1)", "_a & $x^$ 5%", "[<script>alert(1)</script>]"]
@@ -168,7 +169,9 @@ def test_every_table_compiles_and_names_stay_text_in_it(awkward, tmp_path):
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.text(st.sampled_from("=+-@,\"\n\r a1'"), min_size=1))
 def test_any_text_survives_csv_and_is_no_formula(text):
-    (header,), (cell,) = csv.reader(io.StringIO(Table("t", "", [text], [[Text(text)]]).csv(), newline=""))
+    (header,), (cell,) = csv.reader(
+        io.StringIO(ReportTable("t", "", [text], [[Text(text)]]).csv(), newline="")
+    )
     assert header == cell
     assert cell in (text, f"'{text}")
     assert not cell.lstrip().startswith(("=", "+", "-", "@"))
@@ -202,14 +205,14 @@ def test_a_study_without_regret_has_ranks_but_no_ratios(sweep):
 
 def test_every_agent_has_a_look_of_its_own_whatever_its_company():
     shipped = {path.stem for path in (CONF / "agent").glob("*.yaml")}
-    looks = agent_looks([*shipped, "mine", "yours"])
+    looks = agent_pens([*shipped, "mine", "yours"])
     assert len({(look.colour, look.dashes) for look in looks.values()}) == len(looks)
     assert len({(look.colour, look.marker) for look in looks.values()}) == len(looks)
-    assert all(agent_looks([agent])[agent] == looks[agent] for agent in [*shipped, "mine"])
+    assert all(agent_pens([agent])[agent] == looks[agent] for agent in [*shipped, "mine"])
 
 
 def test_each_curve_is_drawn_in_its_own_look():
-    looks, x, axes = agent_looks([]), np.arange(1.0, 4), Figure().add_subplot()
+    looks, x, axes = agent_pens([]), np.arange(1.0, 4), Figure().add_subplot()
     heights = dict(zip(BUILT_IN, [np.nan, *np.random.default_rng(0).random(16)], strict=True))
     curves(axes, [Series(agent, looks[agent], x, x * y, x * np.nan) for agent, y in heights.items()])
     assert [(line.get_color(), line.get_ydata()[0]) for line in axes.lines] == [
@@ -243,14 +246,15 @@ def test_one_agents_report_is_repeatable_and_loads_nothing_heavy(sweep, tmp_path
     with sweep:
         sweep.add("a", [1, 2, 4])
     script = (
-        "import sys, bandit_sweep.report as report; report.write_report(sys.argv[1:]);"
+        "import sys; from bandit_sweep.commands.cli import main; main(['report', sys.argv[1]]);"
         "print(*{'torch', 'wandb', 'hydra', 'seaborn', 'scipy.stats'} & set(sys.modules))"
     )
     (tmp_path / "matplotlibrc").write_text(
         "text.usetex: True\nlines.solid_capstyle: round\naxes.facecolor: red\n"
     )
     environment = os.environ | {"MATPLOTLIBRC": str(tmp_path)}
-    assert subprocess.check_output([sys.executable, "-c", script, sweep.path], env=environment).strip() == b""
+    output = subprocess.check_output([sys.executable, "-c", script, sweep.path], env=environment)
+    assert output.strip().endswith(b"index.html")
     again = write_report([sweep.path], tmp_path / "again")
     assert [path.name for path in again.parent.glob("*.png")] == ["regret.png"]
     for path in again.parent.iterdir():

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from reporting import verdict_table, write_report
 
-from bandit_sweep.report import judge_folders, verdict_table, write_report
-from bandit_sweep.report.log_error import Accepted, with_log_error
-from bandit_sweep.report.statistics import difference_of, mean_of
+from bandit_sweep.report.analysis.replay_intervals import Accepted, with_log_error
+from bandit_sweep.report.analysis.statistics import difference_of, mean_of
+from bandit_sweep.report.analysis.verdict import judge_folders
 
 
 def uniform_log(generator, chances, events):

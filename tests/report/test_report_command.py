@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bandit_sweep import load
-from bandit_sweep.report import judge_folders
+from bandit_sweep.report.analysis.verdict import judge_folders
 
 
 def play(command, out, *arguments, **more):
@@ -54,3 +54,12 @@ def test_the_open_bandit_sample_cannot_tell(command, real_data, tmp_path):
     assert verdict.brief == "cannot tell"
     uniform = verdict.board.cells[1].estimate
     assert abs(uniform.mean - 1) < uniform.half_width
+
+
+def test_a_ranking_report_does_not_plot_the_document_index(command, tmp_path):
+    lines = [f"{row % 3} qid:{row // 4} 1:{row % 5} 2:{row % 7}\n" for row in range(40)]
+    (tmp_path / "queries.txt").write_text("".join(lines))
+    out = tmp_path / "out"
+    play(command, out, "agent=uniform", "env=ranking", f"env.path={tmp_path / 'queries.txt'}", "rounds=30")
+    assert "document" in load(out).rounds
+    assert [path.name for path in (out / "report").glob("*.png")] == ["regret.png"]

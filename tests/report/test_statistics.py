@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from bandit_sweep.report import aggregates
-from bandit_sweep.report.statistics import (
+from bandit_sweep.report.analysis import aggregates
+from bandit_sweep.report.analysis.statistics import (
     Estimate,
     band_of,
     cross_fit,

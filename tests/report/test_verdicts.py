@@ -4,11 +4,12 @@ import shutil
 
 import numpy as np
 import pytest
+from reporting import verdict_table
 
-from bandit_sweep.report import judge_folders, verdict_table
-from bandit_sweep.report.across import across
-from bandit_sweep.report.provenance import cautions
-from bandit_sweep.report.winners import winners_yaml
+from bandit_sweep.report.analysis.suite import suite_of
+from bandit_sweep.report.analysis.verdict import judge_folders
+from bandit_sweep.report.render.provenance import cautions
+from bandit_sweep.report.render.winners import winners_yaml
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep
 
 GOOD = [101, 109, 96, 104, 99]
@@ -80,7 +81,7 @@ def test_survivors_do_not_win(sweep, missing):
     assert column["copy"] == "100 ± 2† (7 of 10)"
     assert column["verdict"] == "no winner: incomplete"
     assert not judge_folders([sweep.path])[0].comparisons
-    assert across(boards(sweep)) is None
+    assert suite_of(boards(sweep)) is None
 
 
 def test_nobody_wins_by_a_rivals_absence(sweep):
@@ -207,7 +208,7 @@ def test_summaries_leave_out_what_would_mislead(sweep):
             sweep.add("a", best, env)
             sweep.add("b", BAD, env)
             sweep.add("fragile", [FAILED, 1, 1, 1, 1] if env == "third" else [0.5] * 5, env)
-    study = across(boards(sweep))
+    study = suite_of(boards(sweep))
     assert study.left_out == ["fragile"]
     assert [board.label for board in study.ratios] == ["hard", "third"]
     assert [rank.mean for rank in study.summaries()["mean rank"]] == [1, 2]

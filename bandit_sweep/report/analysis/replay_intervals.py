@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_sweep.report.statistics import Estimate, Floats
+from bandit_sweep.report.analysis.statistics import Estimate, Floats
 
 FEWEST_CLICKS = 50  # distinct clicks that two agents must have met between them for a verdict
 UNSEEN_CLICKS = 2  # added to the variance, as by Agresti and Coull, so that no clicks is not certainty
@@ -29,8 +29,8 @@ def with_log_error(
 ) -> Estimate:
     """`estimate` is over seeds, of `first`'s mean reward or of that less `second`'s. A click pays `click`.
 
-    An event moves the estimate by its surprise times the share of all rounds that used it, and events are
-    independent. In a difference, an event that both agents accepted mostly cancels.
+    An event moves the estimate by its reward less the mean, times the share of all rounds that used it.
+    Events are independent. In a difference, an event that both agents accepted mostly cancels.
     """
     sides = [(first, 1.0)] if second is None else [(first, 1.0), (second, -1.0)]
     events = np.concatenate([side.events.ravel() for side, _ in sides])

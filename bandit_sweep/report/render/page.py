@@ -7,23 +7,24 @@ from pathlib import Path
 
 import jinja2
 
-from bandit_sweep.report import figures, provenance, tables
-from bandit_sweep.report.across import across
-from bandit_sweep.report.drawing import Picture
-from bandit_sweep.report.export import Table
-from bandit_sweep.report.scores import Board, is_regret
-from bandit_sweep.report.sensitivity import sensitivity_figures
-from bandit_sweep.report.verdict import Verdict
-from bandit_sweep.report.winners import winners_yaml
+from bandit_sweep.report.analysis.scores import Scoreboard
+from bandit_sweep.report.analysis.suite import suite_of
+from bandit_sweep.report.analysis.verdict import Verdict
+from bandit_sweep.report.render import figures, provenance, tables
+from bandit_sweep.report.render.drawing import Picture
+from bandit_sweep.report.render.sensitivity import sensitivity_figures
+from bandit_sweep.report.render.table_formats import ReportTable
+from bandit_sweep.report.render.winners import winners_yaml
 from bandit_sweep.results.folder import replacing
 
 WINNERS = "experiment/winners.yaml"
-MANIFEST = ".files"  # what the last report wrote, so that none of it outlives the results it showed
+MANIFEST = ".files"  # what the last report wrote, so that the next can delete what it no longer makes
 
-Part = Table | Picture | str
+Part = ReportTable | Picture | str
 
 
-def write_page(verdicts: list[Verdict], title: str, into: Path) -> Path:
+def write_page(verdicts: list[Verdict], into: Path) -> Path:
+    """Write the page with its figures and tables. Returns the page's path."""
     boards = [verdict.board for verdict in verdicts]
     verdict_table, sections = tables.verdicts_table(verdicts), _sections(verdicts)
     records = provenance.provenance_tables(boards)
@@ -50,7 +51,7 @@ def write_page(verdicts: list[Verdict], title: str, into: Path) -> Path:
         "stem": lambda p: stems[id(p)],
     }
     page = templates.get_template("page.html").render(
-        title=title,
+        title=", ".join(dict.fromkeys(run.source.name for run in provenance.all_runs(boards))),
         verdicts=verdicts,
         verdict_table=verdict_table,
         footnotes={board.label: provenance.footnote(board) for board in boards},
@@ -67,52 +68,53 @@ def write_page(verdicts: list[Verdict], title: str, into: Path) -> Path:
 
 def _sections(verdicts: list[Verdict]) -> dict[str, list[Part]]:
     boards = [verdict.board for verdict in verdicts]
-    agent_looks, looks = figures.row_looks(boards)
-    tuned = [cell for board in boards for cell in board.cells if cell.entry.tuned]
+    agent_pens, pens = figures.row_pens(boards)
+    tuned = [cell for board in boards for cell in board.cells if cell.contender.tuned]
     sections: dict[str, list[Part]] = {
-        "Curves": [*figures.main_curves(boards, looks), *figures.further_curves(boards, looks)],
+        "Curves": [*figures.main_curves(boards, pens), *figures.further_curves(boards, pens)],
         "Paired differences": [
-            *figures.difference_figure(verdicts, looks),
+            *figures.difference_figure(verdicts, pens),
             tables.differences_table(verdicts),
         ],
-        "Across environments": [*_across_parts(boards, looks)],
+        "Suite environments": [*_across_parts(boards, pens)],
         "Tuning": [tables.tuning_table(tuned), tables.trials_table(tuned)],
-        "Sensitivity": [*sensitivity_figures(boards, agent_looks)],
-        "Running time": [tables.time_table(boards), *figures.time_figures(boards, looks)],
+        "Sensitivity": [*sensitivity_figures(boards, agent_pens)],
+        "Running time": [tables.time_table(boards), *figures.time_figures(boards, pens)],
     }
     filled = {
-        title: [p for p in parts if not isinstance(p, Table) or p.rows] for title, parts in sections.items()
+        title: [p for p in parts if not isinstance(p, ReportTable) or p.rows]
+        for title, parts in sections.items()
     }
     return {title: parts for title, parts in filled.items() if parts}
 
 
-def _across_parts(boards: list[Board], looks: figures.Looks) -> Iterator[Part]:
-    study = across(boards)
-    if study is None:
-        if sum(not board.replay and len(board.cells) > 1 for board in boards) > 1:
+def _across_parts(boards: list[Scoreboard], pens: figures.Pens) -> Iterator[Part]:
+    suite = suite_of(boards)
+    if suite is None:
+        if sum(board.metric == "regret" and len(board.cells) > 1 for board in boards) > 1:
             yield "Not summarised: that needs two agents complete in every environment, on shared seeds."
         return
     left_out = {
-        "missing or incomplete in some environment": study.left_out,
+        "missing or incomplete in some environment": suite.left_out,
         "replayed or without a complete result": [
-            board.label for board in boards if board not in study.boards
+            board.label for board in boards if board not in suite.boards
         ],
         "from the ratios, as the best mean is not positive": [
-            board.label for board in study.boards if board not in study.ratios
+            board.label for board in suite.boards if board not in suite.ratios
         ],
     }
     yield from (f"Left out, {reason}: {'; '.join(names)}." for reason, names in left_out.items() if names)
-    summaries = study.summaries()
-    yield tables.summaries_table(study, summaries)
-    yield from figures.across_figures(study, summaries, looks)
-    if study.ratios:
-        yield tables.ratios_table(study, "ratios", "regret")
-    for column in filter(is_regret, figures.further_columns(boards)):
-        if (other := across(boards, column)) and other.ratios:
+    summaries = suite.summaries()
+    yield tables.summaries_table(suite, summaries)
+    yield from figures.across_figures(suite, summaries, pens)
+    if suite.ratios:
+        yield tables.ratios_table(suite, "ratios", "regret")
+    for column, kind in figures.further_columns(boards).items():
+        if kind == "regret" and (other := suite_of(boards, column)) and other.ratios:
             yield tables.ratios_table(other, f"ratios_{column}", column)
 
 
-def _formats(part: Table | Picture) -> dict[str, bytes]:
+def _formats(part: ReportTable | Picture) -> dict[str, bytes]:
     if isinstance(part, Picture):
         return {".png": part.png, ".pdf": part.pdf}
     return {".csv": part.csv().encode(errors="replace"), ".tex": part.latex().encode(errors="replace")}

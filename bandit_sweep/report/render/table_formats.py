@@ -2,12 +2,13 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bandit_sweep.report.statistics import Estimate
+from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.results.summary import inert
 
 
@@ -21,15 +22,18 @@ class Text(NamedTuple):
 
 
 @dataclass
-class Table:
+class ReportTable:
     name: str  # of its files
     caption: str
     header: list[str]
-    rows: list[list[Text]]
+    body: Sequence[Sequence[Text | str]]
     records: list[dict[str, Any]] = field(default_factory=list)  # the CSV's unrounded rows, if not `rows`
     numeric: range = range(0)  # columns to align right
     footer: list[Text] = field(default_factory=list)
     folded: bool = False  # on the page, until clicked
+
+    def __post_init__(self) -> None:
+        self.rows = [[Text(cell) if isinstance(cell, str) else cell for cell in row] for row in self.body]
 
     def csv(self) -> str:
         shown = pd.DataFrame([[*map(str, row)] for row in self.rows], columns=self.header)

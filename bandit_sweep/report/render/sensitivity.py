@@ -8,34 +8,33 @@ from functools import partial
 import numpy as np
 
 from bandit_sweep.config.description import varying
-from bandit_sweep.report import drawing
-from bandit_sweep.report.drawing import Panel, Picture, render
-from bandit_sweep.report.export import decimals_for, interval
-from bandit_sweep.report.figures import (
+from bandit_sweep.report.analysis.grouping import Settings, describe, grouped, in_order, show
+from bandit_sweep.report.analysis.scores import Cell, Scoreboard
+from bandit_sweep.report.analysis.statistics import Estimate
+from bandit_sweep.report.render import drawing
+from bandit_sweep.report.render.drawing import Panel, Picture, render
+from bandit_sweep.report.render.figures import (
     BANDS,
     MOST_LINES,
-    Looks,
+    Pens,
     curve,
     curve_limits,
     curve_panel,
     in_scale,
-    metric_name,
 )
-from bandit_sweep.report.scores import Board, Cell
-from bandit_sweep.report.statistics import Estimate
-from bandit_sweep.report.study import Settings, describe, grouped, in_order, show
+from bandit_sweep.report.render.table_formats import decimals_for, interval
 
 MOST_COLUMNS = 6  # of a grid of curves, and its rows
 MOST_HEAT_COLUMNS = 10
 MOST_HEAT_ROWS = 60
 
 
-def sensitivity_figures(boards: list[Board], looks: Looks) -> Iterator[Picture]:
-    """`looks` are the agents'."""
+def sensitivity_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
+    """`pens` are the agents'."""
     for board in boards:
-        yield from _grid_by_hand(board, looks)
+        yield from _grid_by_hand(board, pens)
     cells = [cell for board in boards for cell in board.cells]
-    for agent, members in grouped(cells, lambda cell: cell.entry.agent).items():
+    for agent, members in grouped(cells, lambda cell: cell.contender.agent).items():
         sweeps = [
             sweep for same in grouped(members, lambda cell: cell.board).values() for sweep in _sweeps(same)
         ]
@@ -45,7 +44,7 @@ def sensitivity_figures(boards: list[Board], looks: Looks) -> Iterator[Picture]:
                 "means is biased. A setting with unfinished seeds shows their count instead."
             )
             yield render(f"settings_{agent}", caption, maps)
-        panels = [panel for cell in members if cell.entry.tuned for panel in _trial_curves(cell, looks)]
+        panels = [panel for cell in members if cell.contender.tuned for panel in _trial_curves(cell, pens)]
         if panels:
             yield render(f"trials_{agent}", f"{agent}: each trial's mean over seeds.", panels)
 
@@ -54,10 +53,10 @@ def _sweeps(cells: list[Cell]) -> Iterator[tuple[str, list[Cell]]]:
     """One agent's sets of settings on one board, with titles: each tuned grid, and what was swept by hand."""
     board = cells[0].board
     for cell in cells:
-        if cell.entry.tuned:
-            trials = [board.of_trial(cell.entry, trial) for trial in cell.entry.trials]
+        if cell.contender.tuned:
+            trials = [board.of_trial(cell.contender, trial) for trial in cell.contender.trials]
             yield (board.title if len(cells) == 1 else f"{board.title}: {cell.label}"), trials
-    yield board.title, [cell for cell in cells if not cell.entry.tuned]
+    yield board.title, [cell for cell in cells if not cell.contender.tuned]
 
 
 def _values(settings: Sequence[Settings], key: str) -> list[str]:
@@ -68,7 +67,7 @@ def _values(settings: Sequence[Settings], key: str) -> list[str]:
 
 def _heat_panel(title: str, cells: list[Cell]) -> Iterator[Panel]:
     """The last key that fits goes across, and every combination of the others goes down."""
-    settings = [cell.entry.swept for cell in cells]
+    settings = [cell.contender.swept for cell in cells]
     keys = varying(settings)
     if not keys or keys == ["code"] or not any(cell.whole for cell in cells):
         return
@@ -91,40 +90,40 @@ def _heat_panel(title: str, cells: list[Cell]) -> Iterator[Panel]:
     for cell, mean, place in zip(cells, means, places, strict=True):
         row, column = rows.index(place[0]), columns.index(place[1])
         values[row, column] = mean
-        count = f"{len(cell.runs)} of {len(cell.entry.seeds)}"
+        count = f"{len(cell.runs)} of {len(cell.contender.seeds)}"
         texts[row][column] = interval(Estimate(mean), decimals) if cell.whole else count
     board = cells[0].board
     draw = partial(
-        drawing.heat_map, values=values, texts=texts, rows=rows, columns=columns, low_is_good=not board.replay
+        drawing.heat_map, values=values, texts=texts, rows=rows, columns=columns, low_is_good=board.sign > 0
     )
     y_label = down[0] if len(down) == 1 else ""
     yield Panel(
-        f"{title}: {metric_name(board)}", across, y_label, draw, size=drawing.heat_size(texts, rows, columns)
+        f"{title}: {board.metric_name}", across, y_label, draw, size=drawing.heat_size(texts, rows, columns)
     )
 
 
-def _trial_curves(cell: Cell, looks: Looks) -> Iterator[Panel]:
-    entry, board = cell.entry, cell.board
-    if len(entry.trials) > MOST_LINES:
+def _trial_curves(cell: Cell, pens: Pens) -> Iterator[Panel]:
+    contender, board = cell.contender, cell.board
+    if len(contender.trials) > MOST_LINES:
         return
     lines = [
         curve(
             scored,
-            describe(trial.settings, entry.tuned),
-            looks[entry.agent].variant(index, len(entry.trials)),
+            describe(trial.settings, contender.tuned),
+            pens[contender.agent].variant(index, len(contender.trials)),
             banded=False,  # a dozen bands of one colour would hide the curves
         )
-        for index, trial in enumerate(entry.trials)
-        if (scored := board.of_trial(entry, trial)).runs
+        for index, trial in enumerate(contender.trials)
+        if (scored := board.of_trial(contender, trial)).runs
     ]
     if lines:
-        yield curve_panel(board, f"{board.title}: {cell.label}" if entry.swept else board.title, lines)
+        yield curve_panel(board, f"{board.title}: {cell.label}" if contender.swept else board.title, lines)
 
 
-def _grid_by_hand(board: Board, looks: Looks) -> Iterator[Picture]:
+def _grid_by_hand(board: Scoreboard, pens: Pens) -> Iterator[Picture]:
     """A panel for each combination of the two keys that most agents share, on one scale."""
     cells = [cell for cell in board.cells if cell.runs]
-    swept = [cell.entry.swept for cell in cells]
+    swept = [cell.contender.swept for cell in cells]
     shared = Counter(key for one in swept for key in one if key != "code")
     values = {key: _values([one for one in swept if key in one], key) for key, _ in shared.most_common()}
     keys = [key for key in values if 1 < len(values[key]) <= MOST_COLUMNS][:2]
@@ -132,17 +131,17 @@ def _grid_by_hand(board: Board, looks: Looks) -> Iterator[Picture]:
         return
 
     def line_name(cell: Cell) -> str:
-        entry = cell.entry
-        rest = describe(entry.swept, [key for key in entry.swept if key not in keys])
-        rest = ", ".join(filter(None, [rest, "tuned" if entry.tuned else ""]))
-        return f"{entry.agent} ({rest})" if rest else entry.agent
+        contender = cell.contender
+        rest = describe(contender.swept, [key for key in contender.swept if key not in keys])
+        rest = ", ".join(filter(None, [rest, "tuned" if contender.tuned else ""]))
+        return f"{contender.agent} ({rest})" if rest else contender.agent
 
     lines = {}
-    for agent, members in grouped(cells, lambda cell: cell.entry.agent).items():
+    for agent, members in grouped(cells, lambda cell: cell.contender.agent).items():
         names = list(dict.fromkeys(map(line_name, members)))
         for cell in members:
             lines[cell] = curve(
-                cell, line_name(cell), looks[agent].variant(names.index(line_name(cell)), len(names))
+                cell, line_name(cell), pens[agent].variant(names.index(line_name(cell)), len(names))
             )
     limits, panels = curve_limits(board, [lines[cell] for cell in in_scale(cells)]), []
     for combination in itertools.product(*(values[key] for key in keys)):
@@ -151,7 +150,7 @@ def _grid_by_hand(board: Board, looks: Looks) -> Iterator[Picture]:
         here = [
             line
             for cell, line in lines.items()
-            if all(show(cell.entry.swept.get(key, value)) == value for key, value in wanted.items())
+            if all(show(cell.contender.swept.get(key, value)) == value for key, value in wanted.items())
         ]
         if len(here) > MOST_LINES:
             return

@@ -4,7 +4,8 @@ from typing import Any
 
 import yaml
 
-from bandit_sweep.report.scores import Board, Cell
+from bandit_sweep.config.keys import GROUPS
+from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 
 HEADER = """\
 # @package _global_
@@ -14,13 +15,13 @@ HEADER = """\
 """
 
 
-def winners_yaml(boards: list[Board]) -> str | None:
+def winners_yaml(boards: list[Scoreboard]) -> str | None:
     """Agents that were not tuned come along as baselines. None if no tuning is complete."""
-    cells = [cell for board in boards for cell in board.cells if cell.winner and cell.entry.settled]
-    if not any(cell.entry.tuned for cell in cells):
+    cells = [cell for board in boards for cell in board.cells if cell.winner and cell.contender.settled]
+    if not any(cell.contender.tuned for cell in cells):
         return None
-    first = 1 + max(seed for board in boards for cell in board.cells for seed in cell.entry.seeds)
-    seeds = f"range({first}, {first + max(len(cell.entry.seeds) for cell in cells)})"
+    first = 1 + max(seed for board in boards for cell in board.cells for seed in cell.contender.seeds)
+    seeds = f"range({first}, {first + max(len(cell.contender.seeds) for cell in cells)})"
     grids = [_grid(cell) | {"seed": seeds} for cell in cells]
     return HEADER + yaml.safe_dump(
         {"grids": grids}, sort_keys=False, default_flow_style=None, allow_unicode=True
@@ -30,12 +31,12 @@ def winners_yaml(boards: list[Board]) -> str | None:
 def _grid(cell: Cell) -> dict[str, Any]:
     """Every setting is spelt out, so that a later change of defaults does not change the experiment."""
     assert cell.winner is not None
-    record = next(iter(cell.winner.runs.values())).record
+    description = next(iter(cell.winner.runs.values())).description
     used = {key.partition(".")[0] for key in cell.winner.settings}
-    grid = {"agent": record["agent"], "env": record["env"], "rounds": record["rounds"]}
-    grid |= {group: preset for group, preset in record["presets"].items() if group in used}
-    for group in ("agent", "env", "model", "update"):
-        for name, value in record["config"][group].items():
+    grid = {"agent": description.agent, "env": description.env, "rounds": description.rounds}
+    grid |= {group: preset for group, preset in description.presets.items() if group in used}
+    for group in GROUPS:
+        for name, value in description.config[group].items():
             key = f"{group}.{name}"
             # The data's path is no part of a run's identity, but is needed to run it.
             if name != "_target_" and (group == "env" or key in cell.winner.settings):

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bandit_sweep.report import aggregates
-from bandit_sweep.report.scores import Board, Cell
-from bandit_sweep.report.statistics import Estimate, Floats
+from bandit_sweep.report.analysis import aggregates
+from bandit_sweep.report.analysis.scores import Cell, Scoreboard
+from bandit_sweep.report.analysis.statistics import Estimate, Floats
 
 
 @dataclass
-class Across:
-    boards: list[Board]
+class Suite:
+    boards: list[Scoreboard]
     rows: list[list[Cell]]  # an agent's cell on each board
     left_out: list[str]  # rows that are missing or incomplete somewhere
     regrets: list[Floats]  # for each board, [rows, shared seeds]
 
     @property
-    def ratios(self) -> dict[Board, Floats]:
+    def ratios(self) -> dict[Scoreboard, Floats]:
         """Only the boards whose best mean is positive."""
         pairs = zip(self.boards, map(aggregates.relative_to_best, self.regrets), strict=True)
         return {board: ratios for board, ratios in pairs if ratios is not None}
@@ -35,7 +35,7 @@ class Across:
         return summaries
 
 
-def across(boards: list[Board], column: str = "regret") -> Across | None:
+def suite_of(boards: list[Scoreboard], column: str = "regret") -> Suite | None:
     """None unless two agents are whole on two environments that have this regret, with a seed in common."""
     boards = [board for board in boards if any(column in cell.columns for cell in board.cells if cell.whole)]
     whole = [
@@ -55,4 +55,4 @@ def across(boards: list[Board], column: str = "regret") -> Across | None:
             np.array([[board.curves(cells[k].runs[seed])[column][-1] for seed in seeds] for k in kept])
         )
     rows = [[cells[label] for cells in whole] for label in kept]
-    return Across(boards, rows, [label for label in labels if label not in kept], regrets)
+    return Suite(boards, rows, [label for label in labels if label not in kept], regrets)

@@ -1,13 +1,16 @@
-"""Which differences are real, and whether a task has a winner."""
+"""Which differences are real, and whether a problem has a winner."""
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from bandit_sweep.report import statistics
-from bandit_sweep.report.log_error import FEWEST_CLICKS, distinct_clicks, with_log_error
-from bandit_sweep.report.scores import Board, Cell
-from bandit_sweep.report.statistics import Estimate
+from bandit_sweep.report.analysis import statistics
+from bandit_sweep.report.analysis.evaluations import SCOREBOARDS
+from bandit_sweep.report.analysis.grouping import read_problems
+from bandit_sweep.report.analysis.scores import Cell, Scoreboard
+from bandit_sweep.report.analysis.statistics import Estimate
 
 CANNOT_TELL = "cannot tell"
 
@@ -19,7 +22,7 @@ class Comparison:
     seeds: int
     difference: Estimate  # first less second
     obstacle: str = ""  # why no test was made
-    p_value: float = math.nan  # adjusted for all of the task's comparisons
+    p_value: float = math.nan  # adjusted for all of the problem's comparisons
 
     @property
     def decided(self) -> bool:
@@ -34,13 +37,13 @@ class Comparison:
 
 @dataclass
 class Verdict:
-    board: Board
+    board: Scoreboard
     comparisons: list[Comparison]  # every pair of whole cells
     unbeaten: list[Cell]  # the whole cells that no other is shown to beat, best mean first
 
     @property
     def winner(self) -> Cell | None:
-        """It beat every other entry itself, and every entry is whole."""
+        """It beat every other contender itself, and every contender is whole."""
         rivals = len(self.board.cells) - 1
         wins = [pair.first for pair in self.comparisons if pair.decided]
         return next((cell for cell in self.unbeaten if rivals and wins.count(cell) == rivals), None)
@@ -57,7 +60,7 @@ class Verdict:
     def sentence(self) -> str:
         board = self.board
         if board.horizon and not board.scorable:
-            return f"{CANNOT_TELL}: the log holds no reward, so there is no relative CTR."
+            return f"{CANNOT_TELL}: the log holds no reward, so there is no {board.metric_name}."
         if len(board.cells) == 1:
             return "one agent, so nothing to compare."
         if partial := [cell for cell in board.cells if not cell.whole]:
@@ -73,10 +76,12 @@ class Verdict:
         return f"{CANNOT_TELL} which is best. Not shown to be beaten: {_listed(self.unbeaten)}."
 
 
-def judge(board: Board) -> Verdict:
-    whole = sorted(
-        (cell for cell in board.cells if cell.whole), key=lambda cell: board.loss(cell.estimate.mean)
-    )
+def judge_folders(folders: Sequence[Path]) -> list[Verdict]:
+    return [judge(SCOREBOARDS[one.description.evaluation](one)) for one in read_problems(folders)]
+
+
+def judge(board: Scoreboard) -> Verdict:
+    whole = sorted((cell for cell in board.cells if cell.whole), key=lambda c: board.sign * c.estimate.mean)
     comparisons = [_compare(*pair) for pair in itertools.combinations(whole, 2)]
     raw = [math.nan if pair.obstacle else pair.difference.p_value for pair in comparisons]
     for pair, adjusted in zip(comparisons, statistics.holm(raw), strict=True):
@@ -90,17 +95,11 @@ def _compare(first: Cell, second: Cell) -> Comparison:
     difference = statistics.difference_of(
         first.scores(seeds), second.scores(seeds), max(first.widening, second.widening)
     )
-    if board.loss(difference.mean) > 0:  # their other seeds gave the opposite order
+    if board.sign * difference.mean > 0:  # their other seeds gave the opposite order
         first, second, difference = second, first, difference._replace(mean=-difference.mean)
     if len(seeds) < 2:
         return Comparison(first, second, len(seeds), difference, "fewer than 2 shared seeds")
-    if not board.replay:
-        return Comparison(first, second, len(seeds), difference)
-    sides = [
-        cell.accepted.of_seeds([list(cell.runs).index(seed) for seed in seeds]) for cell in (first, second)
-    ]
-    obstacle = f"fewer than {FEWEST_CLICKS} clicks met" if distinct_clicks(*sides) < FEWEST_CLICKS else ""
-    return Comparison(first, second, len(seeds), with_log_error(difference, board.click, *sides), obstacle)
+    return Comparison(first, second, len(seeds), *board.widened(difference, [first, second], seeds))
 
 
 def _listed(cells: list[Cell], most: int = 6) -> str:

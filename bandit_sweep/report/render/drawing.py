@@ -16,8 +16,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bandit_sweep.report.statistics import Floats
-from bandit_sweep.report.style import THEME, Look
+from bandit_sweep.report.analysis.statistics import Floats
+from bandit_sweep.report.render.style import THEME, Pen
 
 DPI = 200
 CHARACTER = 0.066  # inches, a generous mean for the theme's small text
@@ -28,7 +28,7 @@ class Series(NamedTuple):
     """A curve, or a single dot."""
 
     label: str
-    look: Look
+    pen: Pen
     x: Floats
     y: Floats
     error: Floats  # half-widths of y; NaN where there is no interval
@@ -110,12 +110,12 @@ def curves(
         axes.plot(lines[0].x, lines[0].y)
     for index, (line, drawn) in enumerate(zip(lines, axes.lines, strict=True)):
         # Markers are staggered, so that curves that coincide show them all.
-        drawn.set(**_pen(line), markevery=(index % 5 * 0.04, 0.2))
+        drawn.set(**_line_style(line), markevery=(index % 5 * 0.04, 0.2))
         if np.isnan(line.error[-1]):
             continue
         opacity = 0.18 if len(lines) <= 8 else 0.1
         axes.fill_between(
-            line.x, line.y - line.error, line.y + line.error, color=line.look.colour, alpha=opacity, lw=0
+            line.x, line.y - line.error, line.y + line.error, color=line.pen.colour, alpha=opacity, lw=0
         )
     axes.margins(x=0)
     axes.grid(axis="y")
@@ -131,7 +131,7 @@ def curves(
 
 def scatter(axes: Axes, dots: Sequence[Series]) -> None:
     for dot in dots:
-        axes.errorbar(dot.x, dot.y, dot.error, color=dot.look.colour, marker=dot.look.marker, ms=5, lw=0.9)
+        axes.errorbar(dot.x, dot.y, dot.error, color=dot.pen.colour, marker=dot.pen.marker, ms=5, lw=0.9)
     axes.grid(axis="y")
     axes.margins(0.08)
     axes.yaxis.set(**_ticks(6))
@@ -141,9 +141,7 @@ def scatter(axes: Axes, dots: Sequence[Series]) -> None:
 def dot_rows(axes: Axes, dots: Sequence[Series], zero: bool = False, log: bool = False) -> None:
     """A labelled row for each dot, with its interval."""
     for row, dot in enumerate(dots):
-        axes.errorbar(
-            dot.y, [row], xerr=dot.error, color=dot.look.colour, marker=dot.look.marker, ms=4, lw=1.2
-        )
+        axes.errorbar(dot.y, [row], xerr=dot.error, color=dot.pen.colour, marker=dot.pen.marker, ms=4, lw=1.2)
     _label_rows(axes, dots)
     if zero:
         axes.axvline(0, color="0.5", lw=0.7)
@@ -152,7 +150,7 @@ def dot_rows(axes: Axes, dots: Sequence[Series], zero: bool = False, log: bool =
 
 
 def bar_rows(axes: Axes, dots: Sequence[Series]) -> None:
-    axes.barh(range(len(dots)), [dot.y[0] for dot in dots], 0.65, color=[dot.look.colour for dot in dots])
+    axes.barh(range(len(dots)), [dot.y[0] for dot in dots], 0.65, color=[dot.pen.colour for dot in dots])
     _label_rows(axes, dots)
 
 
@@ -200,20 +198,20 @@ def _longest(texts: Sequence[str]) -> int:
     return max((len(line) for text in texts for line in text.split("\n")), default=0)
 
 
-def _pen(series: Series) -> dict[str, Any]:
-    look, is_dot = series.look, len(series.x) == 1
+def _line_style(series: Series) -> dict[str, Any]:
+    pen, is_dot = series.pen, len(series.x) == 1
     return {
-        "color": look.colour,
-        "linestyle": "none" if is_dot else look.dashes,
+        "color": pen.colour,
+        "linestyle": "none" if is_dot else pen.dashes,
         "linewidth": 1.3,
-        "marker": look.marker if look.marked or is_dot else "none",
+        "marker": pen.marker if pen.marked or is_dot else "none",
         "markersize": 5 if is_dot else 4,
         "markeredgewidth": 0,
     }
 
 
 def _handle(series: Series) -> Line2D:
-    return Line2D([], [], **_pen(series))
+    return Line2D([], [], **_line_style(series))
 
 
 def _number(value: float, _position: int) -> str:

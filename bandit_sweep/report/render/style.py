@@ -1,4 +1,4 @@
-"""How figures look, and each agent's colour, line and marker."""
+"""How figures pen, and each agent's colour, line and marker."""
 
 import zlib
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ COLOURS = ("#000000", "#56B4E9", "#009E73", "#CC79A7", "#0072B2", "#E69F00", "#D
 GREY = "#8C8C8C"
 DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1.2)), (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)))
 MARKERS = "os^DvP<X>*ph"
-# Seven to a line style, so that agents that are usually compared differ in colour.
+# Each row of seven shares a line style, so agents that are usually compared differ in colour.
 BUILT_IN = (
     *("linucb", "neural_linear", "neural_linear_lm", "neural_linucb", "neural_ucb", "neural_ts", "npr"),
     *("lints", "epsilon_greedy", "dropout", "bootstrap", "param_noise", "greedy", "rofu"),
@@ -26,7 +26,7 @@ THEME: dict[Any, Any] = {
     "axes.axisbelow": True,
     "figure.constrained_layout.h_pad": 0.06,
     "figure.constrained_layout.w_pad": 0.06,
-    "font.family": "DejaVu Sans",  # ships with matplotlib, so figures look the same everywhere
+    "font.family": "DejaVu Sans",  # ships with matplotlib, so figures pen the same everywhere
     "text.parse_math": False,  # a `$` in a user's name is a dollar
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "axes.spines.top": False,
@@ -42,32 +42,34 @@ THEME: dict[Any, Any] = {
 }
 
 
-class Look(NamedTuple):
+class Pen(NamedTuple):
+    """How one agent is drawn."""
+
     colour: str
     dashes: Any
     marker: str
     marked: bool = False  # whether its curves carry the marker
 
-    def variant(self, index: int, count: int) -> "Look":
+    def variant(self, index: int, count: int) -> "Pen":
         """One of an agent's several settings: a shade of its colour, with a marker of its own."""
         if count == 1:
             return self
         colour = np.array(to_rgb(self.colour))
         light, dark = colour + 0.45 * (1 - colour), 0.55 * colour
         shade = light + (dark - light) * index / (count - 1)
-        return Look(to_hex(tuple(shade)), self.dashes, MARKERS[index % len(MARKERS)], marked=True)
+        return Pen(to_hex(tuple(shade)), self.dashes, MARKERS[index % len(MARKERS)], marked=True)
 
 
-def agent_looks(agents: Iterable[str]) -> dict[str, Look]:
-    """The same in every report. A user's agent gets its look from its name, or the next one that is free."""
+def agent_pens(agents: Iterable[str]) -> dict[str, Pen]:
+    """The same in every report. A user's agent gets its pen from its name, or the next one that is free."""
     slots = {agent: slot for slot, agent in enumerate(BUILT_IN)}
     spare = range(len(BUILT_IN), len(COLOURS) * len(DASHES))
     for agent in sorted(set(agents) - set(BUILT_IN)):
         start = zlib.crc32(agent.encode()) % len(spare)
         wishes = [*spare[start:], *spare[:start]]
         slots[agent] = next((slot for slot in wishes if slot not in slots.values()), wishes[0])
-    looks = {}
+    pens = {}
     for agent, slot in slots.items():
         line, colour = divmod(slot, len(COLOURS))
-        looks[agent] = Look(GREY if agent == "uniform" else COLOURS[colour], DASHES[line], MARKERS[line])
-    return looks
+        pens[agent] = Pen(GREY if agent == "uniform" else COLOURS[colour], DASHES[line], MARKERS[line])
+    return pens

@@ -6,137 +6,128 @@ from functools import partial
 
 import numpy as np
 
-from bandit_sweep.report import aggregates, drawing
-from bandit_sweep.report.across import Across
-from bandit_sweep.report.drawing import Panel, Picture, Series, render
-from bandit_sweep.report.scores import Board, Cell, is_regret
-from bandit_sweep.report.statistics import Estimate
-from bandit_sweep.report.study import grouped
-from bandit_sweep.report.style import Look, agent_looks
-from bandit_sweep.report.verdict import Verdict
+from bandit_sweep.core.datasets import ColumnKind
+from bandit_sweep.report.analysis import aggregates
+from bandit_sweep.report.analysis.grouping import grouped
+from bandit_sweep.report.analysis.scores import Cell, Scoreboard
+from bandit_sweep.report.analysis.statistics import Estimate
+from bandit_sweep.report.analysis.suite import Suite
+from bandit_sweep.report.analysis.verdict import Verdict
+from bandit_sweep.report.render import drawing
+from bandit_sweep.report.render.drawing import Panel, Picture, Series, render
+from bandit_sweep.report.render.style import Pen, agent_pens
 
 MOST_LINES = 24  # in a panel; more cannot be told apart
 OFF_SCALE = "Uniform play is left out where it is far off the scale."
 BANDS = "Means over seeds, with pointwise 95% intervals."
 
-Looks = dict[str, Look]  # by row label, or by agent
+Pens = dict[str, Pen]  # by row label, or by agent
 
 
-def row_looks(boards: list[Board]) -> tuple[Looks, Looks]:
-    """The agents' looks, and those of the tables' rows."""
+def row_pens(boards: list[Scoreboard]) -> tuple[Pens, Pens]:
+    """The agents' pens, and those of the tables' rows."""
     cells = [cell for board in boards for cell in board.cells]
-    agents = agent_looks(cell.entry.agent for cell in cells)
-    rows: Looks = {}
-    for agent, members in grouped(cells, lambda cell: cell.entry.agent).items():
+    agents = agent_pens(cell.contender.agent for cell in cells)
+    rows: Pens = {}
+    for agent, members in grouped(cells, lambda cell: cell.contender.agent).items():
         labels = list(dict.fromkeys(cell.label for cell in members))
         rows |= {label: agents[agent].variant(index, len(labels)) for index, label in enumerate(labels)}
     return agents, rows
 
 
-def metric_name(board: Board) -> str:
-    return "relative CTR" if board.replay else "regret"
-
-
-def curve(cell: Cell, label: str, look: Look, column: str | None = None, banded: bool = True) -> Series:
+def curve(cell: Cell, label: str, pen: Pen, column: str | None = None, banded: bool = True) -> Series:
     column = column or cell.board.metric
     if not cell.whole:
         label += f" [incomplete on {cell.board.label}]"
     band = cell.band(column) if banded else np.full(len(cell.board.points), math.nan)
     points = np.array([cell.board.points, cell.curves(column).mean(0), band])
-    if is_regret(column):
+    if cell.board.description.kind_of(column) == "regret":
         points = np.insert(points, 0, 0, axis=1)  # a sum starts at the origin
-    return Series(label, look, *points)
+    return Series(label, pen, *points)
 
 
-def curve_limits(board: Board, lines: Sequence[Series]) -> tuple[float, float] | None:
-    """Fits the means and the final intervals. A replay's first rounds are noise, and may leave the panel."""
-    start = len(board.points) // 5 if board.replay else 0
+def curve_limits(board: Scoreboard, lines: Sequence[Series]) -> tuple[float, float] | None:
+    """Fits the means and the final intervals."""
     ends = [line.y[-1] + sign * line.error[-1] for line in lines for sign in (-1, 1)]
-    means = [value for line in lines for value in line.y[start:]]
-    floor = min([1.0 if board.replay else 0.0, *means])
-    low = max(min(0, floor), np.nanmin([floor, *ends])) if board.replay else floor
-    high = np.nanmax([floor, *means, *ends])
-    margin = (0.2 if board.replay else 0.04) * (high - low)
-    return (low - margin * board.replay, high + margin) if high > low else None
+    means = [value for line in lines for value in line.y[int(len(board.points) * board.noisy_share) :]]
+    floor = min([board.baseline, *means])
+    low, high = max(min(0, floor), np.nanmin([floor, *ends])), np.nanmax([floor, *means, *ends])
+    margin = board.noisy_share * (high - low)
+    return (low - margin, high + max(margin, 0.04 * (high - low))) if high > low else None
 
 
 def curve_panel(
-    board: Board, title: str, lines: list[Series], limits: tuple[float, float] | None = None
+    board: Scoreboard, title: str, lines: list[Series], limits: tuple[float, float] | None = None
 ) -> Panel:
     draw = partial(drawing.curves, lines=lines, limits=limits or curve_limits(board, lines))
-    if board.replay:
-        return Panel(title, "accepted rounds", "relative CTR", draw, lines)
-    return Panel(title, "round", "cumulative regret", draw, lines)
+    return Panel(title, *board.axis_labels, draw, lines)
 
 
 def in_scale(cells: list[Cell]) -> list[Cell]:
     """Without `uniform` where its regret would flatten everyone else's."""
-    others = [cell for cell in cells if cell.entry.agent != "uniform"]
-    if len(others) < 2 or cells[0].board.replay:
+    others = [cell for cell in cells if cell.contender.agent != "uniform"]
+    if len(others) < 2 or cells[0].board.sign < 0:
         return cells
     highest = max(cell.estimate.mean for cell in others)
     return [cell for cell in cells if cell in others or not 0 < 2 * highest < cell.estimate.mean]
 
 
-def main_curves(boards: list[Board], looks: Looks) -> Iterator[Picture]:
+def main_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
     for metric, alike in grouped(boards, lambda board: board.metric).items():
         panels = []
         for board in alike:
             if 0 < len(cells := _scored(board)) <= MOST_LINES:
-                lines = {cell: curve(cell, cell.label, looks[cell.label]) for cell in cells}
+                lines = {cell: curve(cell, cell.label, pens[cell.label]) for cell in cells}
                 limits = curve_limits(board, [lines[cell] for cell in in_scale(cells)])
                 panels.append(curve_panel(board, board.title, list(lines.values()), limits))
         if panels:
             yield render(metric, BANDS, panels)
 
 
-def further_curves(boards: list[Board], looks: Looks) -> Iterator[Picture]:
-    for column in further_columns(boards):
+def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
+    for column, kind in further_columns(boards).items():
         panels = []
         for board in boards:
             cells = [cell for cell in _scored(board) if column in cell.columns]
             if 0 < len(cells) <= MOST_LINES:
-                lines = [curve(cell, cell.label, looks[cell.label], column) for cell in cells]
-                y_label = f"cumulative {column}" if is_regret(column) else column
+                lines = [curve(cell, cell.label, pens[cell.label], column) for cell in cells]
+                y_label = f"cumulative {column}" if kind == "regret" else column
                 panels.append(
                     Panel(board.title, "round", y_label, partial(drawing.curves, lines=lines), lines)
                 )
         if panels:
-            how = "summed over the rounds" if is_regret(column) else "averaged over the rounds between points"
+            how = "summed over the rounds" if kind == "regret" else "averaged over the rounds between points"
             yield render(f"column_{column}", f"The column {column}, {how}. {BANDS}", panels)
 
 
-def further_columns(boards: list[Board]) -> list[str]:
-    columns = (column for board in boards for cell in board.cells for column in cell.columns)
-    return [column for column in dict.fromkeys(columns) if column not in ("regret", "relative_ctr")]
+def further_columns(boards: list[Scoreboard]) -> dict[str, ColumnKind]:
+    columns = ((board, column) for board in boards for cell in board.cells for column in cell.columns)
+    return {column: board.description.kind_of(column) for board, column in columns if column != board.metric}
 
 
-def time_figures(boards: list[Board], looks: Looks) -> Iterator[Picture]:
+def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
     times, trade_offs = [], []
     for board in boards:
         cells = [cell for cell in board.cells if cell.whole and cell.seconds.mean > 0]
         if len(cells) < 2:
             continue
-        dots = [_dot(cell.label, looks[cell.label], cell.seconds) for cell in cells]
+        dots = [_dot(cell.label, pens[cell.label], cell.seconds) for cell in cells]
         times.append(_rows_panel(board.title, "seconds a run", dots, drawing.bar_rows))
         if len(cells) <= MOST_LINES:
             dots = [
-                _dot(cell.label, looks[cell.label], cell.estimate, cell.seconds.mean)
+                _dot(cell.label, pens[cell.label], cell.estimate, cell.seconds.mean)
                 for cell in in_scale(cells)
             ]
             draw = partial(drawing.scatter, dots=dots)
-            trade_offs.append(Panel(board.title, "seconds a run", f"final {metric_name(board)}", draw, dots))
+            trade_offs.append(Panel(board.title, "seconds a run", f"final {board.metric_name}", draw, dots))
     if times:
         yield render("time", "Running time.", times)
     if trade_offs:
-        yield render(
-            "score_against_time",
-            f"Final score, with 95% intervals, against running time. {OFF_SCALE}",
-            trade_offs,
-        )
+        caption = f"Final score, with 95% intervals, against running time. {OFF_SCALE}"
+        yield render("score_against_time", caption, trade_offs)
 
 
-def difference_figure(verdicts: list[Verdict], looks: Looks) -> Iterator[Picture]:
+def difference_figure(verdicts: list[Verdict], pens: Pens) -> Iterator[Picture]:
     panels = []
     for verdict in verdicts:
         if len(verdict.comparisons) < 2 or not verdict.unbeaten:
@@ -147,9 +138,9 @@ def difference_figure(verdicts: list[Verdict], looks: Looks) -> Iterator[Picture
             if leader in (pair.first, pair.second) and pair.seeds and pair.second in shown:
                 rival, sign = (pair.second, -1) if pair.first is leader else (pair.first, 1)
                 gap = pair.difference._replace(mean=sign * pair.difference.mean)
-                dots.append(_dot(rival.label + (" *" if pair.decided else ""), looks[rival.label], gap))
+                dots.append(_dot(rival.label + (" *" if pair.decided else ""), pens[rival.label], gap))
         if dots:
-            x_label = f"{metric_name(verdict.board)} less that of {leader.label}"
+            x_label = f"{verdict.board.metric_name} less that of {leader.label}"
             panels.append(
                 _rows_panel(verdict.board.title, x_label, dots, partial(drawing.dot_rows, zero=True))
             )
@@ -161,25 +152,23 @@ def difference_figure(verdicts: list[Verdict], looks: Looks) -> Iterator[Picture
         yield render("differences", caption, panels)
 
 
-def across_figures(across: Across, summaries: dict[str, list[Estimate]], looks: Looks) -> Iterator[Picture]:
-    labels = [row[0].label for row in across.rows]
+def across_figures(suite: Suite, summaries: dict[str, list[Estimate]], pens: Pens) -> Iterator[Picture]:
+    labels = [row[0].label for row in suite.rows]
     panels = []
     for name, estimates in summaries.items():
-        dots = [
-            _dot(label, looks[label], estimate) for label, estimate in zip(labels, estimates, strict=True)
-        ]
+        dots = [_dot(label, pens[label], estimate) for label, estimate in zip(labels, estimates, strict=True)]
         dots.sort(key=lambda dot: dot.y[0])
         wide = 0 < 5 * dots[0].y[0] < dots[-1].y[0] and name != "mean rank"
         panels.append(_rows_panel("", name, dots, partial(drawing.dot_rows, log=wide)))
     yield render("across", "Summaries across environments, with 95% intervals; lower is better.", panels)
 
-    ratios = list(across.ratios.values())
+    ratios = list(suite.ratios.values())
     if ratios and len(labels) <= MOST_LINES:
         thresholds = np.geomspace(1, max(1.1, 1.05 * max(scores.max() for scores in ratios)), 300)
         no_band = np.full(len(thresholds), math.nan)
         shares = aggregates.profile(ratios, thresholds)
         lines = [
-            Series(label, looks[label], thresholds, y, no_band)
+            Series(label, pens[label], thresholds, y, no_band)
             for label, y in zip(labels, shares, strict=True)
         ]
         draw = partial(drawing.curves, lines=lines, limits=(-0.02, 1.02), log=True)
@@ -189,12 +178,12 @@ def across_figures(across: Across, summaries: dict[str, list[Estimate]], looks: 
         )
 
 
-def _scored(board: Board) -> list[Cell]:
+def _scored(board: Scoreboard) -> list[Cell]:
     return [cell for cell in board.cells if cell.runs]
 
 
-def _dot(label: str, look: Look, estimate: Estimate, x: float = 0) -> Series:
-    return Series(label, look, np.array([x]), np.array([estimate.mean]), np.array([estimate.half_width]))
+def _dot(label: str, pen: Pen, estimate: Estimate, x: float = 0) -> Series:
+    return Series(label, pen, np.array([x]), np.array([estimate.mean]), np.array([estimate.half_width]))
 
 
 def _rows_panel(title: str, x_label: str, dots: list[Series], draw: Callable[..., None]) -> Panel:

@@ -1,6 +1,6 @@
 """Summaries across environments, each of which counts equally.
 
-A table is a list with one array an environment, [agents, seeds]. Lower is better.
+`table` holds an array [agents, seeds] for each environment. Lower is better.
 """
 
 import math
@@ -10,13 +10,13 @@ import numpy as np
 import scipy  # loads scipy.stats on first use
 from numpy.typing import NDArray
 
-from bandit_sweep.report.statistics import Estimate, Floats
+from bandit_sweep.report.analysis.statistics import Estimate, Floats
 
-Table = Sequence[Floats]
+Scores = Sequence[Floats]
 RESAMPLES = 1000
 
 
-def mean_rank(table: Table) -> Floats:
+def mean_rank(table: Scores) -> Floats:
     """Agents are ranked by their mean in each environment; ties share their ranks."""
     return np.mean([scipy.stats.rankdata(scores.mean(-1), axis=0) for scores in table], axis=0)
 
@@ -27,7 +27,7 @@ def relative_to_best(scores: Floats) -> Floats | None:
     return scores / best if best > 0 else None
 
 
-def interquartile_mean(table: Table) -> Floats:
+def interquartile_mean(table: Scores) -> Floats:
     """The mean of the middle half of an agent's runs. A run on a quartile counts in part."""
     scores, weights = np.concatenate(table, -1), _run_weights(table)
     order = scores.argsort(-1)
@@ -36,13 +36,13 @@ def interquartile_mean(table: Table) -> Floats:
     return 2 * (np.take_along_axis(scores, order, -1) * inside).sum(-1)
 
 
-def profile(table: Table, thresholds: Floats) -> Floats:
+def profile(table: Scores, thresholds: Floats) -> Floats:
     """[agents, thresholds]: the share of runs at or under each threshold."""
     return (np.concatenate(table, -1)[:, None] <= thresholds[:, None]) @ _run_weights(table)
 
 
 def bootstrapped(
-    statistic: Callable[[Table], Floats], table: Table, widenings: Sequence[float]
+    statistic: Callable[[Scores], Floats], table: Scores, widenings: Sequence[float]
 ) -> list[Estimate]:
     """An estimate an agent. Seeds are resampled within each environment, the same ones for every agent.
 
@@ -69,5 +69,5 @@ def bootstrapped(
     ]
 
 
-def _run_weights(table: Table) -> Floats:
+def _run_weights(table: Scores) -> Floats:
     return np.concatenate([np.full(scores.shape[-1], 1 / scores.shape[-1]) for scores in table]) / len(table)

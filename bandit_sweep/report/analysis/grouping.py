@@ -1,0 +1,240 @@
+"""Sorts the runs of some folders into what may be compared: problems, their contenders, and their trials.
+
+A problem is an environment with its data, preprocessing and horizon: a column of the verdict. A contender is
+one agent on one problem, with its code and the settings that were swept by hand. A trial is one point of a
+tuned contender's grid; one that was not tuned has a single trial. Only seeds are ever averaged.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bandit_sweep import results
+from bandit_sweep.config.description import RunDescription, varying
+from bandit_sweep.errors import InputError
+from bandit_sweep.results.folder import Folder
+from bandit_sweep.results.statuses import run_statuses
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+Settings = Mapping[str, Any]
+
+AGENT_GROUPS = ("agent.", "model.", "update.")
+ENV_GROUPS = ("env.",)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRun:
+    source: results.Results
+    name: str
+    description: RunDescription
+    status: str
+    record: Mapping[str, Any]  # what playing it added: `code`, `totals`, `seconds`, `error` and so on
+
+    @property
+    def finished(self) -> bool:
+        return self.status == "finished"
+
+    def total(self, name: str) -> float:
+        return float(np.array(self.record["totals"][name], float))  # None is NaN
+
+    def columns(self, rounds: int) -> Any:
+        return self.source.rounds_of(self.name)[:rounds]
+
+    def settings(self, groups: tuple[str, ...]) -> dict[str, Any]:
+        return {key: value for key, value in self.description.settings.items() if key.startswith(groups)}
+
+
+@dataclass(eq=False)
+class Trial:
+    settings: Settings
+    runs: dict[int, StoredRun]  # by seed
+
+
+@dataclass(eq=False)
+class Contender:
+    agent: str
+    trials: list[Trial]
+    tuned: list[str]  # the keys that its trials differ in
+    fixed: Settings  # the other settings, and `code`
+    label: str = ""  # equal for the contenders that share a row of the tables
+    swept: Settings = field(default_factory=dict)  # what tells it from the agent's other contenders
+
+    @property
+    def runs(self) -> list[StoredRun]:
+        return [run for trial in self.trials for run in trial.runs.values()]
+
+    @property
+    def settled(self) -> bool:
+        """No run is still to come."""
+        return all(run.status in ("finished", "failed") for run in self.runs)
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({seed for trial in self.trials for seed in trial.runs})
+
+
+@dataclass(eq=False)
+class Problem:
+    contenders: list[Contender]
+    label: str = ""
+
+    @property
+    def description(self) -> RunDescription:
+        """Of any of its runs: they agree about the environment."""
+        return self.contenders[0].runs[0].description
+
+    @property
+    def runs(self) -> list[StoredRun]:
+        return [run for contender in self.contenders for run in contender.runs]
+
+
+def read_problems(folders: Sequence[Path]) -> list[Problem]:
+    runs = [run for folder in folders for run in _read_runs(Folder.existing(folder))]
+    if not runs:
+        names = ", ".join(map(str, folders))
+        raise InputError(f"no runs were planned in {names}: there is nothing to report")
+    problems = [Problem(_contenders(members)) for members in grouped(runs, _problem_key).values()]
+    _label_problems(problems)
+    _label_contenders(problems)
+    return problems
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def describe(settings: Settings, keys: Sequence[str]) -> str:
+    """Such as `width=16, lr=0.01`. A key keeps its group only where the name alone is ambiguous."""
+    names = [key.partition(".")[2] or key for key in keys]
+    return ", ".join(
+        f"{name if names.count(name) == 1 else key}={show(settings[key])}"
+        for name, key in zip(names, keys, strict=True)
+        if key in settings
+    )
+
+
+def show(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def in_order(value: Any) -> tuple[int, float, str]:
+    """A sort key for a setting's values, whatever their types."""
+    return (0, value, "") if isinstance(value, int | float) else (1, 0, show(value))
+
+
+def _key(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+def _read_runs(folder: Folder) -> list[StoredRun]:
+    source = results.load(folder.path)
+    return [
+        StoredRun(source, r.name, r.description, r.status, r.record(folder)) for r in run_statuses(folder)
+    ]
+
+
+def _problem_key(run: StoredRun) -> str:
+    one = run.description
+    return _key([one.env, run.settings(ENV_GROUPS), one.rounds, one.data.checksum, one.data.preprocessing])
+
+
+def _contenders(runs: list[StoredRun]) -> list[Contender]:
+    contenders = []
+    by_agent = grouped(runs, lambda run: (run.description.agent, bool(run.description.tuned)))
+    for (agent, is_tuned), members in by_agent.items():
+        tuned = {key for run in members for key in run.description.tuned}
+        fixed = {
+            run: {key: value for key, value in run.settings(AGENT_GROUPS).items() if key not in tuned}
+            | {"code": run.record["code"]}
+            for run in members
+        }
+        # A tuned setting can switch another one off, which must not split the grid in two.
+        keys = varying(fixed.values()) if is_tuned else {key for one in fixed.values() for key in one}
+        alike = grouped(members, lambda run: _key({k: v for k, v in fixed[run].items() if k in keys}))  # noqa: B023
+        for same in alike.values():
+            trials = _trials(same)
+            contenders.append(Contender(agent, trials, varying(t.settings for t in trials), fixed[same[0]]))
+    return contenders
+
+
+def _trials(runs: list[StoredRun]) -> list[Trial]:
+    """A run that lies in several folders counts once: its first finished copy, if there is one."""
+    trials = []
+    for same in grouped(runs, lambda run: _key(run.settings(AGENT_GROUPS))).values():
+        copies = grouped(same, lambda run: int(run.record["seed"]))
+        once = {seed: max(copies[seed], key=lambda run: run.finished) for seed in sorted(copies)}
+        trials.append(Trial(same[0].settings(AGENT_GROUPS), once))
+    keys = varying([trial.settings for trial in trials])
+    return sorted(trials, key=lambda trial: [in_order(trial.settings.get(key)) for key in keys])
+
+
+def _label_problems(problems: list[Problem]) -> None:
+    for env, namesakes in grouped(problems, lambda problem: problem.description.env).items():
+        facts = []
+        for problem in namesakes:
+            run = problem.runs[0]
+            files = "+".join(file["name"] for file in run.description.data.files)
+            facts.append(run.settings(ENV_GROUPS) | {"rounds": run.description.rounds, "file": files})
+        keys = varying(facts)
+        names = [describe(fact, keys) for fact in facts]
+        for number, (problem, name) in enumerate(zip(namesakes, names, strict=True), start=1):
+            if names.count(name) > 1:  # then the contents differ; the provenance table says how
+                name = _joined(name, f"data {number}")
+            problem.label = f"{env} ({name})" if name else env
+
+
+def _label_contenders(problems: list[Problem]) -> None:
+    """A row is named by what varies within a problem, not by a width that each environment prefers."""
+    keys: dict[str, dict[str, None]] = defaultdict(dict)  # by agent, in order
+    for problem in problems:
+        for agent, rivals in grouped(problem.contenders, lambda contender: contender.agent).items():
+            keys[agent] |= dict.fromkeys(_telling_keys(rivals))
+    for problem in problems:
+        agents = list(dict.fromkeys(contender.agent for contender in problem.contenders))
+        for contender in problem.contenders:
+            facts = _facts(contender)
+            contender.swept = {key: facts[key] for key in keys[contender.agent] if key in facts}
+            tuned = "tuned" if contender.runs[0].description.tuned else ""
+            name = _joined(describe(contender.swept, list(contender.swept)), tuned)
+            contender.label = f"{contender.agent} ({name})" if name else contender.agent
+        for twins in grouped(problem.contenders, lambda contender: contender.label).values():
+            for number, contender in enumerate(twins[1:], start=2):  # one has a setting more
+                contender.label += f" #{number}"
+        problem.contenders.sort(
+            key=lambda contender: (agents.index(contender.agent), [*map(in_order, contender.swept.values())])
+        )
+
+
+def _facts(contender: Contender) -> dict[str, Any]:
+    """Its fixed settings, after the presets that it uses, such as `model` for `model=resnet`."""
+    used = {key.partition(".")[0] for key in contender.fixed}
+    presets = {group: name for group, name in contender.runs[0].description.presets.items() if group in used}
+    return {**presets, **contender.fixed, "code": contender.fixed["code"][:8]}
+
+
+def _telling_keys(rivals: list[Contender]) -> list[str]:
+    """The keys that tell one agent's contenders apart. `model=ntk` stands for all that changes with it."""
+    facts = [_facts(contender) for contender in rivals]
+
+    def tells(key: str) -> bool:
+        group, dot, _ = key.partition(".")
+        return not dot or any(
+            key in varying(same) for same in grouped(facts, lambda f: f.get(group)).values()
+        )
+
+    return list(filter(tells, varying(facts)))
+
+
+def _joined(*parts: str) -> str:
+    return ", ".join(filter(None, parts))

@@ -1,0 +1,137 @@
+"""Scores a problem's contenders. `evaluations.py` says by what."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bandit_sweep.report.analysis import statistics
+from bandit_sweep.report.analysis.grouping import Contender, Problem, StoredRun, Trial
+from bandit_sweep.report.analysis.statistics import Estimate, Floats
+from bandit_sweep.results.curves import curves_at
+
+
+class Scoreboard(ABC):
+    """One problem, scored. Rounds are read only when asked for, and thinned at once."""
+
+    metric: str  # the curve whose last point is a run's score
+    metric_name: str  # this and the next three are its words for a reader
+    measure: str
+    axis_labels: tuple[str, str]
+    caveat = ""
+    sign = 1  # a score times this is a loss: lower is better
+    baseline = 0.0  # the score that a figure's axis always shows
+    noisy_share = 0.0  # of a curve: its first part, which may leave the panel
+    curve_points = 100
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.label, self.description = problem, problem.label, problem.description
+        self.details = self.description.data.details
+        # The flag goes wherever the name goes, into a paper too.
+        self.title = f"{self.label} [sample]" if self.description.data.sample else self.label
+        # Replays of a whole log stop at different rounds, and are cut to the shortest.
+        self.horizon = int(min((run.total("rounds") for run in problem.runs if run.finished), default=0))
+        self.points = np.unique(np.linspace(0, self.horizon, self.curve_points + 1).round().astype(int))[1:]
+        self._curves: dict[StoredRun, dict[str, Floats]] = {}
+        self.cells = [self._cell(contender) for contender in problem.contenders]
+
+    @property
+    def scorable(self) -> bool:
+        return self.horizon > 0
+
+    @property
+    def extent(self) -> str:
+        return f"{self.horizon:,} rounds."
+
+    @abstractmethod
+    def final(self, run: StoredRun) -> float:
+        """A finished run's score."""
+
+    def estimate(self, cell: "Cell", scores: Floats, rounds: int) -> Estimate:
+        """Of the mean of `scores`, which the cell's seeds had after `rounds`."""
+        return statistics.mean_of(scores, cell.widening)
+
+    def widened(self, difference: Estimate, pair: list["Cell"], seeds: list[int]) -> tuple[Estimate, str]:
+        """A difference with the errors that all seeds share, and the reason, if any, not to test it."""
+        return difference, ""
+
+    def score(self, run: StoredRun | None) -> float:
+        return self.final(run) if run and run.finished and self.scorable else math.nan
+
+    def curves(self, run: StoredRun) -> dict[str, Floats]:
+        """The metric and any further columns, at `points`."""
+        if run not in self._curves:
+            self._curves[run] = curves_at(self.points, run.columns(self.horizon), run.description)
+            del self._curves[run]["reward"]  # the metric says it better
+        return self._curves[run]
+
+    def of_trial(self, contender: Contender, trial: Trial) -> "Cell":
+        """One setting on all seeds, as if nothing had been tuned."""
+        setting = {key: trial.settings.get(key) for key in contender.tuned}
+        return self._cell(Contender(contender.agent, [trial], [], trial.settings, contender.label, setting))
+
+    def _cell(self, contender: Contender) -> "Cell":
+        seeds, trials = contender.seeds, contender.trials
+        losses = self.sign * np.array([[self.score(one.runs.get(seed)) for one in trials] for seed in seeds])
+        choices = statistics.cross_fit(losses) if len(trials) > 1 else [0] * len(seeds)
+        runs = {
+            seed: trials[choice].runs[seed]
+            for seed, choice, row in zip(seeds, choices, losses, strict=True)
+            if choice is not None and math.isfinite(row[choice])
+        }
+        best = statistics.best_setting(losses)
+        return Cell(self, contender, runs, None if best is None else trials[best])
+
+
+@dataclass(eq=False)
+class Cell:
+    """One contender, scored: a cell of the verdict's table."""
+
+    board: Scoreboard
+    contender: Contender
+    runs: dict[int, StoredRun]  # by seed: the run that scores it, where there is one
+    winner: Trial | None  # the best on all seeds: the one to use, though its own mean is optimistic
+
+    @property
+    def label(self) -> str:
+        return self.contender.label
+
+    @cached_property
+    def whole(self) -> bool:
+        """Every seed has a score and no run is still to come. Only whole cells are compared."""
+        return self.contender.settled and len(self.runs) == len(self.contender.seeds)
+
+    @property
+    def widening(self) -> float:
+        return statistics.cross_fit_widening(len(self.contender.seeds), len(self.contender.trials))
+
+    def scores(self, seeds: list[int] | None = None) -> Floats:
+        chosen = self.runs.values() if seeds is None else [self.runs[seed] for seed in seeds]
+        return np.array([self.board.score(run) for run in chosen])
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return self.board.estimate(self, self.scores(), self.board.horizon)
+
+    @cached_property
+    def seconds(self) -> Estimate:
+        """No interval: the lanes of a pack share one measurement."""
+        return Estimate(float(np.mean([run.record["seconds"] for run in self.runs.values()])))
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for run in list(self.runs.values())[:1] for column in self.board.curves(run)]
+
+    def curves(self, column: str) -> Floats:
+        """[seeds, points]"""
+        missing = np.full(len(self.board.points), math.nan)
+        return np.array([self.board.curves(run).get(column, missing) for run in self.runs.values()])
+
+    def band(self, column: str) -> Floats:
+        curves = self.curves(column)
+        if column != self.board.metric:
+            return statistics.band_of(curves, self.widening)
+        at_points = zip(curves.T, self.board.points, strict=True)
+        return np.array([self.board.estimate(self, *at).half_width for at in at_points])
