@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 
 from bandit_sweep.core.periodic import periodically
+from bandit_sweep.core.progress import progress_bar
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.pack_locks import PackLock, started_packs
 from bandit_sweep.results.plan import Pack
@@ -63,7 +64,7 @@ def showing_progress(progress: SweepProgress, each_tick: Callable[[], None], rem
             show(*progress.read())
             due = elapsed + ((5.0 if remote else 0.5) if terminal else min(5 + elapsed / 5, 600))
 
-    with _bar() if terminal else nullcontext(_print_line) as show:
+    with progress_bar(sys.stdout, keep=True) if terminal else nullcontext(_print_line) as show:
         with periodically(0.2, watch):
             yield
         show(*progress.read())
@@ -71,15 +72,6 @@ def showing_progress(progress: SweepProgress, each_tick: Callable[[], None], rem
 
 def _print_line(_share: float, line: str) -> None:
     print(line, flush=True)
-
-
-@contextmanager
-def _bar() -> Iterator[Callable[[float, str], None]]:
-    from rich.progress import BarColumn, Progress
-
-    with Progress(BarColumn(bar_width=24), "{task.description}", auto_refresh=False) as bar:
-        task = bar.add_task("", total=1.0)
-        yield lambda share, line: bar.update(task, completed=share, description=line, refresh=True)
 
 
 def _clock(seconds: float) -> str:

@@ -24,7 +24,7 @@ class Column(NamedTuple):
 
 @settings
 class Coding:
-    """The settings of preprocessing. An environment inherits them."""
+    """The keys of preprocessing, which an environment gains by inheriting this class."""
 
     coding: Literal["one_hot", "integer"]
     scaling: Literal["standard", "standard_all", "unit_rows", "none"]

@@ -1,12 +1,11 @@
 """Finds a publisher's file: in the data folder, else in the cache, else by a checked download."""
 
 import os
-import shutil
 import sys
 import tarfile
 import zipfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -148,20 +147,15 @@ def _cause(error: Exception) -> str:
 
 
 def _unpack(path: Path, sources: Sequence[Source]) -> None:
-    """Members are copied out one by one, so no name in the archive decides where anything is written."""
+    import pooch
+
+    extractor = pooch.Unzip if zipfile.is_zipfile(path) else pooch.Untar
+    with suppress(tarfile.TarError, zipfile.BadZipFile):
+        extractor([source.member for source in sources], "members")(str(path), "download", None)
     for source in reversed(sources):  # the one whose lock is held appears last
-        assert source.member is not None
-        unpacked = path.with_name("member")
-        try:
-            with ExitStack() as stack:
-                if zipfile.is_zipfile(path):
-                    member: Any = stack.enter_context(zipfile.ZipFile(path)).open(source.member)
-                else:
-                    member = stack.enter_context(tarfile.open(path)).extractfile(source.member)
-                shutil.copyfileobj(member, stack.enter_context(unpacked.open("wb")))
-        except (KeyError, tarfile.TarError, zipfile.BadZipFile):
-            raise InputError(f"{source.urls[0]} is not an archive that holds {source.member}") from None
-        _keep(source, unpacked)
+        if not (member := path.parent / "members" / str(source.member)).is_file():
+            raise InputError(f"{source.urls[0]} is not an archive that holds {source.member}")
+        _keep(source, member)
 
 
 def _keep(source: Source, fetched: Path) -> None:

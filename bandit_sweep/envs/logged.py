@@ -11,12 +11,12 @@ from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import Count, FilePath, settings
 from bandit_sweep.data import limits, sources
 from bandit_sweep.data.cache import digest
-from bandit_sweep.data.clicks import Layout, load_clicks
 from bandit_sweep.data.encode import Coding
-from bandit_sweep.data.lines import listed, quoted
-from bandit_sweep.data.log import Log
-from bandit_sweep.data.reading import Names, Reading, users_file
-from bandit_sweep.data.table import sorted_warnings, understood
+from bandit_sweep.data.event_log import Log
+from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.data.user_tables.click_log import LogColumns, load_clicks
+from bandit_sweep.data.user_tables.features import sorted_warnings, understood
+from bandit_sweep.data.user_tables.file_settings import FileSettings, users_file
 from bandit_sweep.envs.shared.replay import Replay, ReplayEnvironment, Term
 from bandit_sweep.errors import InputError
 
@@ -78,17 +78,10 @@ class TabularLog(Coding, ReplayEnvironment):
 
 
 @settings
-class Logged(Reading, TabularLog):
+class Logged(LogColumns, FileSettings, TabularLog):
     path: FilePath
-    arm: str
-    reward: str
-    features: Names
-    categorical: Names
-    propensity: str | None
     logging: Literal["uniform"] | None
     items: FilePath | None
-    item_features: Names | None
-    interactions: bool
 
     def __post_init__(self) -> None:
         if (self.propensity is None) == (self.logging is None):
@@ -103,20 +96,11 @@ class Logged(Reading, TabularLog):
         self._files = [users_file("env.path", self.path)]
         if self.items is not None:
             self._files.append(users_file("env.items", self.items))
-        layout = Layout(
-            arm=self.arm,
-            reward=self.reward,
-            propensity=self.propensity,
-            features=self.features,
-            item_features=self.item_features,
-            categorical=self.categorical,
-            interactions=self.interactions,
-        )
         # With an intercept on each side, the products include the user's and the item's own features.
         items = Coding(
             coding=self.coding, scaling=self.scaling, intercept=self.intercept and self.interactions
         )
-        log, self._facts = load_clicks(self._files, layout, self, (self, items))
+        log, self._facts = load_clicks(self._files, self, self, (self, items))
         return self._replay_of(log, ("product",) if self.interactions else ("user", "item"))
 
     def describe(self) -> DataDescription:
@@ -156,7 +140,7 @@ class OpenBandit(TabularLog):
     def load(self) -> Replay:
         self._files = sources.locate(self.data)
         users, items = ([f"{side}_feature_{index}" for index in range(4)] for side in ("user", "item"))
-        layout = Layout(
+        layout = LogColumns(
             arm="item_id",
             reward="click",
             propensity="propensity_score",
@@ -165,11 +149,11 @@ class OpenBandit(TabularLog):
             categorical=users + items[1:],
             interactions=True,
         )
-        reading = Reading(
+        saved = FileSettings(
             encoding="utf-8", header_line=1, separator="comma", decimal=None, missing=[], spellings=None
         )
         one_hot = Coding(coding="one_hot", scaling=self.scaling, intercept=self.intercept)
-        return self._replay_of(load_clicks(self._files, layout, reading, (one_hot, self))[0], ("product",))
+        return self._replay_of(load_clicks(self._files, layout, saved, (one_hot, self))[0], ("product",))
 
     def describe(self) -> DataDescription:
         sample = len(self.replay.log) != self.events or any(file.publishers is False for file in self._files)

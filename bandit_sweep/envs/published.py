@@ -4,13 +4,13 @@ from abc import abstractmethod
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import PositiveCount, settings
-from bandit_sweep.data import delimited, sources
+from bandit_sweep.data import sources
 from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
 from bandit_sweep.data.encode import Column, Encoder
+from bandit_sweep.data.formats import published_table
+from bandit_sweep.data.formats.published_table import TableLayout
 from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
 from bandit_sweep.errors import InputError
 
@@ -43,7 +43,7 @@ class Published(RowsEnvironment):
 
 @settings
 class Classification(Published):
-    data: delimited.Layout
+    data: TableLayout
 
     def __post_init__(self) -> None:
         if self.data.label is None or len(set(self.data.classes)) < max(len(self.data.classes), 2):
@@ -56,28 +56,14 @@ class Classification(Published):
         return self.data.has_categories()
 
     def load(self) -> Rows:
-        entry, description = load_delimited(self, self.data)
+        entry, description = load_published(self, self.data)
         return Rows(entry.arrays["x"], entry.arrays["labels"], description)
 
 
-def load_delimited(env: RowsEnvironment, layout: delimited.Layout) -> tuple[CacheEntry, DataDescription]:
-    """The entry holds `x`, and `labels`, or the raw `numbers` of a table that has no label."""
-    files = sources.locate(layout.files)
-
-    def build(writer: Writer) -> dict[str, Any]:
-        parsed = delimited.parse(layout, files)
-        for chunk in Encoder(parsed.features, env).chunks():
-            writer.append("x", chunk)
-        if parsed.labels is None:
-            writer.append("numbers", np.stack([column.values for column in parsed.features], 1))
-        else:
-            writer.append("labels", parsed.labels)
-        return {"files": parsed.files, "contents": parsed.contents}
-
-    key = {"files": [file.record() for file in files], "layout": repr(layout), "coding": env.coding_key()}
-    entry = cached("published", key | {"version": delimited.VERSION}, build)
+def load_published(env: RowsEnvironment, layout: TableLayout) -> tuple[CacheEntry, DataDescription]:
+    entry = published_table.load(layout, env)
     return entry, DataDescription(
-        checksum=digest([entry.facts["contents"], layout.reading()]),
+        checksum=entry.facts["checksum"],
         preprocessing=env.preprocessing(layout.has_categories()),
         files=entry.facts["files"],
         rows=len(entry.arrays["x"]),

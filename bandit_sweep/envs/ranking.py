@@ -16,39 +16,30 @@ from bandit_sweep.core.settings import FilePath, PositiveCount, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
 from bandit_sweep.data.encode import Coding
-from bandit_sweep.data.letor import Queries, load_queries
-from bandit_sweep.data.reading import Encoding, users_file
+from bandit_sweep.data.formats.letor import Queries, load_queries
+from bandit_sweep.data.user_tables.file_settings import Encoding, users_file
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 
 
 @settings
 class Letor(LiveEnvironment):
-    """Queries are drawn with replacement. A subclass supplies `locate`."""
+    """Queries are drawn with replacement. A subclass supplies `files`."""
 
     horizon: PositiveCount | None  # None: as many rounds as there are queries
     scaling: Literal["standard", "standard_all", "unit_rows", "none"]
     intercept: bool
 
+    @property
     @abstractmethod
-    def locate(self) -> list[sources.File]: ...
-
-    def text_encoding(self) -> str:
-        return "utf-8"
+    def files(self) -> list[sources.File]: ...
 
     @property
     def coding(self) -> Coding:
         return Coding(coding="one_hot", scaling=self.scaling, intercept=self.intercept)
 
-    def is_sample(self) -> bool:
-        return False
-
-    @cached_property
-    def files(self) -> list[sources.File]:
-        return self.locate()
-
     @cached_property
     def queries(self) -> Queries:
-        return load_queries(self.files, self.text_encoding(), self.coding)
+        return load_queries(self.files, getattr(self, "encoding", "utf-8"), self.coding)
 
     @cached_property
     def sizes(self) -> NDArray[Any]:
@@ -64,7 +55,7 @@ class Letor(LiveEnvironment):
             preprocessing=f"queries drawn with replacement, {self.coding.preprocessing(categories=False)}",
             files=[file.record() for file in self.files],
             rows=len(self.queries.x),
-            sample=self.is_sample(),
+            sample=bool(self.warnings()),
             details={"queries": len(self.sizes)},
         )
 
@@ -92,9 +83,7 @@ class Letor(LiveEnvironment):
             count = min(BLOCK_ROUNDS, rounds - index * BLOCK_ROUNDS)
             drawn, places = self._draw(lanes.seeds, index, count)
             widths, offered = self.sizes[drawn].max(0).tolist(), places >= 0
-            rows = queries.documents[
-                queries.starts[drawn, None] + places * offered
-            ]  # padding: the first again
+            rows = queries.documents[queries.starts[drawn, None] + places * offered]  # padded with the first
             relevance = queries.relevance[rows]
             documents, mask = lanes.put(rows), lanes.put(offered)
 
@@ -125,10 +114,8 @@ class Ranking(Letor):
     path: FilePath
     encoding: Encoding
 
-    def text_encoding(self) -> str:
-        return self.encoding
-
-    def locate(self) -> list[sources.File]:
+    @cached_property
+    def files(self) -> list[sources.File]:
         return [users_file("env.path", self.path)]
 
 
@@ -136,12 +123,10 @@ class Ranking(Letor):
 class Web10K(Letor):
     data: tuple[sources.Source, ...]
 
-    def locate(self) -> list[sources.File]:
+    @cached_property
+    def files(self) -> list[sources.File]:
         """Whichever parts of the fold are there; if none is, the message says where to get the first."""
         return sources.locate([source for source in self.data if sources.find(source)] or self.data)
-
-    def is_sample(self) -> bool:
-        return bool(self.warnings())
 
     def warnings(self) -> list[str]:
         absent = [

@@ -14,8 +14,9 @@ from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import NonNegative, PositiveCount, settings
-from bandit_sweep.data import cifar, sources
+from bandit_sweep.data import sources
 from bandit_sweep.data.cache import CacheEntry, Writer, cached
+from bandit_sweep.data.formats import cifar
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, block_noise, each_round
 from bandit_sweep.envs.shared.pretraining import seeded, train
 from bandit_sweep.errors import InputError

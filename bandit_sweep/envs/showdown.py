@@ -13,10 +13,11 @@ from torch import Tensor
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.settings import settings
-from bandit_sweep.data import delimited, sources
+from bandit_sweep.data import sources
 from bandit_sweep.data.cache import CacheEntry
 from bandit_sweep.data.encode import Column, Encoder
-from bandit_sweep.envs.published import Classification, Published, load_delimited
+from bandit_sweep.data.formats import published_table
+from bandit_sweep.envs.published import Classification, Published, load_published
 from bandit_sweep.envs.shared.base import block_noise
 from bandit_sweep.envs.shared.rows import Rows
 
@@ -105,7 +106,7 @@ class Jester(Published):
 class Financial(Published):
     """A day's price changes are the context. Each seed draws 8 portfolios of unit length as its arms."""
 
-    data: delimited.Layout
+    data: published_table.TableLayout
 
     varies_by_seed: ClassVar[bool] = True
 
@@ -114,7 +115,7 @@ class Financial(Published):
 
     @cached_property
     def _loaded(self) -> tuple[CacheEntry, DataDescription]:
-        return load_delimited(self, self.data)
+        return load_published(self, self.data)
 
     def load(self) -> Rows:
         return self.rows_of(seed=0)

@@ -8,12 +8,10 @@ from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import FilePath, settings
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer, cached
-from bandit_sweep.data.cells import Wanted, read_columns
-from bandit_sweep.data.lines import listed
-from bandit_sweep.data.reading import Names, Reading, users_file
-from bandit_sweep.data.sheet import Sheet, open_sheet
 from bandit_sweep.data.sources import File
-from bandit_sweep.data.table import (
+from bandit_sweep.data.text_input import listed
+from bandit_sweep.data.user_tables.column_types import WantedColumn, read_columns, wanted
+from bandit_sweep.data.user_tables.features import (
     check_arms,
     encode_features,
     outcomes_of,
@@ -21,12 +19,14 @@ from bandit_sweep.data.table import (
     understood,
     wanted_features,
 )
+from bandit_sweep.data.user_tables.file_settings import FileSettings, Names, users_file
+from bandit_sweep.data.user_tables.table_file import TableFile, open_table
 from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
 from bandit_sweep.errors import InputError
 
 
 @settings
-class Table(Reading, RowsEnvironment):
+class Table(FileSettings, RowsEnvironment):
     path: FilePath
     label: str | None
     rewards: Names | None
@@ -51,7 +51,7 @@ class Table(Reading, RowsEnvironment):
         key = {
             "file": file.record(),
             "columns": chosen,
-            "read": self.reading_key(),
+            "read": self.file_key(),
             "coding": self.coding_key(),
         }
         arrays, facts = cached("table", key, lambda writer: self._parse(file, writer))
@@ -86,16 +86,13 @@ class Table(Reading, RowsEnvironment):
         return {"env.path"} | super().unused_settings()
 
     def _parse(self, file: File, writer: Writer) -> dict[str, Any]:
-        sheet = open_sheet(file.path, self, writer.scratch)
+        table = open_table(file.path, self)
         if self.label is not None:
-            outcomes = [Wanted("env.label", sheet.find("env.label", self.label), "arm", limits.ARMS)]
+            outcomes = [wanted(table, "env.label", self.label, "arm", limits.ARMS)]
         else:
-            outcomes = [
-                Wanted("env.rewards", sheet.find("env.rewards", name), "outcome")
-                for name in self.rewards or ()
-            ]
+            outcomes = [wanted(table, "env.rewards", name, "outcome") for name in self.rewards or ()]
         columns, warnings = read_columns(
-            sheet, outcomes + self._features(sheet, outcomes), self, writer.scratch
+            table, outcomes + self._features(table, outcomes), self, writer.scratch
         )
         if self.label is not None:
             labels = columns[0]
@@ -109,21 +106,21 @@ class Table(Reading, RowsEnvironment):
         else:
             arms = [column.name for column in columns[: len(outcomes)]]
             writer.append("outcomes", outcomes_of(columns[: len(outcomes)]))
-        if self.features is None and "" in sheet.names:
-            warnings.append(f"column {sheet.names.index('') + 1} has no name, and is left out")
+        if self.features is None and "" in table.names:
+            warnings.append(f"column {table.names.index('') + 1} has no name, and is left out")
         coding = encode_features(writer, "x", columns[len(outcomes) :], self)
         return {"arms": arms, "coding": coding, "warnings": warnings}
 
-    def _features(self, sheet: Sheet, outcomes: list[Wanted]) -> list[Wanted]:
-        ignored = [sheet.find("env.ignore", name) for name in self.ignore]
+    def _features(self, table: TableFile, outcomes: list[WantedColumn]) -> list[WantedColumn]:
+        ignored = [table.find("env.ignore", name) for name in self.ignore]
         # A label is a set of categories already, so saying so is no fault.
         categorical = [
             name
             for name in self.categorical
-            if self.label is None or sheet.find("env.categorical", name) != outcomes[0].column
+            if self.label is None or table.find("env.categorical", name) != outcomes[0].column
         ]
         taken = ignored + [one.column for one in outcomes]
-        features = wanted_features(sheet, "env.features", self.features, categorical, taken)
+        features = wanted_features(table, "env.features", self.features, categorical, taken)
         if not (features := [one for one in features if one.column not in ignored]):
-            raise InputError(f"{sheet.path.name} has no column left for env.features: it needs one or more")
+            raise InputError(f"{table.path.name} has no column left for env.features: it needs one or more")
         return features

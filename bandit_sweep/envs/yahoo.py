@@ -8,8 +8,8 @@ from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import Count, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
-from bandit_sweep.data.lines import listed
-from bandit_sweep.data.yahoo import load_visits
+from bandit_sweep.data.formats.yahoo import load_visits
+from bandit_sweep.data.text_input import listed
 from bandit_sweep.envs.shared.replay import Replay, ReplayEnvironment
 
 _PAGE = "the R6A files from https://webscope.sandbox.yahoo.com/catalog.php?datatype=r&did=49"

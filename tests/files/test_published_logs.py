@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.data import lines
+from bandit_sweep.data import text_input
 from bandit_sweep.envs.shared.replay import EVENT, POOL, SLOT
 from bandit_sweep.errors import InputError
 
@@ -47,7 +47,7 @@ def test_a_context_is_the_outer_product_then_the_user_then_the_article(yahoo):
 
 
 def test_small_pools_count_no_more_than_large_ones(yahoo, play, monkeypatch):
-    monkeypatch.setattr(lines, "_BLOCK", 100_000)
+    monkeypatch.setattr(text_input, "_BLOCK", 100_000)
     rng = np.random.default_rng(0)
     pools = [[101, 102]] * 1500 + [[102, 103, 104, BAD]] * 1500 + [[104, 103, 105, 106, 107, 108]] * 1500
     shown = np.array([rng.choice(pool) for pool in pools])

@@ -6,7 +6,8 @@ import torch
 from sklearn.datasets import load_svmlight_file
 
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.data import letor, lines
+from bandit_sweep.data import text_input
+from bandit_sweep.data.formats import letor
 from bandit_sweep.engine import new_game
 from bandit_sweep.errors import InputError
 
@@ -83,7 +84,7 @@ def test_a_faulty_file_is_refused(ranking, content, message):
 def test_blocks_change_nothing(ranking, monkeypatch):
     text = varied()[0] + "#\n" * 300 + "1 qid:0 5:1\n"
     whole = ranking(text).queries
-    monkeypatch.setattr(lines, "_BLOCK", 200)
+    monkeypatch.setattr(text_input, "_BLOCK", 200)
     monkeypatch.setattr(letor, "_BLOCK_CELLS", 12)
     np.testing.assert_equal(ranking(text + "\n").queries, whole)
 

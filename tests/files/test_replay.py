@@ -154,7 +154,8 @@ def test_chunk_and_pack_change_nothing(with_items, make_agent):
 @pytest.mark.parametrize("keys", [{"pool": 4}, {"interactions": False}])
 def test_screening_changes_nothing(logged, save, keys):
     class Unscreened(LinUCB):
-        pass
+        def select(self, contexts):  # a rule of its own, for which no event is skipped
+            return super().select(contexts)
 
     rng = np.random.default_rng(4)
     items = save(file="items.csv", arm=range(12), a=[0, 0, 0, *rng.normal(size=9)], b=[1] * 4 + [0] * 8)

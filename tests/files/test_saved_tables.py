@@ -11,7 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bandit_sweep.data import lines, sheet
+from bandit_sweep.data import text_input
+from bandit_sweep.data.user_tables import table_file
 from bandit_sweep.errors import InputError
 
 CLEAN = """\
@@ -211,7 +212,7 @@ def test_rewards_pay_what_the_file_says(table, play):
 def test_a_changed_file_is_parsed_again_and_an_unchanged_one_is_not(table, monkeypatch):
     assert table(CLEAN).rows.x[0, 0] == 34
     assert table(CLEAN.replace("34,", "35,")).rows.x[0, 0] == 35
-    monkeypatch.setattr(sheet.TextSheet, "batches", None)
+    monkeypatch.setattr(table_file.TextTable, "batches", None)
     assert table(CLEAN).rows.x[0, 0] == 34
 
 
@@ -229,8 +230,8 @@ def test_an_interrupted_parse_leaves_nothing_to_read(table, monkeypatch):
 def test_blocks_and_batches_change_nothing(table, monkeypatch):
     text = "x,c,plan\n" + "".join(f"{row / 8},c{9 - row // 500},{row // 2000}\n" for row in range(5000))
     whole = table(text).rows
-    monkeypatch.setattr(lines, "_BLOCK", 1000)
-    monkeypatch.setattr(sheet, "_BATCH_CELLS", 3000)
+    monkeypatch.setattr(text_input, "_BLOCK", 1000)
+    monkeypatch.setattr(table_file, "_BATCH_CELLS", 3000)
     np.testing.assert_equal(table(text, file="pieces.csv").rows[:2], whole[:2])
     with pytest.raises(InputError, match="line 5002: column 'x'"):
         table(text + "oops,c1,1\n")
@@ -239,7 +240,7 @@ def test_blocks_and_batches_change_nothing(table, monkeypatch):
 
 
 def test_a_large_file_says_that_it_is_being_read(table, monkeypatch, capsys):
-    monkeypatch.setattr(lines, "_LARGE", 0)
+    monkeypatch.setattr(text_input, "_LARGE", 0)
     table(CLEAN, file="plain.csv")
     assert "Parsing plain.csv" in capsys.readouterr().err
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
@@ -253,11 +254,11 @@ TEXT = st.text("ab'\",;\n\\$=<é#{%-", max_size=6).map(lambda text: f"t{text}t")
 
 @settings(derandomize=True, max_examples=20, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
-    st.lists(TEXT, min_size=2, max_size=2, unique_by=sheet.fold),
+    st.lists(TEXT, min_size=2, max_size=2, unique_by=table_file.fold),
     st.lists(
         st.tuples(st.floats(width=32, allow_nan=False, allow_infinity=False), TEXT),
         min_size=2,
-        unique_by=lambda row: sheet.fold(row[1]),
+        unique_by=lambda row: table_file.fold(row[1]),
         max_size=8,
     ),
     st.sampled_from(",;\t"),

@@ -1,11 +1,12 @@
 """Supervised training for the networks that environments own. It runs once; its result is cached."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+
+from bandit_sweep.core.progress import progress_bar
 
 
 @contextmanager
@@ -18,17 +19,13 @@ def seeded() -> Iterator[None]:
 
 def train(network: nn.Module, loss: Callable[[], Tensor], steps: int, lr: float, title: str) -> None:
     """Adam on a fresh batch's `loss` each step, with one cycle of the rate. Leaves `network` frozen."""
-    from rich.console import Console
-    from rich.progress import track
-
     optimiser = torch.optim.Adam(network.parameters(), lr)
-    bar = track(
-        range(steps), title, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    )
-    for step in bar:
-        progress = (step + 0.5) / steps
-        optimiser.param_groups[0]["lr"] = lr * min(progress / 0.1, (1 - progress) / 0.9)
-        optimiser.zero_grad()
-        loss().backward()
-        optimiser.step()
+    with progress_bar() as show:
+        for step in range(steps):
+            share = (step + 0.5) / steps
+            optimiser.param_groups[0]["lr"] = lr * min(share / 0.1, (1 - share) / 0.9)
+            optimiser.zero_grad()
+            loss().backward()
+            optimiser.step()
+            show(share, title)
     network.eval().requires_grad_(False)

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.datasets import ColumnKind
 from bandit_sweep.core.lanes import Lanes, generator
-from bandit_sweep.data.log import Log
+from bandit_sweep.data.event_log import Log
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError, TooManyRoundsError
 

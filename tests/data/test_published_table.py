@@ -5,7 +5,7 @@ import ncompress
 import pytest
 
 from bandit_sweep.config.build import build_env
-from bandit_sweep.data.delimited import fingerprint
+from bandit_sweep.data.formats.published_table import fingerprint
 from bandit_sweep.errors import InputError
 
 TEXT = b"1.5,red,yes\n2.5,?,no\n-30,blue,yes\n40,red,no\n"

@@ -1,4 +1,4 @@
-"""A text file, plain or gzipped, as blocks of lines."""
+"""A text file, plain or gzipped, as blocks of lines; and how a message quotes from it."""
 
 import codecs
 import gzip
@@ -10,30 +10,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bandit_sweep.core.progress import progress_bar
 from bandit_sweep.data import limits
 from bandit_sweep.errors import InputError
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?"
 _BLOCK = 2**22  # characters
-_LARGE = 20 * 10**6  # bytes; a smaller file is read before a bar could be seen
+_LARGE = 20 * 10**6  # bytes
 
 
 @contextmanager
-def progress(action: str, path: Path, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar for work on a large file, or one line where there is no terminal. Tell it how much is done."""
-    large = path.stat().st_size >= _LARGE
-    if not (large and sys.stderr.isatty()):
-        if large:
-            print(f"{action} {path.name}, once", file=sys.stderr, flush=True)
-        yield lambda done: None
-        return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(escape(f"{action} {path.name}"), total=total)
-        yield lambda done: bar.update(task, completed=done)
+def parsing(path: Path) -> Iterator[Callable[[float], None]]:
+    """Tell it the share that is done. Where there is no terminal for a bar, a large file gets one line."""
+    if path.stat().st_size >= _LARGE and not sys.stderr.isatty():
+        print(f"Parsing {path.name}, once", file=sys.stderr, flush=True)
+    with progress_bar() as show:
+        yield lambda share: show(share, f"Parsing {path.name}")
 
 
 def check_encoding(name: str) -> str:
@@ -48,7 +40,7 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, list[
     """Blocks of lines without their ends, each with the number of its first line."""
     number = 1
     try:
-        with path.open("rb") as raw, progress("Reading", path, path.stat().st_size) as show:
+        with path.open("rb") as raw, parsing(path) as show:
             stream = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
             text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")  # so the line can be named
             while block := text.read(_BLOCK):
@@ -64,7 +56,7 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, list[
                     )
                 yield number, lines
                 number += len(lines)
-                show(raw.tell())
+                show(raw.tell() / (path.stat().st_size or 1))
     except UnicodeError:
         raise _not_text(path, number, encoding) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

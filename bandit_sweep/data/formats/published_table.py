@@ -7,19 +7,20 @@ import re
 import warnings
 import zlib
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bandit_sweep.data.encode import Column
-from bandit_sweep.data.sources import File, Source, damaged
+from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
+from bandit_sweep.data.encode import Coding, Column, Encoder
+from bandit_sweep.data.sources import File, Source, damaged, locate
 from bandit_sweep.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-VERSION = 1  # in the cache's key: raise it when parsing changes
+VERSION = 2  # in the cache's key: raise it when parsing changes
 MISSING = "?"  # UCI's mark, in a categorical column
 
 
@@ -27,11 +28,11 @@ MISSING = "?"  # UCI's mark, in a categorical column
 class TextSource(Source):
     text_sha256: str | None = None  # of a compressed file's contents, which survive repacking
     rows: int | None = None  # fewer mean that the file was cut off; None where a prefix is a fair sample
-    first_row_crc32: str | None = None  # a shorter file that starts otherwise is the user's own, not cut off
+    first_row_crc32: str | None = None  # tells a cut-off file from a user's own, which no checksum can
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class TableLayout:
     """Columns are numbered from 0. The files' rows are joined in order."""
 
     files: tuple[TextSource, ...]
@@ -52,33 +53,24 @@ class Layout:
         if not self.features() or (self.most_rows is not None and self.most_rows < 1):
             raise InputError("should leave at least one feature and one row")
 
-    def reading(self) -> dict[str, Any]:
-        """All that decides how the files' bytes are read."""
-        return {name: value for name, value in asdict(self).items() if name != "files"}
-
     def features(self) -> list[int]:
         return [index for index in range(self.columns) if index != self.label and index not in self.ignore]
 
     def has_categories(self) -> bool:
         return any(map(self.is_text, self.features()))
 
-    def fields(self) -> str:
-        return (
-            f"{self.columns} fields, none empty, between {'spaces' if self.format == 'spaces' else 'commas'}"
-        )
-
     def is_text(self, index: int) -> bool:
         return self.categorical == "all" or index in self.categorical or index == self.label
 
 
-class Parsed(NamedTuple):
-    features: list[Column]
-    labels: NDArray[np.int64] | None
-    files: list[dict[str, Any]]  # for `DataDescription.files`
-    contents: list[str]  # each file's checksum, decompressed
+def load(layout: TableLayout, coding: Coding) -> CacheEntry:
+    """The entry holds `x`, and `labels`, or the raw `numbers` of a table that has no label."""
+    files = locate(layout.files)
+    key = {"files": [file.record() for file in files], "layout": repr(layout), "coding": coding.coding_key()}
+    return cached("published", key | {"version": VERSION}, partial(_parse, layout, files, coding))
 
 
-def parse(layout: Layout, files: list[File]) -> Parsed:
+def _parse(layout: TableLayout, files: list[File], coding: Coding, writer: Writer) -> dict[str, Any]:
     import pandas as pd
 
     frames, records, contents = [], [], []
@@ -94,8 +86,14 @@ def parse(layout: Layout, files: list[File]) -> Parsed:
     if frame.empty:
         raise InputError(f"{files[0].path}: every row has a missing value")
     features = [_column(str(index), frame[index], layout.is_text(index)) for index in layout.features()]
-    labels = None if layout.label is None else pd.Index(layout.classes).get_indexer(frame[layout.label])
-    return Parsed(features, labels, records, contents)
+    for chunk in Encoder(features, coding).chunks():
+        writer.append("x", chunk)
+    if layout.label is None:
+        writer.append("numbers", np.stack([column.values for column in features], 1))
+    else:
+        writer.append("labels", pd.Index(layout.classes).get_indexer(frame[layout.label]))
+    how = {name: value for name, value in asdict(layout).items() if name != "files"}
+    return {"files": records, "checksum": digest([contents, how])}  # runs' names depend on it
 
 
 def _decompressed(file: File) -> bytes:
@@ -110,7 +108,7 @@ def _decompressed(file: File) -> bytes:
         raise damaged(file, "it does not decompress") from None
 
 
-def _read(text: bytes, layout: Layout, source: TextSource, file: File) -> "pd.DataFrame":
+def _read(text: bytes, layout: TableLayout, source: TextSource, file: File) -> "pd.DataFrame":
     """The file's rows, checked, indexed by their line numbers."""
     import pandas as pd
 
@@ -118,9 +116,10 @@ def _read(text: bytes, layout: Layout, source: TextSource, file: File) -> "pd.Da
         raise damaged(file, "its last line has no end")
     if layout.format == "c4.5":
         text = re.sub(rb"(?m)^(\xef\xbb\xbf)?\|.*$|\.[ \t]*\r?$", b"", text)
-    frame = _split(text, layout, file)
+    shape = f"{layout.columns} fields, none empty, between {layout.format.replace('c4.5', 'commas')}"
+    frame = _split(text, layout, file, shape)
     extra = frame.pop(layout.columns).notna()
-    _refuse(file, extra | frame.isna().any(axis=1), f"should have {layout.fields()}")
+    _refuse(file, extra | frame.isna().any(axis=1), f"should have {shape}")
     for index in range(layout.columns):
         if layout.is_text(index):
             frame[index] = frame[index].str.strip()
@@ -138,8 +137,11 @@ def _read(text: bytes, layout: Layout, source: TextSource, file: File) -> "pd.Da
     return frame
 
 
-def _split(text: bytes, layout: Layout, file: File) -> "pd.DataFrame":
-    """The fields of each line that has any. A spare column forgives a trailing separator."""
+def _split(text: bytes, layout: TableLayout, file: File, shape: str) -> "pd.DataFrame":
+    """The fields of each line that has any. A spare column forgives a trailing separator.
+
+    Not by the reader of users' tables, which would make a Python string of Covertype's 32 million cells.
+    """
     import pandas as pd
 
     try:
@@ -159,9 +161,9 @@ def _split(text: bytes, layout: Layout, file: File) -> "pd.DataFrame":
     except UnicodeDecodeError:
         raise damaged(file, "it is not UTF-8 text") from None
     except ValueError as error:
-        raise damaged(file, f"a row should have {layout.fields()}; {str(error).strip()}") from None
+        raise damaged(file, f"a row should have {shape}; {str(error).strip()}") from None
     if not frame.index.equals(pd.RangeIndex(len(frame))):  # a long first line's start is taken for an index
-        raise damaged(file, f"its first row should have {layout.fields()}")
+        raise damaged(file, f"its first row should have {shape}")
     frame.index += 1 + layout.header
     frame = frame.dropna(how="all")
     if frame.empty:

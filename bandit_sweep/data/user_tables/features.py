@@ -8,28 +8,32 @@ from numpy.typing import NDArray
 
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer
-from bandit_sweep.data.cells import Wanted
 from bandit_sweep.data.encode import Coding, Column, Encoder
-from bandit_sweep.data.lines import listed, quoted
-from bandit_sweep.data.sheet import Sheet, fold
+from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.data.user_tables.column_types import WantedColumn
+from bandit_sweep.data.user_tables.table_file import TableFile, fold
 from bandit_sweep.errors import InputError
 
 
 def wanted_features(
-    sheet: Sheet, key: str, names: Sequence[str] | None, categorical: Sequence[str], taken: Sequence[int] = ()
-) -> list[Wanted]:
+    table: TableFile,
+    key: str,
+    names: Sequence[str] | None,
+    categorical: Sequence[str],
+    taken: Sequence[int] = (),
+) -> list[WantedColumn]:
     """The named columns, or all but those `taken`; in order of name, so the file's order changes nothing."""
     if names is None:
-        names = [name for column, name in enumerate(sheet.names) if name and column not in taken]
-    columns = {sheet.find(key, name) for name in names}
-    categories = {sheet.find("env.categorical", name) for name in categorical}
+        names = [name for column, name in enumerate(table.names) if name and column not in taken]
+    columns = {table.find(key, name) for name in names}
+    categories = {table.find("env.categorical", name) for name in categorical}
     if stray := categories - columns:
-        raise InputError(f"env.categorical={sheet.names[min(stray)]}: should be one of the features")
+        raise InputError(f"env.categorical={table.names[min(stray)]}: should be one of the features")
     return [
-        Wanted(key, column, "category")
+        WantedColumn(key, column, "category", limits.WIDTH)
         if column in categories
-        else Wanted(key, column, "feature", limits.CATEGORIES)
-        for column in sorted(columns, key=lambda column: (fold(sheet.names[column]), sheet.names[column]))
+        else WantedColumn(key, column, "feature", limits.CATEGORIES)
+        for column in sorted(columns, key=lambda column: (fold(table.names[column]), table.names[column]))
     ]
 
 

@@ -1,4 +1,4 @@
-"""Turns blocks of rows into whole columns, on disk."""
+"""Files are read by rows and encoded by columns. This turns one into the other on disk, to spare memory."""
 
 import tempfile
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 
-class Spool:
+class DiskColumns:
     def __init__(self, scratch: Path, dtype: DTypeLike) -> None:
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         self._dtype = dtype

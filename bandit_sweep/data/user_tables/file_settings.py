@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BeforeValidator
 
 from bandit_sweep.core.settings import Count, settings
 from bandit_sweep.data.cache import checksum
-from bandit_sweep.data.lines import check_encoding
 from bandit_sweep.data.sources import File
+from bandit_sweep.data.text_input import check_encoding
 from bandit_sweep.errors import InputError
 
 VERSION = 1  # in the cache key of every user's table: raise it when a file would be read differently
@@ -19,18 +19,18 @@ Encoding = Annotated[str, AfterValidator(check_encoding)]
 
 
 @settings
-class Reading:
-    """An environment inherits them."""
+class FileSettings:
+    """Keys such as `env.encoding`, which the environments of users' tables gain by inheriting this class."""
 
     encoding: Encoding
     header_line: Count  # 0: there is none
-    separator: Literal["comma", "semicolon", "tab", "bar"] | None  # None: as the header shows
-    decimal: Literal["point", "comma"] | None  # once it is named, thousands may be grouped
+    separator: Literal["comma", "semicolon", "tab", "bar"] | None  # None: whichever the header holds most of
+    decimal: Literal["point", "comma"] | None  # None: plain numbers only, with no thousands grouped
     missing: Names
     spellings: Literal["merge", "keep"] | None  # of categories that differ only by case or spaces
 
-    def reading_key(self) -> list[Any]:
-        return [VERSION, *(getattr(self, field.name) for field in dataclasses.fields(Reading))]
+    def file_key(self) -> list[Any]:
+        return [VERSION, *(getattr(self, field.name) for field in dataclasses.fields(FileSettings))]
 
 
 def users_file(key: str, path: str) -> File:

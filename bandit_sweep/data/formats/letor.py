@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer, cached
+from bandit_sweep.data.disk_columns import DiskColumns
 from bandit_sweep.data.encode import Coding, Column, Encoder
-from bandit_sweep.data.lines import NUMBER, quoted, read_lines
 from bandit_sweep.data.sources import File
-from bandit_sweep.data.spool import Spool
+from bandit_sweep.data.text_input import NUMBER, quoted, read_lines
 from bandit_sweep.errors import InputError
 
 VERSION = 1  # in the cache key
@@ -40,16 +40,16 @@ def load_queries(files: Sequence[File], encoding: str, coding: Coding) -> Querie
 
 
 def _parse(writer: Writer, files: Sequence[File], encoding: str, coding: Coding) -> dict[str, Any]:
-    values, queries = Spool(writer.scratch, np.float64), dict[str, int]()
+    values, queries = DiskColumns(writer.scratch, np.float64), dict[str, int]()
     used = np.zeros(limits.WIDTH + 1, bool)
     for file in files:
         for first, lines in read_lines(file.path, encoding):
-            block = _Block(file.name, first, lines)
+            block = _Documents(file.name, first, lines)
             if len(block.queries):
                 writer.append("relevance", block.relevance)
                 writer.append("query", np.array([queries.setdefault(q, len(queries)) for q in block.queries]))
                 used[block.indices] = True
-                block.spool(values)
+                block.write_to(values)
     if not used.any():
         raise InputError(f"{files[0].name} is empty, or has no features: a line is like `2 qid:7 1:0.5 2:13`")
     sizes = np.bincount(writer.read("query"))
@@ -67,7 +67,7 @@ def _parse(writer: Writer, files: Sequence[File], encoding: str, coding: Coding)
     return {}
 
 
-class _Block:
+class _Documents:
     """Consecutive lines, taken apart by Arrow: Python would spend minutes on Web10K's 160 million values."""
 
     def __init__(self, name: str, first: int, lines: list[str]) -> None:
@@ -85,7 +85,7 @@ class _Block:
         self._rows = np.repeat(np.arange(len(words)), pc.list_value_length(words).to_numpy() - 2)
         self._check()
 
-    def spool(self, values: Spool) -> None:
+    def write_to(self, values: DiskColumns) -> None:
         width = int(self.indices.max(initial=0)) + 1
         step = _BLOCK_CELLS // width  # a sparse block could be vast once dense
         for start in range(0, len(self.queries), step):

@@ -13,15 +13,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bandit_sweep.data import limits
+from bandit_sweep.data.disk_columns import DiskColumns
 from bandit_sweep.data.encode import Column
-from bandit_sweep.data.lines import NUMBER, quoted
-from bandit_sweep.data.reading import Reading
-from bandit_sweep.data.sheet import Sheet, fold
-from bandit_sweep.data.spool import Spool
+from bandit_sweep.data.text_input import NUMBER, quoted
+from bandit_sweep.data.user_tables.file_settings import FileSettings
+from bandit_sweep.data.user_tables.table_file import TableFile, fold
 from bandit_sweep.errors import InputError
 
-# Digits dressed in separators, currency, per cent or brackets. Bands such as 18-24 are not among them.
-_DRESSED = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?\d+)?[\p{Sc}%)\-\pZ]*$"
+# Digits with separators, currency, per cent or brackets. Bands such as 18-24 are not among them.
+_LIKE_A_NUMBER = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?\d+)?[\p{Sc}%)\-\pZ]*$"
 _THOUSANDS = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$"
 _FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _FEW = 20  # so many categories are never taken for identifiers
@@ -30,32 +30,36 @@ _FEW = 20  # so many categories are never taken for identifiers
 Role = Literal["outcome", "arm", "category", "feature"]
 
 
-class Wanted(NamedTuple):
+class WantedColumn(NamedTuple):
     key: str  # the setting that asks for it
     column: int
     role: Role
-    most: int = limits.WIDTH  # distinct values, unless they are numbers
+    most: int  # distinct values, unless they are numbers
+
+
+def wanted(table: TableFile, key: str, name: str, role: Role, most: int = limits.WIDTH) -> WantedColumn:
+    return WantedColumn(key, table.find(key, name), role, most)
 
 
 def read_columns(
-    sheet: Sheet, wanted: Sequence[Wanted], reading: Reading, scratch: Path
+    table: TableFile, asked: Sequence[WantedColumn], saved: FileSettings, scratch: Path
 ) -> tuple[list[Column], list[str]]:
     """The columns, and warnings about them. One pass keeps each cell both as a number and as a code."""
-    first: dict[int, Wanted] = {}
-    for one in wanted:
+    first: dict[int, WantedColumn] = {}
+    for one in asked:
         if (other := first.setdefault(one.column, one)) is not one:
-            name = quoted(sheet.names[one.column])
+            name = quoted(table.names[one.column])
             raise InputError(f"{other.key} and {one.key} both name {name}: a column can play only one part")
-    tallies = [_Tally(sheet, one, reading) for one in wanted]
-    numbers, codes = Spool(scratch, np.float64), Spool(scratch, np.int32)
-    for batch in sheet.batches(list(first)):
-        as_numbers, as_codes = zip(*map(_Tally.take, tallies, batch), strict=True)
+    readers = [_ColumnReader(table, one, saved) for one in asked]
+    numbers, codes = DiskColumns(scratch, np.float64), DiskColumns(scratch, np.int32)
+    for batch in table.batches(list(first)):
+        as_numbers, as_codes = zip(*map(_ColumnReader.take, readers, batch), strict=True)
         numbers.append(np.stack(as_numbers))
         codes.append(np.stack(as_codes))
-    if not tallies[0].rows:
-        raise InputError(f"{sheet.path.name} has a header but no rows")
-    columns = list(map(_Tally.column, tallies, numbers.columns(), codes.columns()))
-    return columns, [warning for tally in tallies for warning in tally.warnings]
+    if not readers[0].rows:
+        raise InputError(f"{table.path.name} has a header but no rows")
+    columns = list(map(_ColumnReader.column, readers, numbers.columns(), codes.columns()))
+    return columns, [warning for reader in readers for warning in reader.warnings]
 
 
 def likeness(text: str) -> Decimal | str:
@@ -68,19 +72,19 @@ def _order(text: str) -> tuple[Any, ...]:
     return isinstance(like, str), like, text
 
 
-class _Tally:
+class _ColumnReader:
     """What has been seen of one column."""
 
-    def __init__(self, sheet: Sheet, wanted: Wanted, reading: Reading) -> None:
-        self._sheet, self._reading = sheet, reading
+    def __init__(self, table: TableFile, wanted: WantedColumn, saved: FileSettings) -> None:
+        self._table, self._saved = table, saved
         self._key, self._role, self._most = wanted.key, wanted.role, wanted.most
-        self._name = sheet.names[wanted.column]
-        self._missing = pa.array(["", *(text.strip().lower() for text in reading.missing)])
+        self._name = table.names[wanted.column]
+        self._missing = pa.array(["", *(text.strip().lower() for text in saved.missing)])
         self._codes: dict[str, int] | None = None if self._role == "outcome" else {}  # None: too many
         self._numeric_texts: set[str] = set()  # those among `_codes` that look like numbers
         self._present = self._numeric = 0  # cells that are not missing, and that look like numbers
         self._stray: tuple[int, str] | None = None  # the first cell that is neither a number nor missing
-        self._may_be_thousands = not reading.decimal  # every cell so far is like 987 or 1.234
+        self._may_be_thousands = not saved.decimal  # every cell so far is like 987 or 1.234
         self.rows = 0
         self.warnings: list[str] = []
 
@@ -94,7 +98,7 @@ class _Tally:
         stray = present & np.isnan(numbers)
         numeric = present & ~stray
         if stray.any():
-            numeric |= stray & _array(pc.match_substring_regex(trimmed, _DRESSED))
+            numeric |= stray & _array(pc.match_substring_regex(trimmed, _LIKE_A_NUMBER))
             row = int(stray[which].argmax())
             self._stray = self._stray or (self.rows + row, texts[which[row]].as_py())
         if self._may_be_thousands:
@@ -114,29 +118,29 @@ class _Tally:
             self._numeric_texts.update(texts.filter(numeric).to_pylist())
         if self._codes is None or max(present.sum(), len(self._codes)) > self._most:
             self._codes = None
-            if not self._is_numbers():  # no later row can save it
-                raise self._not_a_number() if self._was_numbers() else self._too_many(f"over {self._most:,}")
+            if not self._is_numbers():  # and no later row could make it so
+                raise (self._not_a_number() if self._meant_as_numbers() else self._too_many())
         return numbers[which], codes[which]
 
     def column(self, numbers: NDArray[Any], codes: NDArray[Any]) -> Column:
         if self._is_numbers():
             self._doubt_numbers(numbers)
             return Column(self._name, numbers)
-        if self._was_numbers():
+        if self._meant_as_numbers():
             raise self._not_a_number()
         assert self._codes is not None
         names = self._settle_spellings(list(self._codes), codes)
         levels = sorted(set(names), key=_order)
         if self._role == "feature" and len(levels) > max(_FEW, self._present / 2):
-            raise self._too_many(f"{len(levels):,}")
+            raise self._too_many()
         if self._role == "feature" and len(levels) > 5 * _FEW:
             self.warnings.append(f"column {quoted(self._name)} becomes {len(levels):,} categories")
         code_of = {name: code for code, name in enumerate(levels)}
         return Column(self._name, np.array([*map(code_of.get, names), -1], np.int32)[codes], levels)
 
     def _numbers(self, texts: pa.Array) -> NDArray[np.float64]:
-        if self._reading.decimal:
-            mark, other = (",", ".") if self._reading.decimal == "comma" else (".", ",")
+        if self._saved.decimal:
+            mark, other = (",", ".") if self._saved.decimal == "comma" else (".", ",")
             group = rf"[{other}'\x{{2019}}\pZ]"
             grouped = pc.match_substring_regex(
                 texts, rf"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d*)?$"
@@ -167,7 +171,7 @@ class _Tally:
     def _is_numbers(self) -> bool:
         return self._role in ("outcome", "feature") and self._stray is None
 
-    def _was_numbers(self) -> bool:
+    def _meant_as_numbers(self) -> bool:
         """Whether it was meant as numbers: half of its cells, or most distinct texts, look like one."""
         by_texts = self._codes is not None and 2 * len(self._numeric_texts) > len(self._codes)
         mostly = by_texts or 2 * self._numeric >= self._present
@@ -178,11 +182,11 @@ class _Tally:
         names = [unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ") for text in texts]
         if self._role != "arm" or len({name.strip() for name in names}) == len(set(names)):
             names = [name.strip() for name in names]
-        if self._reading.spellings == "keep":
+        if self._saved.spellings == "keep":
             return names
         first: dict[Decimal | str, str] = {}
         merged = [first.setdefault(likeness(name), name) for name in names]
-        if self._reading.spellings == "merge":
+        if self._saved.spellings == "merge":
             return [name.strip() for name in merged]
         if merged != names:
             code = [one == other for one, other in zip(merged, names, strict=True)].index(False)
@@ -196,7 +200,7 @@ class _Tally:
         return names
 
     def _cell(self, row: int) -> str:
-        return f"{self._sheet.where(row)}: column {quoted(self._name)}"
+        return f"{self._table.where(row)}: column {quoted(self._name)}"
 
     def _absent(self, row: int, text: str) -> InputError:
         holds = f"holds {quoted(text)}, which env.missing lists" if text.strip() else "is empty"
@@ -214,9 +218,10 @@ class _Tally:
         return InputError(f"{self._cell(row)} holds {quoted(text)}, which is not a number. {advice}")
 
     def _features_key(self) -> str:
-        return self._key + " (or name it in env.ignore)" * hasattr(self._reading, "ignore")
+        return self._key + " (or name it in env.ignore)" * hasattr(self._saved, "ignore")
 
-    def _too_many(self, count: str) -> InputError:
+    def _too_many(self) -> InputError:
+        count = f"over {self._most:,}" if self._codes is None else f"{len(self._codes):,}"
         advice = {
             "arm": f"{self._key} should name the column of arms, of which the limit is {self._most:,}",
             "category": f"the limit on a context is {limits.WIDTH:,} features. Group the rare values",
@@ -224,7 +229,7 @@ class _Tally:
             f"{self._features_key()}, or name it in env.categorical",
         }[self._role]
         return InputError(
-            f"{self._sheet.path.name}: column {quoted(self._name)} has {count} different values in "
+            f"{self._table.path.name}: column {quoted(self._name)} has {count} different values in "
             f"{self.rows:,} rows: {advice}"
         )
 

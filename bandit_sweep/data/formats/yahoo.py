@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bandit_sweep.data.cache import Writer, cached
-from bandit_sweep.data.lines import read_lines
-from bandit_sweep.data.log import Log
+from bandit_sweep.data.disk_columns import DiskColumns
+from bandit_sweep.data.event_log import Log
 from bandit_sweep.data.sources import File
-from bandit_sweep.data.spool import Spool
+from bandit_sweep.data.text_input import read_lines
 from bandit_sweep.errors import InputError
 
 VERSION = 1  # in the cache key
@@ -22,7 +22,7 @@ _MOST_MALFORMED = 0.01  # as a share of a file's lines; beyond it, the file is s
 def load_visits(files: Sequence[File]) -> tuple[Log, dict[str, Any]]:
     """Also gives the `bad_articles`, the visits `skipped` for showing one, and the `malformed` lines."""
     key = {"files": [file.sha256 for file in files], "version": VERSION}
-    arrays, facts = cached("yahoo", key, lambda writer: _Parser(writer).parse(files))
+    arrays, facts = cached("yahoo", key, lambda writer: _VisitReader(writer).parse(files))
     return Log(arm_names=facts.pop("arms"), **arrays), facts
 
 
@@ -35,10 +35,10 @@ def _features(pairs: list[str]) -> list[float]:
     return values
 
 
-class _Parser:
+class _VisitReader:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._pools, self._pool_count = Spool(writer.scratch, np.int32), 0
+        self._pools, self._pool_count = DiskColumns(writer.scratch, np.int32), 0
         self._articles: dict[str, tuple[str, int]] = {}  # a block's text: its name, and its item or -1
         self._items: dict[tuple[str, tuple[float, ...]], int] = {}
         self._skipped = 0
