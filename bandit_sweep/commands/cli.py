@@ -5,9 +5,8 @@ import io
 import os
 import shlex
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from bandit_sweep.errors import InputError
 
@@ -59,7 +58,7 @@ def main(arguments: list[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # users' names may not fit the terminal's encoding
     try:
         if arguments and arguments[0] in _COMMANDS:
-            return _COMMANDS[arguments[0]](arguments[1:])
+            return _command(arguments[0], _parse(arguments[0], _COMMANDS[arguments[0]], arguments[1:]))
         return _sweep(arguments)
     except (InputError, OSError) as error:
         print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
@@ -70,19 +69,8 @@ def main(arguments: list[str]) -> int:
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, command: str) -> None:
-        super().__init__(prog=f"{PROGRAM} {command}".strip(), allow_abbrev=False)
-
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
-
-    def add_config_dir(self) -> None:
-        self.add_argument("--config-dir", "-cd", type=_directory, action="append", default=[], metavar="DIR")
-
-    def add_overrides(self) -> None:
-        self.add_config_dir()
-        self.add_argument("overrides", nargs="*", metavar="KEY=VALUE", default=[])
-        self.add_argument("--multirun", "-m", action="store_true")
 
 
 def _directory(text: str) -> Path:
@@ -90,6 +78,35 @@ def _directory(text: str) -> Path:
     if not path.is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")
     return path
+
+
+_Arguments = dict[str, dict[str, Any]]  # argparse's options, by an argument's names
+_FOLDER: _Arguments = {"folder": {"metavar": "DIR"}}
+_CONFIG_DIR: _Arguments = {
+    "--config-dir -cd": {"type": _directory, "action": "append", "default": [], "metavar": "DIR"}
+}
+_OVERRIDES: _Arguments = _CONFIG_DIR | {
+    "overrides": {"nargs": "*", "default": [], "metavar": "KEY=VALUE"},
+    "--multirun -m": {"action": "store_true"},
+}
+_COMMANDS: dict[str, _Arguments] = {
+    "list": _CONFIG_DIR,
+    "fetch": {"env": {"metavar": "ENV", "help": "one environment, or several as a,b,c"}} | _OVERRIDES,
+    "status": _FOLDER,
+    "resume": _FOLDER | _OVERRIDES,
+    "report": {
+        "folders": {"nargs": "+", "metavar": "DIR"},
+        "--into": {"type": Path, "metavar": "DIR", "help": "by default, report/ in the first folder"},
+    },
+    "upload": _FOLDER | {"settings": {"nargs": "*", "default": [], "metavar": "wandb.KEY=NAME"}},
+}
+
+
+def _parse(command: str, accepted: _Arguments, arguments: list[str]) -> argparse.Namespace:
+    parser = _Parser(prog=f"{PROGRAM} {command}".strip(), allow_abbrev=False)
+    for names, options in accepted.items():
+        parser.add_argument(*names.split(), **options)
+    return parser.parse_intermixed_args(arguments)
 
 
 def _sweep(arguments: list[str]) -> int:
@@ -107,9 +124,7 @@ def _sweep(arguments: list[str]) -> int:
 
         hand_to_hydra(arguments)
         return 0
-    parser = _Parser("")
-    parser.add_overrides()
-    given = parser.parse_intermixed_args(arguments)
+    given = _parse("", _OVERRIDES, arguments)
     for word in given.overrides:
         if "=" not in word and not word.startswith("~"):
             raise InputError(f"{word}: should be KEY=VALUE, or first, a command: {', '.join(_COMMANDS)}")
@@ -118,77 +133,35 @@ def _sweep(arguments: list[str]) -> int:
     return sweep(given.overrides, given.config_dir, given.multirun, f"{PROGRAM} {shlex.join(arguments)}")
 
 
-def _resume(arguments: list[str]) -> int:
-    parser = _Parser("resume")
-    parser.add_argument("folder", metavar="DIR")
-    parser.add_overrides()
-    given = parser.parse_intermixed_args(arguments)
-    from bandit_sweep.commands.resume import resume
+def _command(name: str, given: argparse.Namespace) -> int:
+    match name:
+        case "list":
+            from bandit_sweep.commands.list import catalogue
 
-    return resume(given.folder, given.overrides, given.config_dir)
+            print(catalogue(given.config_dir))
+        case "fetch":
+            from bandit_sweep.commands.fetch import fetch
 
+            fetch([f"env={given.env.removeprefix('env=')}", *given.overrides], given.config_dir)
+        case "status":
+            from bandit_sweep.commands.status import status
 
-def _fetch(arguments: list[str]) -> int:
-    parser = _Parser("fetch")
-    parser.add_argument("env", metavar="ENV", help="one environment, or several with commas between")
-    parser.add_overrides()
-    given = parser.parse_intermixed_args(arguments)
-    from bandit_sweep.commands.fetch import fetch
+            status(given.folder)
+        case "resume":
+            from bandit_sweep.commands.resume import resume
 
-    fetch([f"env={given.env.removeprefix('env=')}", *given.overrides], given.config_dir)
+            return resume(given.folder, given.overrides, given.config_dir)
+        case "report":
+            from bandit_sweep.commands.report import show_report
+            from bandit_sweep.commands.status import refresh_summary
+            from bandit_sweep.results.folder import Folder
+
+            folders = [Folder.existing(path) for path in given.folders]
+            for folder in folders:
+                refresh_summary(folder)
+            show_report(folders, given.into)
+        case "upload":
+            from bandit_sweep.commands.upload import upload
+
+            upload(given.folder, given.settings)
     return 0
-
-
-def _list(arguments: list[str]) -> int:
-    parser = _Parser("list")
-    parser.add_config_dir()
-    from bandit_sweep.commands.list import catalogue
-
-    print(catalogue(parser.parse_args(arguments).config_dir))
-    return 0
-
-
-def _status(arguments: list[str]) -> int:
-    parser = _Parser("status")
-    parser.add_argument("folder", metavar="DIR")
-    from bandit_sweep.commands.status import status
-
-    status(parser.parse_args(arguments).folder)
-    return 0
-
-
-def _report(arguments: list[str]) -> int:
-    parser = _Parser("report")
-    parser.add_argument("folders", nargs="+", metavar="DIR")
-    parser.add_argument("--into", type=Path, metavar="DIR", help="by default, report/ in the first folder")
-    given = parser.parse_intermixed_args(arguments)
-    from bandit_sweep.commands.report import show_report
-    from bandit_sweep.commands.status import refresh_summary
-    from bandit_sweep.results.folder import Folder
-
-    folders = [Folder.existing(path) for path in given.folders]
-    for folder in folders:
-        refresh_summary(folder)
-    show_report(folders, given.into)
-    return 0
-
-
-def _upload(arguments: list[str]) -> int:
-    parser = _Parser("upload")
-    parser.add_argument("folder", metavar="DIR")
-    parser.add_argument("settings", nargs="*", default=[], metavar="wandb.project=NAME wandb.entity=NAME")
-    given = parser.parse_args(arguments)
-    from bandit_sweep.commands.upload import upload
-
-    upload(given.folder, given.settings)
-    return 0
-
-
-_COMMANDS: dict[str, Callable[[list[str]], int]] = {
-    "list": _list,
-    "fetch": _fetch,
-    "status": _status,
-    "resume": _resume,
-    "report": _report,
-    "upload": _upload,
-}

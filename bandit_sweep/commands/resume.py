@@ -45,7 +45,7 @@ def resume(path: str, overrides: list[str], config_dirs: list[Path]) -> int:
 
         from bandit_sweep.commands.session import Session
 
-        return Session(options, launcher, module_dirs).resume(folder)
+        return Session(options, launcher, module_dirs).run(folder)
 
 
 def _resume_overrides(composer: Composer, overrides: list[str]) -> dict[str, Override]:

@@ -4,20 +4,18 @@ import dataclasses
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from bandit_sweep.commands.progress import SweepProgress, showing_progress
 from bandit_sweep.commands.report import show_report
-from bandit_sweep.commands.status import describe, folder_command, refresh_summary
+from bandit_sweep.commands.status import folder_command, refresh_summary, show_status
 from bandit_sweep.core.messages import count, gigabytes, warn
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.pack_locks import PackLock, started_packs
 from bandit_sweep.results.plan import Pack, Plan
-from bandit_sweep.results.plan_file import next_plan_name, read_plans, write_plan
-from bandit_sweep.results.statuses import run_statuses
+from bandit_sweep.results.plan_file import next_plan_name, write_plan
 from bandit_sweep.sweep.launch.launchers import Launcher
 from bandit_sweep.sweep.options import Options
 from bandit_sweep.sweep.plan.output_folder import fresh_name, taken
@@ -35,42 +33,29 @@ class Session:
         self._module_dirs = module_dirs
         self._packer = Packer(launcher, options.device, options.max_lanes, options.pack_gb)
 
-    def sweep(self, folder: Folder, new: bool, wholes: list[Pack]) -> int:
-        def find_remaining(state: FolderState) -> Remaining:
-            packs = state.packs_for(wholes, self._packer)
-            return state.remaining(packs, self._options, wait_for_others=not self._launcher.remote)
-
-        return self._carry_out(
-            folder, new, find_remaining, {run.name for whole in wholes for run in whole.runs}
-        )
-
-    def resume(self, folder: Folder) -> int:
-        def find_remaining(state: FolderState) -> Remaining:
-            return state.remaining(state.unfinished_packs(), self._options, wait_for_others=False)
-
-        return self._carry_out(folder, False, find_remaining, None)
-
-    def _carry_out(
-        self,
-        folder: Folder,
-        new: bool,
-        find_remaining: Callable[[FolderState], Remaining],
-        wanted: set[str] | None,
-    ) -> int:
-        """The exit status is 0 if every `wanted` run (None is all in the folder) finished."""
+    def run(self, folder: Folder, new: bool = False, wholes: list[Pack] | None = None) -> int:
+        """Play what is missing of `wholes`, or else of the folder's own plans. Gives the exit status."""
         if self._options.dry_run:
-            remaining = find_remaining(FolderState(fresh_name(folder) if new else folder))
+            remaining = self._remaining(fresh_name(folder) if new else folder, wholes)
             print(_outline(remaining, self._jobs_for(remaining)), *_details(remaining), sep="\n")
             return 0
         with taken(folder, new) as folder:
-            remaining = find_remaining(FolderState(folder))
+            remaining = self._remaining(folder, wholes)
             plan = self._submit(folder, remaining)
         refresh_summary(folder)
         if self._options.detach:
             print(f"To follow it: {folder_command('status', folder)}")
             return 0
         stop = self._wait(folder, plan, remaining) if plan.jobs else Stop()
+        wanted = None if wholes is None else {run.name for whole in wholes for run in whole.runs}
         return self._conclude(folder, stop, wanted)
+
+    def _remaining(self, folder: Folder, wholes: list[Pack] | None) -> Remaining:
+        state = FolderState(folder)
+        if wholes is None:
+            return state.remaining(state.unfinished_packs(), self._options, wait_for_others=False)
+        packs = state.packs_for(wholes, self._packer)
+        return state.remaining(packs, self._options, wait_for_others=not self._launcher.remote)
 
     def _jobs_for(self, remaining: Remaining) -> list[list[str]]:
         for pack in remaining.to_play:
@@ -114,13 +99,10 @@ class Session:
         return stop
 
     def _conclude(self, folder: Folder, stop: Stop, wanted: set[str] | None) -> int:
-        plans = read_plans(folder)
-        runs = run_statuses(folder, plans)
-        refresh_summary(folder, runs)
+        runs = show_status(folder)
         unsettled = {run.pack.name for run in runs if run.status not in ("finished", "failed")}
         for pack in started_packs(folder) & {run.pack.name for run in runs} - unsettled:
             PackLock(folder, pack).clear()  # its job was killed between its last run and tidying up
-        print(describe(folder, plans, runs), flush=True)
         if stop.signal:
             return 128 + stop.signal
         if self._options.report and any(run.status == "finished" for run in runs):

@@ -17,12 +17,17 @@ _MOST_LINES = 20
 
 def status(path: str) -> None:
     folder = Folder.existing(path)
+    if any(run.status == "finished" for run in show_status(folder)):
+        print(f"To see the results: {folder_command('report', folder)}")
+
+
+def show_status(folder: Folder) -> list[RunStatus]:
+    """Bring summary.csv up to date, and print how the runs stand."""
     plans = read_plans(folder)
     runs = run_statuses(folder, plans)
     refresh_summary(folder, runs)
-    print(describe(folder, plans, runs))
-    if any(run.status == "finished" for run in runs):
-        print(f"To see the results: {folder_command('report', folder)}")
+    print(_describe(folder, plans, runs), flush=True)
+    return runs
 
 
 def folder_command(name: str, folder: Folder) -> str:
@@ -36,7 +41,7 @@ def refresh_summary(folder: Folder, runs: list[RunStatus] | None = None) -> None
         warn(f"{folder.summary} could not be written: {error.strerror}")
 
 
-def describe(folder: Folder, plans: list[Plan], runs: list[RunStatus]) -> str:
+def _describe(folder: Folder, plans: list[Plan], runs: list[RunStatus]) -> str:
     counts = Counter(run.status for run in runs)
     lines = [f"{count(len(runs), 'run')}: " + ", ".join(f"{counts[s]:,} {s}" for s in STATUSES if counts[s])]
     for state in ("running", "interrupted", "failed"):
@@ -64,15 +69,14 @@ def describe(folder: Folder, plans: list[Plan], runs: list[RunStatus]) -> str:
 
 
 def _lines_for(folder: Folder, runs: list[RunStatus]) -> list[str]:
-    """One line for the seeds of a variant that share a fate."""
+    """One line for the seeds of a variant that failed alike, or have come equally far."""
     alike = defaultdict(list)
     for run in runs:
         if run.status == "failed":
             fate = run.record(folder)["error"].strip().splitlines()[-1]
         else:
-            fate = f"round {run.round:,} of {run.description.horizon:,}" + (
-                f"; {run.cause}" if run.cause else ""
-            )
+            cause = f"; {run.cause}" if run.cause else ""
+            fate = f"round {run.round:,} of {run.description.horizon:,}{cause}"
         alike[run.description.name, fate].append(run)
     lines = []
     for (name, fate), same in alike.items():

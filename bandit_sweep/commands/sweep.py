@@ -36,11 +36,9 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
             print(note)
         for warning in planner.warnings:
             warn(warning)
-        status = session.sweep(folder, new, wholes)
+        status = session.run(folder, new, wholes)
         if options.dry_run:
             print(f"Downloads: {', '.join(planner.downloads) or 'none'}")
-            if unchecked := sum(len(variant.seeds) for variant in planner.unchecked):
-                print(
-                    f"Up to {unchecked:,} more runs need those, and are not counted above; `fetch` gets them."
-                )
+            if more := sum(len(variant.seeds) for variant in planner.unchecked):
+                print(f"Up to {more:,} more runs need those, and are not counted above; `fetch` gets them.")
         return status

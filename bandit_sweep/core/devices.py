@@ -12,12 +12,16 @@ from bandit_sweep.errors import InputError
 GPU_WORK = 1e8
 
 
+def check_name(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", str(device)):
+        raise InputError(f"device={device}: should be auto, cpu, cuda or cuda:N")
+
+
 def choose(device: str, work: float) -> torch.device:
     """The rule of `device=auto`: CUDA if there is a GPU and a round has work enough to occupy it."""
+    check_name(device)
     if device == "auto":
         return torch.device("cuda" if work >= GPU_WORK and torch.cuda.is_available() else "cpu")
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", str(device)):
-        raise InputError(f"device={device}: should be auto, cpu, cuda or cuda:N")
     chosen = torch.device(device)
     if chosen.type == "cuda" and (chosen.index or 0) >= (count := torch.cuda.device_count()):
         allowed = ", ".join(["auto", "cpu", *(f"cuda:{index}" for index in range(count))])

@@ -86,6 +86,23 @@ def test_a_launcher_is_heeded_without_multirun_and_finds_the_users_module(comman
     assert int((lab / "starts").read_text()) != result.pid
 
 
+def test_any_other_launcher_plugin_runs_the_jobs(sweep, lab):
+    (lab / "conf" / "hydra" / "launcher").mkdir(parents=True)
+    (lab / "conf" / "hydra" / "launcher" / "theirs.yaml").write_text("_target_: hydra_plugins.theirs.Theirs")
+    (lab / "site" / "hydra_plugins").mkdir(parents=True)
+    (lab / "site" / "hydra_plugins" / "theirs.py").write_text(
+        "from hydra._internal.core_plugins.basic_launcher import BasicLauncher\n"
+        "class Theirs(BasicLauncher):\n"
+        "    def launch(self, jobs, initial_job_idx):\n"
+        "        print('launching', len(jobs))\n"
+        "        return super().launch(jobs, initial_job_idx)\n"
+    )
+    arguments = ("agent=counter,uniform", "seed=0,1", "rounds=5", "hydra/launcher=theirs")
+    result = succeeded(sweep(*arguments, env={"PYTHONPATH": lab / "site"}))
+    assert ("launching 2" in result.stdout, result.stderr) == (True, "")
+    assert statuses(lab / "out") == {"finished": 4}
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

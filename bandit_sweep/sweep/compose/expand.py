@@ -42,7 +42,7 @@ def variants_of(composer: Composer, config: DictConfig, line: CommandLine) -> li
 class Expander:
     def __init__(self, composer: Composer, shared: list[str]) -> None:
         self._composer = composer
-        self._bases = GroupConfigs(composer, shared)
+        self._group_configs = GroupConfigs(composer, shared)
         self._runs = 0
 
     def expand(self, grids: list[Grid], typed: Grid) -> list[Variant]:
@@ -51,7 +51,7 @@ class Expander:
         known: set[str] = set()
         for grid in grids:
             settings = [axis for axis in grid.values() if not self._shapes_composition(axis.key)]
-            bases = [self._bases.get(overrides) for overrides in self._compositions(grid)]
+            bases = [self._group_configs.get(overrides) for overrides in self._compositions(grid)]
             keys = set().union(*(base.keys for base in bases))
             known |= keys
             _require([axis for axis in settings if axis.key not in typed and not axis.optional], keys)
@@ -81,7 +81,7 @@ class Expander:
             if not isinstance(tune, bool):
                 raise InputError(f"tune={tune}: should be true or false")
             tuning = [axis for axis in _tuning_axes(base) if axis.key not in by_key] if tune else []
-            swept = [*tuning, *by_key.values()]
+            swept, tuned = [*tuning, *by_key.values()], [axis.key for axis in tuning]
             self._runs += len(seeds) * math.prod(len(axis.values) for axis in swept)
             if self._runs > MAX_RUNS:
                 raise InputError(f"this sweep has over {MAX_RUNS:,} runs, the most that one command takes")
@@ -90,9 +90,7 @@ class Expander:
                 for axis, value in zip(swept, values, strict=True):
                     config = patched(config, axis.key, value)
                 for resolved, its_seeds in _resolved(base, config, seeds):
-                    yield Variant(
-                        base.choices, run_config(resolved), its_seeds, [axis.key for axis in tuning]
-                    )
+                    yield Variant(base.choices, run_config(resolved), its_seeds, tuned)
 
 
 def _require(axes: list[Axis], keys: set[str]) -> None:

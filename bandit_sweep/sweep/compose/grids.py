@@ -22,7 +22,7 @@ class Axis:
     key: str
     values: list[Any]
     prefix: str = ""  # Hydra's + or ++, which add a key
-    optional: bool = False  # it may apply to no run, as the command line cut the runs that have it
+    optional: bool = False  # true if the command line may have removed every agent or env that has the key
 
     def __str__(self) -> str:
         shown = [*self.values[:5], "..."] if len(self.values) > 6 else self.values
@@ -58,7 +58,7 @@ def read_command_line(composer: Composer, overrides: list[str], multirun: bool) 
 
 
 def read_grids(composer: Composer, config: DictConfig, typed: Grid) -> list[Grid]:
-    """The grids to expand, once the command line's axes, `typed`, have had their say."""
+    """The grids to expand, cut down and overridden by the command line's axes, `typed`."""
     params = plain(config.hydra.sweeper).get("params") or {}
     common = _by_key([_axis(composer.parse(f"{key}={value}")) for key, value in params.items()])
     written = plain(config.grids) if OmegaConf.is_list(config.grids) else config.grids or []

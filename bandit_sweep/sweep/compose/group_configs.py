@@ -23,7 +23,7 @@ class GroupConfig:
     composed: Callable[[], DictConfig]
 
     def applicable(self, keys: Iterable[str], where: str) -> list[str]:
-        """Another preset may well lack a key. Anywhere else, it is misspelt."""
+        """Those of `keys` that this config has. Only a preset other than the default may lack one."""
         others = [group for group, name in _DEFAULT_PRESETS.items() if self.choices[group] != name]
         for key in keys:
             if key not in self.keys and key.partition(".")[0] not in others:
@@ -35,15 +35,13 @@ class GroupConfigs:
     def __init__(self, composer: Composer, shared: list[str]) -> None:
         self._compose = functools.cache(lambda overrides: composer.compose([*shared, *overrides]))
         self._parts = functools.cache(self._parts_of)
-        self.get = functools.cache(self._base)
+        self.get = functools.cache(self._group_config)
         self._built_in = not composer.config_dirs and not any("searchpath" in text for text in shared)
 
-    def _base(self, overrides: tuple[str, ...]) -> GroupConfig:
+    def _group_config(self, overrides: tuple[str, ...]) -> GroupConfig:
         choices, config = self._merged(overrides)
         config = _with_preferences(config | {group: completed(config[group]) for group in GROUPS})
-        base = GroupConfig(
-            choices, config, {key for key, _ in flat(config)}, lambda: self._compose(overrides)
-        )
+        base = GroupConfig(choices, config, set(dict(flat(config))), lambda: self._compose(overrides))
         for group in ("agent", "env"):
             wishes = [key for key, _ in flat(config[group].get("prefers") or {})]
             base.applicable(wishes, f"the `prefers:` of {group}={choices[group]}")

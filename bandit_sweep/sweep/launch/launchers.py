@@ -31,7 +31,7 @@ _COMMON |= {"stderr_to_stdout"}
 
 def launcher_for(node: Mapping[str, Any]) -> "Launcher":
     """`node` is `hydra.launcher`, resolved."""
-    return _kind(node)(node)
+    return _KINDS.get(node["_target_"], HydraLauncher)(node)
 
 
 class Launcher:
@@ -40,17 +40,17 @@ class Launcher:
     remote = False  # whether jobs may run on other machines
     detachable = False  # whether they live on without this process
     asks_for_gpu = False
-    memory = math.inf  # of a remote job
+    memory = math.inf  # bytes that a remote job may use
 
     def __init__(self, node: Mapping[str, Any]) -> None:
         self.node = dict(node)
 
     def slots(self, threads: int) -> int:
-        """How many jobs are worth having."""
+        """The most jobs that can play at once, if each has so many threads."""
         return 1
 
     def submit(self, folder: Folder, plan: Plan) -> None:
-        """Returns at once. An InputError means that nothing was started."""
+        """Hand the jobs over, without waiting for them. After an InputError, none was started."""
 
     def wait(self, folder: Folder, plan: Plan, stop: Stop) -> None:
         Job(folder, plan.name).play(0, stop)
@@ -65,11 +65,10 @@ class HydraLauncher(Launcher):
         return sys.maxsize
 
     def wait(self, folder: Folder, plan: Plan, stop: Stop) -> None:
+        job = Job(folder, plan.name, self.remote, parent=None if self.remote else os.getpid())
         try:
-            self._launch(
-                Job(folder, plan.name, self.remote, None if self.remote else os.getpid()), len(plan.jobs)
-            )
-        except Exception as error:  # a worker was killed; the folder says what that cost
+            self._launch(job, len(plan.jobs))
+        except Exception as error:  # a worker was killed; the runs that it left are reported as interrupted
             if stop.cause is None:
                 warn(f"a job ended early: {' '.join(str(error).split())}")
 
@@ -116,18 +115,17 @@ class SubmititLauncher(Launcher):
         parameters = {
             key if key in _COMMON else f"{self.cluster}_{key}": value
             for key, value in self.node.items()
-            if key not in ("_target_", "submitit_folder") and value is not None
+            if key != "_target_" and value is not None
         }
         at_start = {
             k: parameters.pop(k) for k in list(parameters) if k.endswith(("max_num_timeout", "_python"))
         }
+        job = SubmititJob(folder, plan.name, self.remote)
         try:
             executor = submitit.AutoExecutor(plan.home(folder) / "logs", self.cluster, **at_start)
             executor.update_parameters(**parameters)
             with redirect_stderr(io.StringIO()):  # what sbatch objects to is in the exception too
-                self._jobs = executor.map_array(
-                    SubmititJob(folder, plan.name, self.remote), range(len(plan.jobs))
-                )
+                self._jobs = executor.map_array(job, range(len(plan.jobs)))
         except (RuntimeError, ValueError, NameError) as error:  # submitit raises all three for bad settings
             raise InputError(f"the jobs could not be submitted: {' '.join(str(error).split())}") from None
 
@@ -188,10 +186,6 @@ _KINDS: dict[str, type[Launcher]] = {
     "hydra_plugins.hydra_submitit_launcher.submitit_launcher.LocalLauncher": SubmititLauncher,
     "hydra_plugins.hydra_submitit_launcher.submitit_launcher.SlurmLauncher": SlurmLauncher,
 }
-
-
-def _kind(node: Mapping[str, Any]) -> type[Launcher]:
-    return _KINDS.get(node["_target_"], HydraLauncher)
 
 
 def _cores() -> int:

@@ -1,5 +1,6 @@
 """Which of a folder's SLURM jobs are still queued or running. It asks `squeue`, which needs no accounting."""
 
+import functools
 import shutil
 import subprocess
 from contextlib import suppress
@@ -28,17 +29,14 @@ def record_jobs(folder: Folder, plan: Plan, user: str, logs: dict[str, str]) -> 
 def submitted_jobs(folder: Folder, plans: list[Plan]) -> list[SubmittedJob]:
     """Oldest first. While SLURM does not answer they count as alive, so that nothing is submitted twice."""
     jobs = []
-    queues: dict[str, set[str] | None] = {}
+    queue_of = functools.cache(_queue_of)
     for plan in plans:
         path = plan.home(folder) / "slurm.json"
         if path.is_file():
             submitted = read_json(path)
-            user = submitted["user"]
-            queue = queues[user] = queues[user] if user in queues else _queue_of(user)
+            queue = queue_of(submitted["user"])
             for (job, log), packs in zip(submitted["logs"].items(), plan.jobs, strict=True):
-                jobs.append(
-                    SubmittedJob(job, plan.home(folder) / log, packs, alive=queue is None or job in queue)
-                )
+                jobs.append(SubmittedJob(job, path.parent / log, packs, alive=queue is None or job in queue))
     return jobs
 
 

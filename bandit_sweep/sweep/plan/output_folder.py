@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import filelock
 from omegaconf import DictConfig, OmegaConf
@@ -14,15 +15,18 @@ from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.sweep.compose.composer import one_line_errors
 
+_CONTENTS = ("summary.csv", "runs", "plans", "failures", "work", "report")  # what a sweep writes
+
 
 def named_folder(config: DictConfig, multirun: bool) -> tuple[Folder, bool]:
     """The folder, and whether it is the default one, which has to be new.
 
     Either of Hydra's two keys names it. If both do, `-m` decides, as in Hydra.
     """
-    default = OmegaConf.load(CONF / "config.yaml").hydra
+    written: Any = OmegaConf.to_container(config.hydra)  # unresolved
+    default: Any = OmegaConf.to_container(OmegaConf.load(CONF / "config.yaml").hydra)
     keys = ("sweep", "run") if multirun else ("run", "sweep")
-    named = [key for key in keys if _written(config.hydra[key]) != _written(default[key])]
+    named = [key for key in keys if written[key]["dir"] != default[key]["dir"]]
     key = named[0] if named else "run"
     with one_line_errors():
         folder = Folder(Path(config.hydra[key].dir).expanduser().absolute())
@@ -31,22 +35,12 @@ def named_folder(config: DictConfig, multirun: bool) -> tuple[Folder, bool]:
     elif folder.path.is_file():
         raise InputError(f"hydra.{key}.dir={folder.path}: should be a folder, and is a file")
     elif named:
-        ours = [
-            name
-            for name in ("summary.csv", "runs", "plans", "failures", "work", "report")
-            if (folder.path / name).exists()
-        ]
+        ours = [name for name in _CONTENTS if (folder.path / name).exists()]
         if ours and not folder.marker.exists():  # asked again, as another command may just have begun
             raise InputError(
                 f"hydra.{key}.dir={folder.path} is not a sweep's, yet holds {ours[0]}: choose another"
             )
     return folder, not named
-
-
-def _written(node: DictConfig) -> object:
-    unresolved = OmegaConf.to_container(node)
-    assert isinstance(unresolved, dict)
-    return unresolved["dir"]
 
 
 @contextmanager

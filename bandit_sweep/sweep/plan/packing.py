@@ -7,18 +7,17 @@ never from free memory, the number of cores or the launcher.
 import dataclasses
 import heapq
 import math
-import re
 from dataclasses import dataclass
 
 from bandit_sweep.config.description import digest
 from bandit_sweep.core import devices
-from bandit_sweep.errors import InputError
 from bandit_sweep.results.plan import Pack
 from bandit_sweep.sweep.launch.launchers import Launcher
 
 _CPU_LANES, _GPU_LANES = 32, 256
 _CPU_PACK_GB, _GPU_PACK_GB = 2.0, 8.0
-_AMPLE_WORK = 1e8  # multiply-adds a round that dwarf a core's dispatch; more lanes would only hinder balance
+# Multiply-adds a round. Past this, more lanes gain no speed on a CPU, and smaller packs share out better.
+_AMPLE_WORK = 1e8
 _LARGEST_GPU = 300e9  # bytes; only a job can tell what its own GPU has, and it checks again
 _PROCESS_BYTES = 400e6  # a job with torch loaded
 
@@ -31,10 +30,9 @@ class Packer:
     pack_gb: float | None = None
 
     def __post_init__(self) -> None:
-        if not self.launcher.remote:
+        devices.check_name(self.device)
+        if not self.launcher.remote:  # which GPUs a remote job has, only that job can tell
             devices.choose(self.device, 0.0)
-        elif not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):  # only the node knows its GPUs
-            raise InputError(f"device={self.device}: should be auto, cpu, cuda or cuda:N")
 
     def cut(self, whole: Pack) -> list[Pack]:
         """As few packs as fit, of nearly equal size."""
@@ -62,7 +60,7 @@ class Packer:
         jobs = min(len(packs), most_jobs)
         if not self.launcher.remote and packs:
             fitting = min(self._place(pack)[1] / (pack.bytes + _PROCESS_BYTES) for pack in packs)
-            # On one machine, each job takes the next pack that is free, which corrects the estimates.
+            # On one machine, every job lists all packs and takes the next that no other has locked.
             return [[pack.name for pack in packs]] * max(1, min(jobs, int(fitting)))
         dealt: list[list[str]] = [[] for _ in range(jobs)]
         loads = [(0.0, job) for job in range(jobs)]

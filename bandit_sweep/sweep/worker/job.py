@@ -29,9 +29,7 @@ class Job:
     parent: int | None = None  # a process that this job must not outlive
 
     def play(self, index: int, stop: Stop) -> None:
-        from bandit_sweep.sweep.worker.player import (
-            Player,  # late, so that signals are caught while torch loads
-        )
+        from bandit_sweep.sweep.worker.player import Player  # late: signals are caught while torch loads
 
         plan = read_plan(self.folder, self.plan)
         restore_surroundings([plan])
