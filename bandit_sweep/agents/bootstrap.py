@@ -13,26 +13,13 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import PositiveChance, PositiveCount, settings
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.history import with_room
-from bandit_sweep.models.network import Batch, repeated
+from bandit_sweep.models.network import Batch
 
 
 @settings
 class Bootstrap(NeuralAgent):
     members: PositiveCount
     keep: PositiveChance
-
-    def __post_init__(self) -> None:
-        if self.training.batch_size is None:
-            raise InputError(
-                "update.batch_size=null: should be a number, as Bootstrap's members differ in rows"
-            )
-
-    def lane_bytes(self, problem: Problem) -> int:
-        history = 4 * problem.rounds * problem.features  # the members share it
-        return history + self.members * (super().lane_bytes(problem) - history)
-
-    def lane_work(self, problem: Problem) -> float:
-        return self.members * super().lane_work(problem)
 
     def initial_params(self) -> Tensor:
         members = [self.network.initial(self.lanes, member) for member in range(self.members)]
@@ -62,7 +49,18 @@ class Bootstrap(NeuralAgent):
     def training_batch(self) -> Batch:
         size = self.training.steps * self.batch_size(self.history.count)
         places = (self._row_draws(self.members * size).reshape(-1, size) * self.kept_count).long()
-        pooled = self.history.batch(self.kept.gather(1, places).view(len(self.lanes), -1))
-        assert pooled.targets is not None
-        rows, arms, targets = (part.view(-1, size) for part in (pooled.rows, pooled.arms, pooled.targets))
-        return Batch(pooled.x, rows, arms, targets, bounds=repeated(self.bounds(), self.members))
+        rows = self.kept.gather(1, places).view(len(self.lanes), -1)
+        return self.history.batch(rows, self.bounds()).among(self.members)
+
+    def __post_init__(self) -> None:
+        if self.training.batch_size is None:
+            raise InputError(
+                "update.batch_size=null: should be a number, as Bootstrap's members differ in rows"
+            )
+
+    def lane_bytes(self, problem: Problem) -> int:
+        history = 4 * problem.rounds * problem.features  # the members share it
+        return history + self.members * (super().lane_bytes(problem) - history)
+
+    def lane_work(self, problem: Problem) -> float:
+        return self.members * super().lane_work(problem)

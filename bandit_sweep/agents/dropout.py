@@ -18,20 +18,6 @@ from bandit_sweep.models.network import Batch
 class Dropout(NeuralAgent):
     keep: PositiveChance
 
-    def check(self, problem: Problem) -> None:
-        if not self.model.network(problem).droppable_units:
-            raise InputError(
-                "model: Dropout masks an MLP's hidden units, so it needs model=mlp with hidden layers"
-            )
-
-    def lane_bytes(self, problem: Problem) -> int:
-        masks = (
-            self.training.steps
-            * self.batch_size(problem.rounds)
-            * self.model.network(problem).droppable_units
-        )
-        return super().lane_bytes(problem) + 24 * masks
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._coins = lanes.coins("masks", self.keep)
@@ -51,3 +37,13 @@ class Dropout(NeuralAgent):
     def training_batch(self) -> Batch:
         batch = super().training_batch()
         return batch._replace(keep=self._masks(batch.rows.shape[1]))
+
+    def check(self, problem: Problem) -> None:
+        if not self.model.network(problem).droppable_units:
+            raise InputError(
+                "model: Dropout masks an MLP's hidden units, so it needs model=mlp with hidden layers"
+            )
+
+    def lane_bytes(self, problem: Problem) -> int:
+        rows = self.training.steps * self.batch_size(problem.rounds)
+        return super().lane_bytes(problem) + 24 * rows * self.model.network(problem).droppable_units

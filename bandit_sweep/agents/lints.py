@@ -22,9 +22,6 @@ class LinTS(LinearAgent):
     a0: PriorShape
     b0: Positive
 
-    def unused_settings(self, problem: Problem) -> set[str]:
-        return {"agent.a0", "agent.b0"} if self.noise == "fixed" else {"agent.nu"}
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("posterior")
@@ -39,3 +36,6 @@ class LinTS(LinearAgent):
 
     def select(self, contexts: Contexts) -> Choice:
         return self.best(self.ridge.predict(self._weights, contexts), contexts)
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return {"agent.a0", "agent.b0"} if self.noise == "fixed" else {"agent.nu"}

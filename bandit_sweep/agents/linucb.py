@@ -7,6 +7,7 @@ from bandit_sweep.agents.shared.base import Choice
 from bandit_sweep.agents.shared.linear import LinearAgent
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.settings import NonNegative, settings
+from bandit_sweep.models.ridge import Ridge
 
 
 @settings
@@ -16,3 +17,7 @@ class LinUCB(LinearAgent):
     def select(self, contexts: Contexts) -> Choice:
         mean, deviation = self.ridge.mean_and_deviation(contexts)
         return self.best(mean.add_(deviation, alpha=self.alpha), contexts)
+
+    def linear_bound(self) -> tuple[Ridge, float] | None:
+        unchanged = type(self).select is LinUCB.select and type(self).best is LinUCB.best
+        return (self.ridge, self.alpha) if unchanged else None

@@ -20,13 +20,6 @@ class LMCTS(Greedy):
     step_size: Positive
     temperature: NonNegative  # 1 / beta
 
-    def unused_settings(self, problem: Problem) -> set[str]:
-        return super().unused_settings(problem) | {
-            "update.optimizer",
-            "update.lr",
-            "update.lr_decay",
-        }
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("langevin")
@@ -38,3 +31,6 @@ class LMCTS(Greedy):
         for batch in self.training_batch().split(self.training.steps):
             weights.sub_(self.trainer.slope(batch, stored), alpha=2 * self.step_size)  # slope is grad R / 2n
             weights.add_(self._normals(self.network.size), alpha=noise)
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return super().unused_settings(problem) | {"update.optimizer", "update.lr", "update.lr_decay"}

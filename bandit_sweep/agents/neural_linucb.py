@@ -22,12 +22,6 @@ class NeuralLinUCB(LastLayerAgent):
     alpha: NonNegative
     rebuild: bool
 
-    def rebuilt_rows(self, problem: Problem) -> int:
-        return problem.rounds if self.rebuild else 0
-
-    def lane_bytes(self, problem: Problem) -> int:
-        return super().lane_bytes(problem) + 4 * problem.rounds * self.model.network(problem).width
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.heads = lanes.zeros(problem.rounds, self.network.width)  # th_i
@@ -52,3 +46,9 @@ class NeuralLinUCB(LastLayerAgent):
         super().fit()
         if self.rebuild:
             self.rebuild_posterior()
+
+    def rebuilt_rows(self, problem: Problem) -> int:
+        return problem.rounds if self.rebuild else 0
+
+    def lane_bytes(self, problem: Problem) -> int:
+        return super().lane_bytes(problem) + 4 * problem.rounds * self.model.network(problem).width

@@ -25,7 +25,7 @@ class NPR(Greedy):
     def training_batch(self) -> Batch:
         batch = super().training_batch()
         rows, size = batch.rows, batch.rows.shape[1]
-        # A row sampled twice takes the draw of its last place. A plain scatter would race on a GPU.
+        # Each place in the batch has a draw, and a row that is in several takes that of its last place.
         places = torch.arange(size, device=rows.device).expand_as(rows)
         last = rows.new_empty(len(rows), self.history.count).scatter_reduce_(
             1, rows, places, "amax", include_self=False

@@ -31,11 +31,6 @@ class ParamNoise(NeuralAgent):
     sigma: NonNegative  # s at the start
     epsilon: PositiveChance  # e at the start
 
-    def lane_bytes(self, problem: Problem) -> int:
-        return (
-            super().lane_bytes(problem) + 4 * PROBES * problem.arms * self.model.network(problem).row_floats
-        )
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("parameter noise")
@@ -70,3 +65,7 @@ class ParamNoise(NeuralAgent):
         rows = (self._probe_draws(PROBES * pool) * self.history.count).long()
         x = Batch(self.history.x, rows, rows).inputs()
         return Contexts(x.unflatten(1, (PROBES, pool)) if self.problem.per_arm else x, self.problem.per_arm)
+
+    def lane_bytes(self, problem: Problem) -> int:
+        probes = 4 * PROBES * problem.arms * self.model.network(problem).row_floats
+        return super().lane_bytes(problem) + probes

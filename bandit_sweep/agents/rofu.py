@@ -28,7 +28,7 @@ from bandit_sweep.agents.shared.base import Choice
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import Positive, PositiveCount, settings
-from bandit_sweep.models.network import Batch, repeated
+from bandit_sweep.models.network import Batch
 
 
 @settings
@@ -40,18 +40,7 @@ class ROFU(Greedy):
     scaling: Literal["rows", "arm_pulls"]
     anchored: bool
 
-    def unused_settings(self, problem: Problem) -> set[str]:
-        return super().unused_settings(problem) | ({"agent.scaling"} if problem.per_arm else set())
-
-    def lane_bytes(self, problem: Problem) -> int:
-        network = self.model.network(problem)
-        ascent = 5 * network.size + self.batch_size(problem.rounds) * network.row_floats
-        return super().lane_bytes(problem) + 4 * problem.arms * ascent
-
-    def lane_work(self, problem: Problem) -> float:
-        network = self.model.network(problem)
-        step = 3 * self.batch_size(problem.rounds // 2) * network.row_work + 8 * network.size
-        return super().lane_work(problem) + problem.arms * self.ascent_steps * step
+    rebuilt = ("_batches",)
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
@@ -87,10 +76,10 @@ class ROFU(Greedy):
     def values_and_gaps(self, event: Contexts) -> tuple[Tensor, Tensor]:
         """f(x; thb), and how far the ascent raises it (less the penalty, in Option 1), [lanes, arms]."""
         network, arms = self.network, self.pool_size(event)
-        own_row = network.every_arm(event).singly()  # from here on every arm is a model
+        own_row = network.every_arm(event).among(arms)  # from here on every arm is a model
         fitted = self.params.repeat_interleave(arms, 0)
         centre = network.weights(fitted) if self.anchored else self.trainer.centre.repeat_interleave(arms, 0)
-        batches = [_for_each_arm(batch, arms) for batch in self._batches]
+        batches = [batch.repeated(arms) for batch in self._batches]
         stored = max(self.history.count, 1)
         decay = self.training.penalty(stored)
         by_pulls = self.scaling == "arm_pulls" and not event.per_arm
@@ -135,10 +124,15 @@ class ROFU(Greedy):
         offsets = (self.network.weights(params) - centre).double()
         return squares.mean(1, keepdim=True) + decay * offsets.square().sum(1, keepdim=True)
 
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return super().unused_settings(problem) | ({"agent.scaling"} if problem.per_arm else set())
 
-def _for_each_arm(batch: Batch, arms: int) -> Batch:
-    assert batch.targets is not None
-    rows, played, targets = (
-        part.repeat_interleave(arms, 0) for part in (batch.rows, batch.arms, batch.targets)
-    )
-    return Batch(batch.x, rows, played, targets, bounds=repeated(batch.bounds, arms))
+    def lane_bytes(self, problem: Problem) -> int:
+        network = self.model.network(problem)
+        ascent = 5 * network.size + self.batch_size(problem.rounds) * network.row_floats
+        return super().lane_bytes(problem) + 4 * problem.arms * ascent
+
+    def lane_work(self, problem: Problem) -> float:
+        network = self.model.network(problem)
+        step = 3 * self.batch_size(problem.rounds // 2) * network.row_work + 8 * network.size
+        return super().lane_work(problem) + problem.arms * self.ascent_steps * step

@@ -34,9 +34,6 @@ def inverse_gap_chances(predictions: Tensor, best: Tensor, gamma: float, mask: T
 class SquareCB(Greedy):
     gamma: NonNegative
 
-    def unused_settings(self, problem: Problem) -> set[str]:
-        return super().unused_settings(problem) | {"update.initial_pulls"}  # every round has exact chances
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._uniforms = lanes.uniform("arm")
@@ -54,3 +51,6 @@ class SquareCB(Greedy):
         # A race of exponential clocks: each arm wins with its chance, and one of chance 0 never does.
         arms = (chances / self._clocks[:, :, : chances.shape[2]]).argmax(2, keepdim=True)
         return Choice(arms.squeeze(2), greedy.health, {"propensity": chances.gather(2, arms).squeeze(2)})
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return super().unused_settings(problem) | {"update.initial_pulls"}  # every round has exact chances

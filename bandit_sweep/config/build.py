@@ -37,10 +37,9 @@ def build_env(config: Config) -> Environment:
 def build_agent(config: Config) -> LaneAgent:
     """An agent is handed `model` and `update` only if it has a network."""
     kind = target_of("agent", config["agent"])
-    if not _is_kind_of(kind, LaneAgent) and not _is_kind_of(kind, Agent):
-        raise InputError(
-            f"agent._target_={config['agent']['_target_']}: should name a subclass of bandit_sweep.Agent"
-        )
+    if not _is_kind_of(kind, LaneAgent, Agent):
+        target = config["agent"]["_target_"]
+        raise InputError(f"agent._target_={target}: should name a subclass of bandit_sweep.Agent")
     parts = {NETWORK_GROUPS[group]: _construct(group, config[group]) for group in _groups_used(config)}
     if _is_kind_of(kind, Agent):
         return Adapter(kind, _settings_of(config["agent"]), **parts)
@@ -73,8 +72,8 @@ def target_of(group: str, node: Config) -> Any:
         raise InputError(f"{group}._target_={target} cannot be imported: {error}") from error
 
 
-def _is_kind_of(target: Any, base: type) -> bool:
-    return isinstance(target, type) and issubclass(target, base)
+def _is_kind_of(target: Any, *bases: type) -> bool:
+    return isinstance(target, type) and issubclass(target, bases)
 
 
 def _groups_used(config: Config) -> list[str]:
@@ -109,8 +108,6 @@ def _explain(group: str, target: Any, error: pydantic.ValidationError) -> str:
     if first["type"] == "missing":
         return f"{key} is required"
     if first["type"] == "unexpected_keyword_argument":
-        names = [
-            field.name for field in dataclasses.fields(target) if field.name not in NETWORK_GROUPS.values()
-        ]
+        names = [one.name for one in dataclasses.fields(target) if one.name not in NETWORK_GROUPS.values()]
         reason = f"no such setting; {target.__name__} has {', '.join(names) or 'none'}"
     return f"{key}={first['input']}: {reason}"

@@ -7,7 +7,7 @@ import operator
 import pickle
 import traceback
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -25,10 +25,11 @@ SUPPLIED = ("problem", "rng", "network")
 
 
 class Adapter(LaneAgent):
+    backend = "python"
+
     def __init__(self, kind: type[Agent], options: Mapping[str, Any], **network_settings: Any) -> None:
         """`network_settings` are `model` and `training`, for an agent that borrows the network."""
         self.kind, self.options = kind, options
-        self._network_settings = network_settings
         self._learner = Greedy(**network_settings) if network_settings else None
         self.model, self.training = network_settings.get("model"), network_settings.get("training")
         self.resumable = hasattr(kind, "state_dict") and hasattr(kind, "load_state_dict")
@@ -57,15 +58,12 @@ class Adapter(LaneAgent):
     def lane_bytes(self, problem: Problem) -> int:
         return self._learner.lane_bytes(problem) if self._learner else 0
 
-    @property
-    def backend(self) -> str:
-        return "python"
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._rngs = [generator(seed, "agent") for seed in lanes.seeds]
         self._networks = [self._lend(seed) for seed in lanes.seeds] if self._learner else []
         self._agents: dict[int, Any] = {}
+        self.errors: dict[int, str] = {}
         self._last_selected: Contexts | None = None
         for lane, rng in enumerate(self._rngs):
             supplied = {
@@ -79,7 +77,7 @@ class Adapter(LaneAgent):
                 )
 
     def _lend(self, seed: int) -> LentNetwork:
-        learner = Greedy(**self._network_settings)
+        learner = dataclasses.replace(cast(Greedy, self._learner))
         learner.start(self.problem, dataclasses.replace(self.lanes, seeds=(seed,)))
         return LentNetwork(learner)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+from torch import Tensor
 
 from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.lanes import Lanes
@@ -42,24 +43,16 @@ class LiveGame(Game):
         """Book-keeping waits for the block's end, where it costs a few operations for many rounds."""
         arms = torch.cat([choice.arms for choice in choices], 1)
         healthy = torch.cat([choice.health for choice in choices], 1).isfinite()
-        means = block.means[:, steps]
-        expected = means.gather(2, arms[:, :, None]).squeeze(2)
-        self._append(
-            {
-                "arm": arms,
-                "reward": block.rewards[:, steps].gather(2, arms[:, :, None]).squeeze(2),
-                "regret": means.amax(2) - expected,
-                "healthy": healthy,
-            }
-            | {
-                name: values[:, steps].gather(2, arms[:, :, None]).squeeze(2)
-                for name, values in block.labels.items()
-            }
-            | {name: rival[:, steps] - expected for name, rival in block.comparators.items()}
-            | {
-                name: torch.cat([choice.columns[name] for choice in choices], 1)
-                for name in choices[0].columns
-            }
-        )
+
+        def played(values: Tensor) -> Tensor:
+            return values[:, steps].gather(2, arms[:, :, None]).squeeze(2)
+
+        rivals = {"regret": block.means.amax(2), **block.comparators}
+        columns = {"arm": arms, "reward": played(block.rewards), "healthy": healthy}
+        columns |= {name: rival[:, steps] - played(block.means) for name, rival in rivals.items()}
+        columns |= {name: played(values) for name, values in block.labels.items()}
+        for name in choices[0].columns:
+            columns[name] = torch.cat([choice.columns[name] for choice in choices], 1)
+        self._append(columns)
         if self.lanes.device.type == "cpu":  # on a GPU, asking would stall it
             self._hopeless = not healthy.all(1).any()

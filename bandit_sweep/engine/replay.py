@@ -1,7 +1,8 @@
 """Replay: a round is one accepted event, found by scoring the log a chunk at a time.
 
 Each lane is at its own place in the log. The places, and the comparison with what was shown, stay on
-the host, which waits for the device once a chunk.
+the host, which waits for the device once a chunk. A ticket is a row of integers that stands for one
+event: its place in the lane's order (0 in a blank ticket), the arm that was shown, and the arms on offer.
 """
 
 import math
@@ -12,7 +13,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bandit_sweep.agents.linucb import LinUCB
 from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
@@ -20,7 +20,7 @@ from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS
 from bandit_sweep.envs.shared.replay import DEAL_EVENTS, EVENT, PLACE, POOL, SLOT, Replay, ReplayEnvironment
 
-_CALL_COST = 100_000  # of scoring one more chunk, in the time that one more number of context takes
+_CALL_COST = 100_000  # a call of `select` costs as much as scoring this many numbers of context
 
 Found = tuple[NDArray[Any], dict[str, NDArray[Any]]]  # a round's ticket and columns, for each lane
 
@@ -41,37 +41,31 @@ class Queue:
         room = DEAL_EVENTS + chunk
         self._blanks = len(seeds) * room  # where a chunk of them lies, after every lane's room
         self._rows = np.zeros((self._blanks + chunk, POOL + replay.slots), np.int64)
-        self._tickets = self._rows[: self._blanks].reshape(len(seeds), room, -1)
+        self.tickets = self._rows[: self._blanks].reshape(len(seeds), room, -1)
         self._read = places.copy()
         self._deals = places // DEAL_EVENTS
-        self._heads, self._ends = np.zeros((2, len(seeds)), np.int64)
+        self.heads, self.ends = np.zeros((2, len(seeds)), np.int64)
         self._starts, self._ahead = room * np.arange(len(seeds)), np.arange(chunk)
 
     def peek(self, lanes: NDArray[np.bool_], length: int) -> NDArray[np.int64]:
         """[lanes, length, :], blank but for the `lanes` that are true. `length` is at most a chunk."""
-        for lane in (lanes & (self._heads + length > self._ends)).nonzero()[0].tolist():
+        for lane in (lanes & (self.heads + length > self.ends)).nonzero()[0].tolist():
             self._refill(lane)
-        places = np.where(lanes, self._heads + self._starts, self._blanks)
+        places = np.where(lanes, self.heads + self._starts, self._blanks)
         return self._rows.take(places[:, None] + self._ahead[:length], 0)
 
-    def pass_over(self, skipper: Callable[..., None], lanes: NDArray[np.bool_]) -> None:
-        skipper(self._tickets, self._heads, self._ends * lanes)
-
-    def drop(self, counts: NDArray[Any]) -> None:
-        self._heads += counts
-
     def _refill(self, lane: int) -> None:
-        tickets = self._tickets[lane, self._heads[lane] : self._ends[lane]]
+        tickets = self.tickets[lane, self.heads[lane] : self.ends[lane]]
         while len(tickets) < self._chunk:
             if self._deals[lane] * DEAL_EVENTS < len(self._replay.log):
                 dealt = self._replay.deal(self._seeds[lane], int(self._deals[lane]))
                 dealt = dealt[dealt[:, PLACE] > self._read[lane]]
                 self._deals[lane] += 1
             else:
-                dealt = np.zeros_like(self._tickets[lane, : self._chunk - len(tickets)])
+                dealt = np.zeros_like(self.tickets[lane, : self._chunk - len(tickets)])
             tickets = np.concatenate([tickets, dealt])
-        self._tickets[lane, : len(tickets)] = tickets
-        self._heads[lane], self._ends[lane] = 0, len(tickets)
+        self.tickets[lane, : len(tickets)] = tickets
+        self.heads[lane], self.ends[lane] = 0, len(tickets)
 
 
 class ReplayGame(Game):
@@ -87,7 +81,7 @@ class ReplayGame(Game):
         self._playing, self._ran_out = np.ones(len(lanes), bool), np.zeros(len(lanes), bool)
         self._each_lane = np.arange(len(lanes))
         self._skipper: Callable[..., None] | None = None
-        if type(agent) is LinUCB and self.problem.per_arm and lanes.use_kernels:
+        if agent.linear_bound() and self.problem.per_arm and lanes.use_kernels:
             from bandit_sweep.engine.skipping import Skipper  # Numba is slow to import
 
             self._skipper = Skipper(agent, env.replay)
@@ -112,7 +106,7 @@ class ReplayGame(Game):
 
     def outcomes(self) -> list[Outcome]:
         outcomes = super().outcomes()
-        for lane in self._ran_out.nonzero()[0]:  # whatever it made of the blanks since then is no fault
+        for lane in self._ran_out.nonzero()[0]:  # it was fed blanks after the log's end, so ignore its health
             error = None if self._played[lane] else "it agreed with no event of the log, which is too short"
             outcomes[lane] = Outcome(outcomes[lane].columns, error)
         return outcomes
@@ -145,14 +139,14 @@ class ReplayGame(Game):
         return tickets, columns
 
     def _search(self, searching: NDArray[np.bool_]) -> tuple[NDArray[Any], dict[str, Any], Contexts | None]:
-        """Each lane's first ticket that it agrees with, that breaks it, or that is blank, and its columns.
-        Also the contexts of just those tickets, if they were built on the way."""
+        """Read on until each lane's agent picks the arm shown, diverges, or runs out of log. Gives the
+        tickets at which they stopped, the agent's columns there, and their contexts if those are at hand."""
         found: dict[str, NDArray[Any]] = {}
         while True:
             length = self._chunk
             if self._skipper:
-                self._queue.pass_over(self._skipper, searching)
-                # The agent nearly always accepts the ticket that it stops at, so try that one alone first.
+                self._skipper(self._queue.tickets, self._queue.heads, self._queue.ends * searching)
+                # Skipping stops at a ticket that the agent nearly always accepts: try that one alone first.
                 length = length if found else 1
             tickets = self._queue.peek(searching, length)
             contexts = self._contexts(tickets)
@@ -167,8 +161,8 @@ class ReplayGame(Game):
                 kept[searching] = latest[name][searching]
             reusable = length == 1 and not found
             found = found or latest
-            going_on = misses[first]  # lanes that are not searching stop at once, on a blank
-            self._queue.drop(np.where(going_on, length, first[1] + searching))
+            going_on = misses[first]  # a lane that had already stopped was given blanks, which are no misses
+            self._queue.heads += np.where(going_on, length, first[1] + searching)
             if not np.count_nonzero(going_on):
                 return found.pop("ticket"), found, contexts if reusable else None
             searching = going_on

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_sweep.agents.linucb import LinUCB
+from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.envs.shared.replay import EVENT, PLACE, POOL, SLOT, Replay
 from bandit_sweep.models.kernels.compiler import Kernel, helper
 from bandit_sweep.models.kernels.ridge import list_nonzero, project
@@ -19,7 +19,7 @@ _MARGIN = 1e-9  # far above the rounding by which the agent's own scores could d
 
 
 class Skipper:
-    def __init__(self, agent: LinUCB, replay: Replay) -> None:
+    def __init__(self, agent: LaneAgent, replay: Replay) -> None:
         self._agent = agent
         self._factors = (replay.log.users, replay.user_factors, replay.item_factors)
         features = replay.features
@@ -32,8 +32,9 @@ class Skipper:
 
     def __call__(self, tickets: NDArray[Any], heads: NDArray[Any], ends: NDArray[Any]) -> None:
         """Move each lane's head towards its end, up to the first ticket that might be accepted."""
-        rule = self._agent.ridge.root.numpy(), self._agent.ridge.mean.numpy(), self._agent.alpha
-        _skip(self._scratch, rule, self._factors, tickets, heads, ends)
+        if bound := self._agent.linear_bound():
+            rule = bound[0].root.numpy(), bound[0].mean.numpy(), bound[1]
+            _skip(self._scratch, rule, self._factors, tickets, heads, ends)
 
 
 @helper

@@ -35,13 +35,9 @@ class History(Stateful):
 
     def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         slot = self.next_slot
-        if slot == self.arms.shape[1]:
-            self.x, self.arms, self.rewards = (
-                with_room(part, slot) for part in (self.x, self.arms, self.rewards)
-            )
-        self.x[:, slot : slot + 1] = x
-        self.arms[:, slot : slot + 1] = arm
-        self.rewards[:, slot : slot + 1] = reward
+        self.x, self.arms, self.rewards = (with_room(old, slot) for old in (self.x, self.arms, self.rewards))
+        for stored, new in (self.x, x), (self.arms, arm), (self.rewards, reward):
+            stored[:, slot : slot + 1] = new
         self.lowest.clamp_(max=reward)
         self.highest.clamp_(min=reward)
         self.added += 1

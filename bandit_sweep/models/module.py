@@ -56,6 +56,16 @@ def _seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def _deterministic() -> Iterator[None]:
+    """Convolutions on a GPU give the same bits every time."""
+    before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.deterministic = before
+
+
 class ModuleNetwork(Network):
     def __init__(self, model: ModuleModel, problem: Problem) -> None:
         super().__init__(problem)
@@ -104,8 +114,6 @@ class ModuleNetwork(Network):
 
     def on(self, lanes: Lanes) -> Network:
         self._seeds = lanes.seeds
-        if lanes.device.type == "cuda":
-            torch.backends.cudnn.deterministic = True  # the same command gives the same bits
         return self
 
     def initial(self, lanes: Lanes, member: int = 0) -> Tensor:
@@ -138,6 +146,7 @@ class ModuleNetwork(Network):
             functional_call(self._module, tensors, self._shaped(x))
         return seen[-1]
 
+    @_deterministic()
     def _evaluate(self, params: Tensor, inputs: Tensor, hidden: bool) -> Tensor:
         results = []
         for row, x in zip(params, inputs.to(params.dtype), strict=True):
@@ -167,6 +176,7 @@ class ModuleNetwork(Network):
             layers.append(torch.column_stack([weight, tensors.get(f"{prefix}bias", 0 * weight[:, 0])]))
         return torch.stack(layers)
 
+    @_deterministic()
     @torch.inference_mode(False)
     def gradient(self, params: Tensor, batch: Batch, step: int | None = None) -> Tensor:
         gradients = []

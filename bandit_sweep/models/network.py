@@ -5,6 +5,7 @@ A lane may have several models, side by side (Bootstrap's members, ROFU's arms).
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -35,11 +36,24 @@ class Batch(NamedTuple):
 
     def split(self, parts: int) -> list["Batch"]:
         """Equal, consecutive parts of each model's rows."""
-        pieces: list[Any] = [[None] * parts if part is None else part.chunk(parts, 1) for part in self[1:-1]]
-        return [
-            Batch(self.x, rows, arms, targets, heads, keep, self.bounds)
-            for rows, arms, targets, heads, keep in zip(*pieces, strict=True)
-        ]
+        return [self._map(lambda part, i=i: part.chunk(parts, 1)[i]) for i in range(parts)]
+
+    def among(self, members: int) -> "Batch":
+        """Each model's rows, shared out in order among that many models."""
+        return self._map(lambda part: part.reshape(len(part) * members, -1, *part.shape[2:]), members)
+
+    def repeated(self, times: int) -> "Batch":
+        """Each model's rows, for each of that many models."""
+        return self._map(lambda part: part.repeat_interleave(times, 0), times)
+
+    def _map(self, change: Callable[..., Tensor], times: int = 1) -> "Batch":
+        """Change all that has a value a row, in a way that makes `times` models of each."""
+        parts: dict[str, Any] = self._asdict()
+        x, bounds = parts.pop("x"), parts.pop("bounds")
+        if bounds and times > 1:
+            bounds = tuple(bound.repeat_interleave(times, 0) for bound in bounds)
+        parts = {name: change(part) for name, part in parts.items() if part is not None}
+        return Batch(x, bounds=bounds, **parts)
 
     def errors(self, values: Tensor, models: slice | int = slice(None)) -> Tensor:
         """The derivative of each row's loss by its f: f - target, or without targets 1.
@@ -53,20 +67,11 @@ class Batch(NamedTuple):
             values = values.clamp(lowest, highest).where(lowest < highest, values)
         return values - self.targets[models]
 
-    def singly(self) -> "Batch":
-        """Each row as the whole batch of a model of its own."""
-        return Batch(self.x, self.rows.reshape(-1, 1), self.arms.reshape(-1, 1))
-
-
-def repeated(bounds: Bounds | None, times: int) -> Bounds | None:
-    """A lane's bounds for each of its models."""
-    return bounds and (bounds[0].repeat_interleave(times, 0), bounds[1].repeat_interleave(times, 0))
-
 
 def in_order(x: Tensor, arms: Tensor) -> Batch:
     """The first rows of `x`, one for each of `arms` [lanes, size]."""
     lanes, size = arms.shape
-    if size == 1:  # every round asks for this one
+    if size == 1:  # needed every round, so it is cached
         return Batch(x, _indices(lanes, 1, 1, False, arms.device)[0], arms)
     return Batch(x, torch.arange(size, device=arms.device).expand(lanes, -1), arms)
 
@@ -78,7 +83,7 @@ def every_event(shared: Contexts) -> Batch:
 
 
 @functools.lru_cache(maxsize=16)
-@torch.inference_mode(False)  # they outlive the game that made them
+@torch.inference_mode(False)  # a cached tensor may later be used with autograd
 def _indices(
     lanes: int, events: int, arms: int, per_arm: bool, device: torch.device
 ) -> tuple[Tensor, Tensor]:
@@ -163,7 +168,8 @@ class Network(ABC):
     def gradients(self, params: Tensor, contexts: Contexts) -> Tensor:
         """g = df/dparams of every arm, [lanes, events, arms, size]."""
         batch = self.every_arm(contexts)
-        gradients = self.gradient(params.repeat_interleave(batch.rows.shape[1], 0), batch.singly())
+        rows = batch.rows.shape[1]
+        gradients = self.gradient(params.repeat_interleave(rows, 0), batch.among(rows))
         return gradients.view(*contexts.x.shape[:2], -1, self.size)
 
     def predict_with_variance(

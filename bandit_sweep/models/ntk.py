@@ -6,6 +6,7 @@ Hidden matrices start as blockdiag(W, W), with entries of variance 4/m, and the 
 variance 2/m. The paper also assumes inputs of unit length, which is the environment's setting.
 """
 
+import dataclasses
 import math
 
 import numpy as np
@@ -32,17 +33,8 @@ class NTK(Model):
             )
 
     def network(self, problem: Problem) -> Network:
-        layout = MLP(
-            width=self.width,
-            hidden_layers=self.hidden_layers,
-            arms="disjoint",
-            bias=False,
-            init="fan_in",
-            init_scale=0,
-        )
-        return NTKNetwork(
-            layout, Problem(problem.arms, (2 * problem.features,), problem.per_arm, problem.rounds)
-        )
+        layout = MLP(**vars(self), arms="disjoint", bias=False, init="fan_in", init_scale=0)
+        return NTKNetwork(layout, dataclasses.replace(problem, shape=(2 * problem.features,)))
 
 
 class NTKNetwork(MLPNetwork):

@@ -56,6 +56,8 @@ class Training:
 class Trainer(Stateful):
     """Owns some models' parameters, [models, p], and their optimiser's state."""
 
+    rebuilt = ("network", "training")
+
     def __init__(self, network: Network, training: Training, params: Tensor) -> None:
         self.network = network
         self.training = training

@@ -7,6 +7,7 @@ from scipy import stats
 from torch import nn
 from toys import (
     AGENTS,
+    CPU,
     KINDS,
     Toy,
     agent_of,
@@ -19,10 +20,13 @@ from toys import (
     tensors_in,
 )
 
+from bandit_sweep.agents.linucb import LinUCB
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.config.build import used_settings
 from bandit_sweep.config.keys import NOT_SETTINGS
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.engine import new_game
 from bandit_sweep.errors import InputError
 
 LEARNERS = [agent for agent in AGENTS if agent != "uniform"]
@@ -253,3 +257,23 @@ def test_it_outlasts_replays_estimate_of_the_horizon(agent):
     game.agent.start(KINDS["shared"].problem(3), game.lanes)
     game.play()
     np.testing.assert_array_equal(column(game), column(played(agent, KINDS["shared"], rounds=20)))
+
+
+@pytest.mark.parametrize("value", [[1], {"a": 1}, np.zeros(2), np.float64(1), (torch.zeros(1),), object()])
+def test_saved_state_refuses_what_it_cannot_keep(value):
+    game = played("greedy", KINDS["shared"], rounds=2)
+    game.agent.history.extra = value
+    with pytest.raises(TypeError, match=r"History\.extra is a"):
+        game.state_dict()
+
+
+def test_replay_skips_by_linucbs_rule_only_for_an_agent_that_follows_it():
+    class Renamed(LinUCB):
+        pass
+
+    class Contrary(LinUCB):
+        def select(self, contexts):
+            return self.best(-self.ridge.predict(self.ridge.mean, contexts), contexts)
+
+    games = [new_game(kind(alpha=1, lam=1), Toy(), Lanes((0,), CPU), 2) for kind in (Renamed, Contrary)]
+    assert [game.agent.linear_bound() is None for game in games] == [False, True]

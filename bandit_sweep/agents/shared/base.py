@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from torch import Tensor
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.state import Stateful
+from bandit_sweep.models.ridge import Ridge
 
 
 class Choice(NamedTuple):
@@ -26,35 +27,13 @@ class LaneAgent(Stateful, ABC):
     """
 
     resumable = True  # whether `state_dict` holds all that it has learned
-
-    def check(self, problem: Problem) -> None:
-        """Raise InputError if the mathematics does not allow this problem."""
-
-    def warnings(self, problem: Problem) -> list[str]:
-        return []
-
-    def unused_settings(self, problem: Problem) -> set[str]:
-        """Dotted keys that cannot change play here, so that sweeping one makes no further runs."""
-        return set()
-
-    def lane_bytes(self, problem: Problem) -> int:
-        """An estimate of one lane's peak memory."""
-        return 0
-
-    def lane_work(self, problem: Problem) -> float:
-        """An estimate of one lane's multiply-adds a round."""
-        return 0.0
-
-    @property
-    def backend(self) -> str:
-        """What does the arithmetic, once started: `kernel`, `torch` or `python`."""
-        return "torch"
+    rebuilt: ClassVar[tuple[str, ...]] = ("problem", "lanes")
+    errors: Mapping[int, str] = {}  # why a lane failed, where the agent knows more than "not finite"
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         self.problem = problem
         self.lanes = lanes
         self.round = 0  # updates so far
-        self.errors: dict[int, str] = {}  # why a lane failed, where the agent knows more than "not finite"
         self._tie_draws = lanes.uniform("ties")
 
     def draw(self) -> None:
@@ -94,3 +73,30 @@ class LaneAgent(Stateful, ABC):
     def indifferent(self, contexts: Contexts) -> Tensor:
         """Equal scores, [lanes, events, arms]."""
         return self.lanes.zeros(contexts.x.shape[1], self.pool_size(contexts))
+
+    def linear_bound(self) -> tuple[Ridge, float] | None:
+        """The posterior and alpha, if `select` is exactly LinUCB's rule. Replay then skips sure misses."""
+        return None
+
+    def check(self, problem: Problem) -> None:
+        """Raise InputError if the mathematics does not allow this problem."""
+
+    def warnings(self, problem: Problem) -> list[str]:
+        return []
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        """Dotted keys that cannot change play here, so that sweeping one makes no further runs."""
+        return set()
+
+    @property
+    def backend(self) -> str:
+        """What does the arithmetic, once started: `kernel`, `torch` or `python`."""
+        return "torch"
+
+    def lane_bytes(self, problem: Problem) -> int:
+        """An estimate of one lane's peak memory."""
+        return 0
+
+    def lane_work(self, problem: Problem) -> float:
+        """An estimate of one lane's multiply-adds a round."""
+        return 0.0

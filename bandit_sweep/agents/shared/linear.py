@@ -18,19 +18,19 @@ def _groups(problem: Problem) -> int:
 class LinearAgent(LaneAgent):
     lam: Positive
 
-    def lane_bytes(self, problem: Problem) -> int:
-        return ridge_bytes(_groups(problem), problem.features)
-
-    def lane_work(self, problem: Problem) -> float:
-        return (problem.arms + 3) * problem.features**2
-
-    @property
-    def backend(self) -> str:
-        return self.ridge.backend
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.ridge = new_ridge(lanes, _groups(problem), problem.features, self.lam)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         self.ridge.add(x, arm, reward)
+
+    @property
+    def backend(self) -> str:
+        return self.ridge.backend
+
+    def lane_bytes(self, problem: Problem) -> int:
+        return ridge_bytes(_groups(problem), problem.features)
+
+    def lane_work(self, problem: Problem) -> float:
+        return (problem.arms + 3) * problem.features**2

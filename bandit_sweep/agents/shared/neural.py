@@ -20,35 +20,7 @@ class NeuralAgent(LaneAgent):
     model: Model
     training: Training  # the `update` config group
 
-    def check(self, problem: Problem) -> None:
-        self.model.network(problem)
-
-    def warnings(self, problem: Problem) -> list[str]:
-        if self.training.dense_rounds == 0 and self.training.every >= problem.rounds > 1:
-            every = self.training.every
-            return [f"update.every={every} with {problem.rounds} rounds: the network is never fitted"]
-        return []
-
-    def unused_settings(self, problem: Problem) -> set[str]:
-        return self.model.unused_settings(problem) | self.training.unused_settings()
-
-    def lane_bytes(self, problem: Problem) -> int:
-        network = self.model.network(problem)
-        rows = self.batch_size(problem.rounds)
-        history = 4 * problem.rounds * (problem.features + 3)
-        scoring = 4 * problem.arms * (network.row_floats + network.size)
-        return (
-            history + scoring + 4 * (8 * network.size + rows * (network.row_floats + 8 * self.training.steps))
-        )
-
-    def lane_work(self, problem: Problem) -> float:
-        network = self.model.network(problem)
-        step = 3 * self.batch_size(problem.rounds // 2) * network.row_work + 8 * network.size
-        return self.training.steps * step / self.training.every + problem.arms * network.row_work
-
-    @property
-    def backend(self) -> str:
-        return self.network.backend
+    rebuilt = ("network",)
 
     @property
     def params(self) -> Tensor:
@@ -114,3 +86,32 @@ class NeuralAgent(LaneAgent):
         if self.training.batch_size is None:
             return torch.arange(stored, device=self.lanes.device).repeat(len(self.lanes), batches)
         return (self._row_draws(batches * self.training.batch_size) * stored).long()
+
+    def check(self, problem: Problem) -> None:
+        self.model.network(problem)
+
+    def warnings(self, problem: Problem) -> list[str]:
+        if self.training.dense_rounds == 0 and self.training.every >= problem.rounds > 1:
+            every = self.training.every
+            return [f"update.every={every} with {problem.rounds} rounds: the network is never fitted"]
+        return []
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return self.model.unused_settings(problem) | self.training.unused_settings()
+
+    @property
+    def backend(self) -> str:
+        return self.network.backend
+
+    def lane_bytes(self, problem: Problem) -> int:
+        network = self.model.network(problem)
+        rows = self.batch_size(problem.rounds)
+        history = 4 * problem.rounds * (problem.features + 3)
+        scoring = 4 * problem.arms * (network.row_floats + network.size)
+        fitting = 4 * (8 * network.size + rows * (network.row_floats + 8 * self.training.steps))
+        return history + scoring + fitting
+
+    def lane_work(self, problem: Problem) -> float:
+        network = self.model.network(problem)
+        step = 3 * self.batch_size(problem.rounds // 2) * network.row_work + 8 * network.size
+        return self.training.steps * step / self.training.every + problem.arms * network.row_work

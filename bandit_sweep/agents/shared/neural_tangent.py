@@ -24,16 +24,6 @@ class NeuralTangentAgent(NeuralAgent):
     lam: Positive
     covariance: Literal["diagonal", "full"]
 
-    def lane_bytes(self, problem: Problem) -> int:
-        matrix = ridge_bytes(0, self.model.network(problem).size) if self.covariance == "full" else 0
-        return super().lane_bytes(problem) + matrix
-
-    def lane_work(self, problem: Problem) -> float:
-        matrix = (
-            (problem.arms + 3) * self.model.network(problem).size ** 2 if self.covariance == "full" else 0
-        )
-        return super().lane_work(problem) + matrix
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         prior = self.lam * self.network.width  # both forms hold m V, which takes in both factors of 1/m
@@ -58,3 +48,11 @@ class NeuralTangentAgent(NeuralAgent):
         else:
             self.precision.addcmul_(gradient, gradient)
         super().learn(x, arm, reward)
+
+    def lane_bytes(self, problem: Problem) -> int:
+        matrix = ridge_bytes(0, self.model.network(problem).size) if self.covariance == "full" else 0
+        return super().lane_bytes(problem) + matrix
+
+    def lane_work(self, problem: Problem) -> float:
+        size = self.model.network(problem).size if self.covariance == "full" else 0
+        return super().lane_work(problem) + (problem.arms + 3) * size**2
