@@ -59,7 +59,7 @@ def _from_version_1(plan: Stored) -> Stored:
     for pack in plan["packs"]:
         config, replay = pack["config"], "uniform_ctr" in pack["data"]["details"]
         if config["update"].get("_target_") == "bandit_sweep.models.training.Training":
-            config["update"].setdefault("loss", "squared")  # the first plans of this version had no other
+            config["update"] = {"loss": "squared", "decay_growth": 0.0} | config["update"]  # early ones lack these
         kinds = dict.fromkeys(("arm", "event", "document"), "index") | {"reward": "reward"}
         descriptions.append(
             {key: pack[key] for key in ("agent", "env", "presets", "config", "settings", "tuned", "data")}

@@ -1,4 +1,4 @@
-"""version_1/ was written by the first release. Every later release has to read it."""
+"""version_1/ holds the first plans of format 1. Every release has to read it."""
 
 import json
 import shutil

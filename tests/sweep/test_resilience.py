@@ -52,7 +52,7 @@ def test_a_signal_leaves_a_checkpoint_that_resume_continues_from_elsewhere(
     (elsewhere := lab / "elsewhere").mkdir()
     succeeded(command("resume", "../out", cwd=elsewhere))
     assert starts(lab) == begun
-    assert list(elsewhere.iterdir()) == []  # no first round was played from there
+    assert list(elsewhere.iterdir()) == []
     (lab / "aside").rename(lab / "conf" / "agent" / f"{agent}.yaml")
     assert bits(lab / "out") == undisturbed(sweep, lab, f"agent={agent}", *TWO_SEEDS)
 

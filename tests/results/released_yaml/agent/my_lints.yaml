@@ -1,0 +1,10 @@
+# Linear Thompson sampling.
+_target_: bandit_sweep.agents.lints.LinTS
+noise: fixed  # or unknown, with the inverse-gamma prior a0, b0
+nu: 0.03
+lam: 1.0
+a0: 6.0
+b0: 6.0
+grid:
+  agent.nu: [0.01, 0.03, 0.1, 0.3]
+  agent.lam: [1.0, 10.0, 50.0]

@@ -1,0 +1,7 @@
+# LinUCB: optimism on a ridge regression.
+_target_: bandit_sweep.agents.linucb.LinUCB
+alpha: 0.1
+lam: 1.0
+grid:
+  agent.alpha: [0.1, 0.3, 0.6, 1.5]
+  agent.lam: [1.0, 10.0, 50.0]

@@ -1,0 +1,11 @@
+# Langevin Monte Carlo Thompson sampling.
+_target_: bandit_sweep.agents.lmc_ts.LMCTS
+step_size: 0.2
+temperature: 0.003
+prefers:
+  update:
+    initial_pulls: 3
+    clip: 1.0  # plain gradient steps diverge on outlying contexts
+grid:
+  agent.temperature: [0.0001, 0.001, 0.003, 0.01]
+  agent.step_size: [0.03, 0.1, 0.2]

@@ -1,0 +1,11 @@
+# NPR: greedy on a network fitted to perturbed rewards.
+_target_: bandit_sweep.agents.npr.NPR
+sigma: 0.1
+prefers:
+  update:
+    initial_pulls: 3
+    lr: 0.04  # at the shared rate it more often stops trying an arm
+    loss: squared  # a clamped f would drift without limit after targets outside the rewards' range
+grid:
+  agent.sigma: [0.03, 0.1, 0.3, 0.6]
+  update.weight_decay: [0.0002, 0.0007, 0.002]

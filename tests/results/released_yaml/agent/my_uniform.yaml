@@ -1,0 +1,3 @@
+# Every arm with equal chance.
+_target_: bandit_sweep.agents.uniform.Uniform
+grid: {}

@@ -1,0 +1,20 @@
+# UCI Mushroom, edible or poisonous: 8,124 rows, 2 arms.
+_target_: bandit_sweep.envs.published.Classification
+horizon: 8124
+shuffle: true
+coding: one_hot
+scaling: standard
+intercept: true
+fitted_regret: false
+data:
+  columns: 23
+  label: 0
+  classes: [e, p]
+  categorical: all
+  files:
+    - name: mushroom/agaricus-lepiota.data
+      urls:
+        - https://archive.ics.uci.edu/ml/machine-learning-databases/mushroom/agaricus-lepiota.data
+      sha256: e65d082030501a3ebcbcd7c9f7c71aa9d28fdfff463bf4cf4716a3fe13ac360e
+      rows: 8124
+      first_row_crc32: "b2a049b8"

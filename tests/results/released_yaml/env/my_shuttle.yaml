@@ -1,0 +1,27 @@
+# UCI Statlog Shuttle, both files: 58,000 rows, 7 arms.
+_target_: bandit_sweep.envs.published.Classification
+horizon: 10000
+shuffle: true
+coding: one_hot
+scaling: standard
+intercept: true
+fitted_regret: false
+data:
+  format: spaces
+  columns: 10
+  label: 9
+  classes: [1, 2, 3, 4, 5, 6, 7]
+  files:
+    - name: shuttle/shuttle.trn.Z
+      urls:
+        - https://archive.ics.uci.edu/ml/machine-learning-databases/statlog/shuttle/shuttle.trn.Z
+      sha256: ffd2cbf221d4982ccc77c674621c23291447f3fd9484c00d8078858965e0e7ed
+      text_sha256: 87b24ee9fb5137e1d417659cf905d84d0e15342bbaa60770f1ae83da1a38200a
+      rows: 43500
+      first_row_crc32: "ac5523ec"
+    - name: shuttle/shuttle.tst
+      urls:
+        - https://archive.ics.uci.edu/ml/machine-learning-databases/statlog/shuttle/shuttle.tst
+      sha256: f776934a628d9b94c482cb058a76ddaa63823e0f74aec065813c9dff3b89d661
+      rows: 14500
+      first_row_crc32: "a9ad6d7a"

@@ -1,0 +1,23 @@
+# Your own table (CSV, TSV or Parquet): a row is a round. See docs/your-data.md.
+_target_: bandit_sweep.envs.table.Table
+path: ???
+label: null
+rewards: null
+features: null
+ignore: []
+categorical: []
+shuffle: true
+coding: one_hot
+scaling: standard
+intercept: true
+fitted_regret: false
+prefers:
+  model:  # the study's two layers of 16 are too narrow for ten or more arms
+    width: 64
+    hidden_layers: 1
+encoding: utf-8
+header_line: 1
+separator: null
+decimal: null
+spellings: null
+missing: [na, n/a, nan, "null", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
