@@ -11,6 +11,7 @@ from bandit_sweep.results.folder import FORMAT_VERSION, Folder, names_in, read_v
 from bandit_sweep.results.plan import Pack, Plan, PlannedRun
 
 Stored = dict[str, Any]
+_BEFORE_THE_RELEASE = {"loss": "squared", "decay_growth": 0.0}  # the first plans of version 1 lack these
 
 
 def write_plan(folder: Folder, plan: Plan) -> None:
@@ -59,7 +60,7 @@ def _from_version_1(plan: Stored) -> Stored:
     for pack in plan["packs"]:
         config, replay = pack["config"], "uniform_ctr" in pack["data"]["details"]
         if config["update"].get("_target_") == "bandit_sweep.models.training.Training":
-            config["update"] = {"loss": "squared", "decay_growth": 0.0} | config["update"]  # early ones lack these
+            config["update"] = _BEFORE_THE_RELEASE | config["update"]
         kinds = dict.fromkeys(("arm", "event", "document"), "index") | {"reward": "reward"}
         descriptions.append(
             {key: pack[key] for key in ("agent", "env", "presets", "config", "settings", "tuned", "data")}

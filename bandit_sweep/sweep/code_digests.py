@@ -8,7 +8,6 @@ import pkgutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +19,10 @@ _BYSTANDERS = {"api", "commands", "sweep", "results", "report", "tracking"}  # t
 
 
 def sources(settings: Mapping[str, Any]) -> dict[str, str]:
-    """A digest of the package, and of each module of the user's that a `_target_` leads to."""
+    """A digest of this package, and of each module or package of the user's that a `_target_` leads to."""
     found = {"bandit_sweep": package_digest()}
     for target in _targets(settings):
-        found |= _user_modules(target)
+        found |= _user_code(target)
     return found
 
 
@@ -34,14 +33,12 @@ def changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 @functools.cache
 def package_digest() -> str:
     """Cached, as it stands for the code that this process has loaded."""
-    files = {path.relative_to(PACKAGE): path for path in PACKAGE.rglob("*.py")}
-    return digest(
-        {str(name): _of_file(path) for name, path in files.items() if name.parts[0] not in _BYSTANDERS}
-    )
+    files = [path for path in PACKAGE.rglob("*.py") if path.relative_to(PACKAGE).parts[0] not in _BYSTANDERS]
+    return _of_files(files)
 
 
-def _of_file(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+def _of_files(files: list[Path]) -> str:
+    return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(files)])
 
 
 def _targets(node: Any) -> Iterator[str]:
@@ -53,50 +50,31 @@ def _targets(node: Any) -> Iterator[str]:
 
 
 @functools.cache
-def _user_modules(target: str) -> dict[str, str]:
-    """The target's module, and those that it imports from its own package or from outside any library.
+def _user_code(target: str) -> dict[str, str]:
+    """The target's module or package, and those that it imports from outside any library.
 
-    Hashing the module alone would miss a helper beside it, and `modulefinder` fails on namespace packages.
+    Hashing the first alone would miss a helper beside it, and `modulefinder` fails on namespace packages.
     """
     try:
-        first = pkgutil.resolve_name(target).__module__
+        first = pkgutil.resolve_name(target).__module__.partition(".")[0]
     except Exception as error:  # importing a user's module can raise anything
         raise InputError(f"_target_={target} cannot be imported: {error}") from error
     found: dict[str, str] = {}
-    waiting = [first]
-    while waiting:
-        name = waiting.pop()
-        package = name.partition(".")[0]
-        if name in found or package in ("bandit_sweep", "torch"):
-            continue
-        if package != first.partition(".")[0] and _is_library(package):
-            continue
-        spec = _spec(name)
-        if spec and spec.origin and spec.origin.endswith(".py"):
-            found[name] = _of_file(Path(spec.origin))
-            waiting += _imports(Path(spec.origin), spec.parent)
+    waiting = {first}
+    while waiting := waiting - {*found, *sys.stdlib_module_names, "__main__", "bandit_sweep", "torch"}:
+        spec = importlib.util.find_spec(name := waiting.pop())
+        homes = [*map(Path, spec.submodule_search_locations or [str(spec.origin)])] if spec else []
+        if homes and (name == first or "-packages" not in str(homes)):
+            files = [f for home in homes for f in (home, *home.rglob("*.py")) if f.suffix == ".py"]
+            found[name] = _of_files(files)
+            waiting |= {module.partition(".")[0] for file in files for module in _imports(file)}
     return found
 
 
-def _is_library(package: str) -> bool:
-    spec = _spec(package)
-    if spec is None or package in sys.stdlib_module_names:
-        return True
-    return "-packages" in str(spec.origin or spec.submodule_search_locations)
-
-
-def _spec(name: str) -> ModuleSpec | None:
-    try:
-        return importlib.util.find_spec(name)
-    except Exception:  # not a module, but a name within one
-        return None
-
-
-def _imports(file: Path, package: str | None) -> Iterator[str]:
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            with suppress(ImportError):
-                module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                yield from [module, *(f"{module}.{alias.name}" for alias in node.names)]
+def _imports(file: Path) -> Iterator[str]:
+    with suppress(SyntaxError):  # in a file of the package that nothing imports
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield str(node.module)
