@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 from omegaconf import OmegaConf
@@ -15,13 +14,12 @@ from bandit_sweep.config import preferences
 from bandit_sweep.config.added import completed
 from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.describe import Describer
-from bandit_sweep.config.description import RunDescription
 from bandit_sweep.config.keys import NOT_SETTINGS
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core import devices
-from bandit_sweep.engine import Outcome
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
+from bandit_sweep.results.loading import rounds_frame, summary_frame
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.results.runs import totals_of
 from bandit_sweep.sweep.launch.launchers import Launcher
@@ -66,7 +64,7 @@ def run(
     for warning in [*describer.warnings, *(f"{key} changes nothing" for key in idle)]:
         warnings.warn(warning, stacklevel=2)
 
-    rows, frames, errors = [], [], []
+    rows, frames, errors = [], {}, []
     for pack in packer.cut(Pack("", [PlannedRun(description, one) for one in seeds], {}, "", "")):
         game = game_of(pack, describer.env(config), devices.choose(device, pack.round_work))
         started = working_clock()
@@ -75,19 +73,18 @@ def run(
         seconds = (working_clock() - started) / len(pack.runs)
         for one, outcome in zip(pack.seeds, outcomes, strict=True):
             name = f"{names['agent']}-{env}-seed{one}"
-            row = {"run": name, "agent": names["agent"], "env": env, "seed": one}
-            rows.append(row | _summary_cells(outcome, seconds, description))
+            row = {"run": name, "agent": names["agent"], "env": env, "seed": one, "status": "failed"}
             if outcome.error:
                 errors.append(f"seed {one} failed: {outcome.error}")
             else:
-                frames.append(
-                    pd.DataFrame({"run": name, "round": range(len(outcome.columns["arm"]))} | outcome.columns)
-                )
+                row |= {"status": "finished", "seconds": seconds} | totals_of(outcome.columns, description)
+                frames[name] = pd.DataFrame(outcome.columns)
+            rows.append(row)
     if not frames:
         raise RuntimeError(errors[0])
     for error in errors:
         warnings.warn(error, stacklevel=2)
-    return Played(pd.DataFrame(rows), pd.concat(frames, ignore_index=True), description.data.arm_names)
+    return Played(summary_frame(rows), rounds_frame(frames), description.data.arm_names)
 
 
 def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,12 +114,3 @@ def _preset(group: str, choice: Choice) -> Any:
     if not isinstance(choice, str) or choice not in files:
         raise InputError(f"{group}={choice}: should be one of {', '.join(files)}")
     return OmegaConf.load(files[choice])
-
-
-def _summary_cells(outcome: Outcome, seconds: float, description: RunDescription) -> dict[str, Any]:
-    if outcome.error:
-        return {"status": "failed"}
-    totals = totals_of(outcome.columns, description)
-    cells = {name: np.nan if total is None else total for name, total in totals.items()}
-    shared = {name: cells.pop(name) for name in ("rounds", "regret", "reward")}  # in summary.csv's order
-    return {"status": "finished", **shared, "seconds": seconds, **cells}

@@ -38,8 +38,7 @@ class RunDescription:
     @property
     def rounds(self) -> int | None:
         """None plays a log to its end."""
-        rounds: int | None = self.config["rounds"]
-        return rounds
+        return self.config["rounds"]
 
     def kind_of(self, column: str) -> ColumnKind:
         """What an agent records of its own is a measure."""

@@ -6,7 +6,6 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,9 +14,15 @@ from bandit_sweep.errors import InputError
 FORMAT_VERSION = 2
 
 
-@dataclass(frozen=True)
 class Folder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.marker = path / "sweep.json"
+        self.summary = path / "summary.csv"
+        self.runs = path / "runs"
+        self.plans = path / "plans"
+        self.failures = path / "failures"
+        self.work = path / "work"  # locks, heartbeats, checkpoints and drafts: a finished sweep needs none
 
     @classmethod
     def existing(cls, path: str | os.PathLike[str]) -> "Folder":
@@ -27,31 +32,6 @@ class Folder:
             raise InputError(f"{path} {why}: name the output folder of a sweep, such as one in multirun/")
         folder.identity()
         return folder
-
-    @property
-    def marker(self) -> Path:
-        return self.path / "sweep.json"
-
-    @property
-    def summary(self) -> Path:
-        return self.path / "summary.csv"
-
-    @property
-    def runs(self) -> Path:
-        return self.path / "runs"
-
-    @property
-    def plans(self) -> Path:
-        return self.path / "plans"
-
-    @property
-    def failures(self) -> Path:
-        return self.path / "failures"
-
-    @property
-    def work(self) -> Path:
-        """Locks, heartbeats, checkpoints and runs being written: nothing that a finished sweep needs."""
-        return self.path / "work"
 
     def identity(self) -> dict[str, Any]:
         """The sweep's `id` and `name`, which stay the same when the folder is copied or renamed."""
@@ -66,7 +46,7 @@ class Folder:
         return {name for name in names_in(self.runs) if not name.startswith(".")}
 
     def failed(self) -> set[str]:
-        return set(stems_in(self.failures, ".json"))
+        return json_stems_in(self.failures)
 
     def is_settled(self, run: str) -> bool:
         return (self.runs / run).exists() or self.failure_file(run).exists()
@@ -101,8 +81,8 @@ def names_in(directory: Path) -> list[str]:
     return sorted(os.listdir(directory)) if directory.is_dir() else []  # noqa: PTH208 (far quicker)
 
 
-def stems_in(directory: Path, suffix: str) -> list[str]:
-    return [name.removesuffix(suffix) for name in names_in(directory) if name.endswith(suffix)]
+def json_stems_in(directory: Path) -> set[str]:
+    return {name.removesuffix(".json") for name in names_in(directory) if name.endswith(".json")}
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder, damaged
 from bandit_sweep.results.statuses import RunStatus, run_statuses
-from bandit_sweep.results.summary import summary_table
+from bandit_sweep.results.summary import COLUMNS, summary_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,20 +36,14 @@ class Results:
     @cached_property
     def summary(self) -> "pd.DataFrame":
         """A row for each planned run, as in summary.csv. Totals are empty unless it finished."""
-        import pandas as pd
-
-        frame = pd.DataFrame(summary_table(self._folder, list(self._runs.values())))
-        return frame.astype({name: kind for name, kind in _NUMBERS.items() if name in frame})
+        return summary_frame(summary_rows(self._folder, list(self._runs.values())))
 
     @cached_property
     def rounds(self) -> "pd.DataFrame":
         """A row for each round of each finished run: `run`, `round` (from 0), then its columns."""
-        import pandas as pd
-
-        frames = {name: self.rounds_of(name) for name, run in self._runs.items() if run.status == "finished"}
-        if not frames:
-            return pd.DataFrame(columns=["run", "round", "arm", "reward", "regret"])
-        return pd.concat(frames, names=["run", "round"]).reset_index()
+        return rounds_frame(
+            {n: self.rounds_of(n) for n, run in self._runs.items() if run.status == "finished"}
+        )
 
     def rounds_of(self, run: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
         """One finished run's rounds.parquet."""
@@ -66,8 +60,7 @@ class Results:
 
     def record(self, run: str) -> dict[str, Any]:
         """A run's run.json. For an unfinished run, what was planned, and `error` if it failed."""
-        surveyed = "_runs" in vars(self)
-        if not surveyed and self._folder.rounds_file(run).is_file():
+        if "_runs" not in vars(self) and self._folder.rounds_file(run).is_file():
             return self._folder.record(run)  # one run of thousands needs no look at the others
         if run not in self._runs:
             raise InputError(f"{self.folder} has no run called {run}")
@@ -76,3 +69,18 @@ class Results:
     @cached_property
     def _runs(self) -> dict[str, RunStatus]:
         return {run.name: run for run in run_statuses(self._folder)}
+
+
+def summary_frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(key for row in rows for key in row)])))
+    return frame.astype({name: kind for name, kind in _NUMBERS.items() if name in frame})
+
+
+def rounds_frame(frames: "dict[str, pd.DataFrame]") -> "pd.DataFrame":
+    import pandas as pd
+
+    if not frames:
+        return pd.DataFrame(columns=["run", "round", "arm", "reward", "regret"])
+    return pd.concat(frames, names=["run", "round"]).reset_index()

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import filelock
 
 from bandit_sweep.errors import InputError
-from bandit_sweep.results.folder import Folder, read_json, stems_in, write_json
+from bandit_sweep.results.folder import Folder, json_stems_in, read_json, write_json
 
 SILENCE = 120.0  # seconds without a heartbeat, after which a player on another machine is taken for dead
 
@@ -33,8 +33,7 @@ class Heartbeat:
 
 class PackLock:
     def __init__(self, folder: Folder, pack: str) -> None:
-        self._work = folder.work
-        self._pack = pack
+        self._folder, self._pack = folder, pack
         self._heartbeat = folder.work / f"{pack}.json"
         self._lock = filelock.FileLock(folder.work / f"{pack}.lock")
         self.checkpoint = folder.work / f"{pack}.pt"
@@ -79,7 +78,7 @@ class PackLock:
 
     def clear(self) -> None:
         """Remove all that this pack's players left behind, the drafts of killed ones too."""
-        for path in self._work.glob(f"{self._pack}.*"):
+        for path in self._folder.work.glob(f"{self._pack}.*"):
             if path.is_dir():
                 shutil.rmtree(path, ignore_errors=True)
             else:
@@ -87,4 +86,4 @@ class PackLock:
 
 
 def started_packs(folder: Folder) -> set[str]:
-    return set(stems_in(folder.work, ".json"))
+    return json_stems_in(folder.work)

@@ -1,6 +1,5 @@
 """A plan: everything one command resolved, written once. Jobs and `resume` read it and never recompose."""
 
-import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,7 +76,7 @@ class Pack:
             "settings": description.settings,
             "config": description.config | {"seed": run.seed},
             "tuned": description.tuned,
-            "data": dataclasses.asdict(description.data),
+            "data": vars(description.data),
             "code": self.code,
             "sources": self.sources,
             "provenance": {"command": self.command, "versions": {}},

@@ -5,7 +5,7 @@ import math
 import platform
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import distributions
 from typing import Any
 
 import pyarrow as pa
@@ -50,11 +50,8 @@ def totals_of(columns: Columns, description: RunDescription) -> dict[str, float 
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES}
-
-
-def _version(distribution: str) -> str:
-    try:
-        return version(distribution)
-    except PackageNotFoundError:  # a checkout runs without being installed, and must not lose its runs
-        return "not installed"
+    """A checkout runs without being installed, and must not lose its runs for that."""
+    found = {
+        name: next((d.version for d in distributions(name=name)), "not installed") for name in _LIBRARIES
+    }
+    return {"python": platform.python_version()} | found

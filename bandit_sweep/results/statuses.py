@@ -10,6 +10,7 @@ from bandit_sweep.results.plan import Pack, Plan, PlannedRun, latest_packs
 from bandit_sweep.results.plan_file import read_plans
 
 STATUSES = ("finished", "running", "pending", "interrupted", "failed")
+_PENDING = ("pending", 0, None)
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,16 @@ class RunStatus:
     round: int  # how far it has come, if running or interrupted
     cause: str | None  # why it was interrupted
 
+    def planned_record(self) -> dict[str, Any]:
+        return self.pack.planned_record(PlannedRun(self.description, self.seed))
+
     def record(self, folder: Folder) -> dict[str, Any]:
         if self.status == "finished":
             # A run that finished untuned becomes a trial once a later command tunes over it.
             return folder.record(self.name) | {"tuned": self.description.tuned}
-        record = self.pack.planned_record(PlannedRun(self.description, self.seed))
         if self.status == "failed":
-            record["error"] = read_json(folder.failure_file(self.name))["error"]
-        return record
+            return self.planned_record() | {"error": read_json(folder.failure_file(self.name))["error"]}
+        return self.planned_record()
 
 
 def run_statuses(folder: Folder, plans: list[Plan] | None = None) -> list[RunStatus]:
@@ -39,14 +42,10 @@ def run_statuses(folder: Folder, plans: list[Plan] | None = None) -> list[RunSta
     settled = dict.fromkeys(folder.failed(), "failed") | dict.fromkeys(folder.finished(), "finished")
     runs = []
     for pack in latest_packs(read_plans(folder) if plans is None else plans):
-        unsettled = playing.get(pack.name, _PENDING)
         for run in pack.runs:
-            state = (settled[run.name], 0, None) if run.name in settled else unsettled
+            state = (settled[run.name], 0, None) if run.name in settled else playing.get(pack.name, _PENDING)
             runs.append(RunStatus(run.name, run.description, run.seed, pack, *state))
     return runs
-
-
-_PENDING = ("pending", 0, None)
 
 
 def _playing(lock: PackLock) -> tuple[str, int, str | None]:

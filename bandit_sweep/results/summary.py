@@ -10,34 +10,37 @@ from bandit_sweep.config.description import RunDescription, varying
 from bandit_sweep.results.folder import Folder, replacing
 from bandit_sweep.results.statuses import RunStatus
 
+COLUMNS = (
+    "run",
+    "agent",
+    "env",
+    "seed",
+    "status",
+    "rounds",
+    "regret",
+    "reward",
+    "seconds",
+)  # then any others
 
-def summary_table(folder: Folder, runs: list[RunStatus]) -> dict[str, list[Any]]:
-    """The summary, column by column, with None for an empty cell."""
-    records = [run.record(folder) if run.status == "finished" else {} for run in runs]
-    totals = [record.get("totals", {}) for record in records]
-    table: dict[str, list[Any]] = {
-        "run": [run.name for run in runs],
-        "agent": [run.description.agent for run in runs],
-        "env": [run.description.env for run in runs],
-        "seed": [run.seed for run in runs],
-        "status": [run.status for run in runs],
-        "rounds": [t.get("rounds", run.description.rounds) for run, t in zip(runs, totals, strict=True)],
-        "regret": [total.get("regret") for total in totals],
-        "reward": [total.get("reward") for total in totals],
-        "seconds": [record.get("seconds") for record in records],
-    }
-    if any(run.description.evaluation == "replay" for run in runs):
-        table["relative_ctr"] = [total.get("relative_ctr") for total in totals]
+
+def summary_rows(folder: Folder, runs: list[RunStatus]) -> list[dict[str, Any]]:
+    """All with the same columns, and None for an empty cell."""
     cells = {name: _cells(one) for name, one in {r.description.name: r.description for r in runs}.items()}
-    keys = sorted(varying(cells.values()))
-    return table | {key: [cells[run.description.name].get(key) for run in runs] for key in keys}
+    replayed = any(run.description.evaluation == "replay" for run in runs)
+    columns = [*COLUMNS, *["relative_ctr"] * replayed, *sorted(varying(cells.values()))]
+    rows = []
+    for run in runs:
+        record = folder.record(run.name) if run.status == "finished" else run.planned_record()
+        row = record | record.get("totals", {}) | cells[run.description.name] | {"status": run.status}
+        rows.append({column: row.get(column) for column in columns})
+    return rows
 
 
 def write_summary(folder: Folder, runs: list[RunStatus]) -> None:
-    table = summary_table(folder, runs)
-    text = io.StringIO()
-    rows = [table.keys(), *zip(*table.values(), strict=True)]
-    csv.writer(text).writerows([inert(cell) for cell in row] for row in rows)
+    rows, text = summary_rows(folder, runs), io.StringIO()
+    csv.writer(text).writerows(
+        map(inert, row) for row in [rows[0] if rows else COLUMNS, *map(dict.values, rows)]
+    )
     with replacing(folder.summary) as file:
         file.write(text.getvalue().encode(errors="backslashreplace"))
 

@@ -20,10 +20,8 @@ _BYSTANDERS = {"api", "commands", "sweep", "results", "report", "tracking"}  # t
 
 def sources(settings: Mapping[str, Any]) -> dict[str, str]:
     """A digest of this package, and of each module or package of the user's that a `_target_` leads to."""
-    found = {"bandit_sweep": package_digest()}
-    for target in _targets(settings):
-        found |= _user_code(target)
-    return found
+    own = {name: digest for target in _targets(settings) for name, digest in _user_code(target).items()}
+    return {"bandit_sweep": package_digest()} | own
 
 
 def changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

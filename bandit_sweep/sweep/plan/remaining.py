@@ -82,10 +82,8 @@ class FolderState:
         # Every finished run has the code of some plan. If all plans have today's, no run.json need be read.
         if not any(code_digests.changed(pack.sources, now) for plan in self.plans for pack in plan.packs):
             return
-        finished = [name for name, run in self._runs.items() if run.status == "finished"]
-        stale = list(
-            filter(None, (code_digests.changed(self._folder.record(r)["sources"], now) for r in finished))
-        )
+        finished = (self._folder.record(name) for name, run in self._runs.items() if run.status == "finished")
+        stale = [changed for one in finished if (changed := code_digests.changed(one["sources"], now))]
         changes = stale or [code_digests.changed(run.pack.sources, now) for run in self._runs.values()]
         names = ", ".join(sorted({name for changed in changes for name in changed}))
         news = f"the code of {names} has changed since"
