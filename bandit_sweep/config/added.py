@@ -4,7 +4,6 @@ A YAML file or a plan that lacks such a key gets that value, with which the clas
 value the key is no part of a run's identity, so the run keeps its name. The built-in YAML may choose another.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 # By `_target_`, as in "bandit_sweep.agents.linucb.LinUCB": {"discount": 1.0}. An entry stays for good.
@@ -17,6 +16,6 @@ def as_before(target: Any) -> dict[str, Any]:
     return {name: value for base in reversed(names) for name, value in AS_BEFORE.get(base, {}).items()}
 
 
-def completed(node: Mapping[str, Any]) -> dict[str, Any]:
+def completed(node: dict[str, Any]) -> dict[str, Any]:
     """One group's config, with the added settings that it lacks."""
-    return {**node, **as_before(node.get("_target_")), **node}
+    return node | as_before(node.get("_target_")) | node

@@ -1,4 +1,4 @@
-"""plan.json: how a plan is stored, and the upgrades by which every earlier version is read."""
+"""plan.json: how a plan is stored, and the upgrade by which an earlier version is read."""
 
 import dataclasses
 from typing import Any
@@ -24,8 +24,8 @@ def write_plan(folder: Folder, plan: Plan) -> None:
 
 def read_plan(folder: Folder, name: str) -> Plan:
     stored = read_versioned(folder.plans / name / "plan.json")
-    for upgrade in _UPGRADES[stored.pop("format_version") - 1 :]:
-        stored = upgrade(stored)
+    if stored.pop("format_version") == 1:
+        stored = _from_version_1(stored)
     descriptions = {one["name"]: _description(one) for one in stored.pop("descriptions")}
     stored["packs"] = [
         Pack(**pack | {"runs": [PlannedRun(descriptions[name], seed) for name, seed in pack["runs"]]})
@@ -78,6 +78,3 @@ def _from_version_1(plan: Stored) -> Stored:
         runs = [[pack["setting"], seed] for seed in pack["seeds"]]
         packs.append({key: pack[key] for key in ("name", "sources", "code", "command")} | {"runs": runs})
     return plan | {"descriptions": descriptions, "packs": packs}
-
-
-_UPGRADES = [_from_version_1]  # each to the next version

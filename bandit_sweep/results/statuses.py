@@ -49,8 +49,7 @@ def run_statuses(folder: Folder, plans: list[Plan] | None = None) -> list[RunSta
 
 
 def _playing(lock: PackLock) -> tuple[str, int, str | None]:
-    beat = lock.heartbeat()
-    if beat is None:
+    if (beat := lock.heartbeat()) is None:
         return _PENDING
     if lock.is_live():
         return "running", beat.round, None

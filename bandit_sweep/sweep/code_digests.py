@@ -21,18 +21,16 @@ _BYSTANDERS = {"api", "commands", "sweep", "results", "report", "tracking"}  # t
 def sources(settings: Mapping[str, Any]) -> dict[str, str]:
     """A digest of this package, and of each module or package of the user's that a `_target_` leads to."""
     own = {name: digest for target in _targets(settings) for name, digest in _user_code(target).items()}
-    return {"bandit_sweep": package_digest()} | own
+    return {"bandit_sweep": _package_digest()} | own
 
 
 def changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     return [name for name in new if old.get(name, new[name]) != new[name]]
 
 
-@functools.cache
-def package_digest() -> str:
-    """Cached, as it stands for the code that this process has loaded."""
-    files = [path for path in PACKAGE.rglob("*.py") if path.relative_to(PACKAGE).parts[0] not in _BYSTANDERS]
-    return _of_files(files)
+@functools.cache  # it stands for the code that this process has loaded
+def _package_digest() -> str:
+    return _of_files([f for f in PACKAGE.rglob("*.py") if f.relative_to(PACKAGE).parts[0] not in _BYSTANDERS])
 
 
 def _of_files(files: list[Path]) -> str:

@@ -73,9 +73,8 @@ class FolderState:
 
     def _is_retried(self, run: RunStatus, pack: Pack, retry: bool) -> bool:
         """A failure says nothing about code that has been mended since."""
-        if run.status != "failed":
-            return False
-        return retry or read_json(self._folder.failure_file(run.name))["code"] != pack.code
+        failure = self._folder.failure_file(run.name)
+        return run.status == "failed" and (retry or read_json(failure)["code"] != pack.code)
 
     def _check_code(self, packs: list[Pack], allowed: bool) -> None:
         now = {name: digest for pack in packs for name, digest in pack.sources.items()}
