@@ -75,7 +75,7 @@ class NeuralLinearLM(NeuralLinear):
         covariance.diagonal(dim1=2, dim2=3).add_(JITTER)
         precision_root = inverse_root(covariance)
         if self.count_once:
-            self.prior.root = torch.linalg.cholesky_ex(covariance).L.contiguous()
+            self.prior.root.copy_(torch.linalg.cholesky_ex(covariance).L)
         prior = (precision_root @ precision_root.mT, self.network.output_layer(self.params).double())
         self.ridge.rebuild(features, kept.arms, self.history.rewards[:, : self.history.count], prior)
 

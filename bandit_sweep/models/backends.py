@@ -1,6 +1,7 @@
 """Chooses between torch and the CPU's kernels. Those are imported late, as Numba is slow to load."""
 
 import torch
+from torch import Tensor
 
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.lanes import Lanes
@@ -9,7 +10,7 @@ from bandit_sweep.models.network import Model, Network
 from bandit_sweep.models.ridge import Ridge
 
 
-def new_ridge(lanes: Lanes, groups: int, features: int, lam: float) -> Ridge:
+def new_ridge(lanes: Lanes, groups: int, features: int, lam: float | Tensor) -> Ridge:
     if lanes.use_kernels:
         from bandit_sweep.models.fused_ridge import FusedRidge
 

@@ -1,5 +1,7 @@
 """The MLP on the CPU, in float32: the same interface, computed by the Numba kernels."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -91,11 +93,14 @@ class FusedMLPNetwork(MLPNetwork):
         self,
         state: tuple[Tensor, ...],
         batch: Batch,
-        rates: list[float],
+        rates: list[float] | NDArray[np.float64],
         taken: int,
-        constants: tuple[float, ...],
+        constants: tuple[Any, ...],
     ) -> bool:
-        self._make_room(batch.rows.shape[1] // len(rates))
+        """`rates` is [steps] or [models, steps], and the penalty, `constants[3]`, a number or [models]."""
+        table = np.array(rates, np.float64, ndmin=2)
+        penalties = np.array(constants[3], np.float64, ndmin=1)
+        self._make_room(batch.rows.shape[1] // table.shape[1])
         arrays = tuple(tensor.numpy() for tensor in state)
         kernels.adam(
             self._layout,
@@ -103,8 +108,9 @@ class FusedMLPNetwork(MLPNetwork):
             arrays,
             _arrays(batch),
             self._slope,
-            np.array(rates),
+            table,
+            penalties,
             taken,
-            constants,
+            constants[:3],
         )
         return True

@@ -19,7 +19,7 @@ class FusedRidge(Ridge):
     backend = "kernel"
     rebuilt = ("_scratch",)
 
-    def __init__(self, lanes: Lanes, groups: int, features: int, lam: float) -> None:
+    def __init__(self, lanes: Lanes, groups: int, features: int, lam: float | Tensor) -> None:
         super().__init__(lanes, groups, features, lam)
         self._scratch = (np.empty(features + 4, np.int64), np.empty(features + 4), np.empty(features))
 

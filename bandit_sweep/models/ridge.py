@@ -29,11 +29,14 @@ def inverse_root(matrix: Tensor) -> Tensor:
 class Ridge(Stateful):
     backend = "torch"
 
-    def __init__(self, lanes: Lanes, groups: int, features: int, lam: float) -> None:
+    def __init__(self, lanes: Lanes, groups: int, features: int, lam: float | Tensor) -> None:
+        """`lam` is one number, or float64 [lanes, 1]."""
         self.groups, self.lam = groups, lam
+        lams = lam.flatten().tolist() if isinstance(lam, Tensor) else [lam]
         self.mean = lanes.zeros(groups, features, dtype=torch.float64)
         self.root = lanes.zeros(groups, features, features, dtype=torch.float64)
-        self.root.diagonal(dim1=2, dim2=3).fill_(lam**-0.5)
+        deviations = self.mean.new_tensor([each**-0.5 for each in lams])  # torch would round them otherwise
+        self.root.diagonal(dim1=2, dim2=3).copy_(deviations[:, None, None])
         self.count = lanes.zeros(groups, dtype=torch.float64)  # rows
         self.residual = lanes.zeros(groups, dtype=torch.float64)  # the least value of the ridge loss
 
@@ -78,16 +81,19 @@ class Ridge(Stateful):
     ) -> None:
         """Start again from these rows, and from `prior` = (precision, mean) if not from (lam I, 0)."""
         rows = self.grouped(x, arms, rewards)
-        moments, self.count = rows.outer_sums(), rows.counts()
+        moments = rows.outer_sums()
+        self.count.copy_(rows.counts())
         precision, pull, squares = moments[..., :-1, :-1], moments[..., :-1, -1:], moments[..., -1, -1]
         if prior is None:
-            precision.diagonal(dim1=2, dim2=3).add_(self.lam)
+            precision.diagonal(dim1=2, dim2=3).add_(
+                self.lam[..., None] if isinstance(self.lam, Tensor) else self.lam
+            )
         else:
             prior_pull = prior[0] @ prior[1][..., None]
             precision += prior[0]
             pull += prior_pull
             squares += (prior[1] * prior_pull.squeeze(3)).sum(2)
-        self.root = inverse_root(precision)
+        self.root.copy_(inverse_root(precision))
         whitened = self.root.mT @ pull
-        self.mean = (self.root @ whitened).squeeze(3)
-        self.residual = (squares - whitened.square().sum((2, 3))).clamp_(min=0)
+        self.mean.copy_((self.root @ whitened).squeeze(3))
+        self.residual.copy_((squares - whitened.square().sum((2, 3))).clamp_(min=0))

@@ -31,7 +31,8 @@ def gamma_variates(shape: Tensor, normals: Tensor, uniforms: Tensor) -> Tensor:
 
 
 class UnknownNoiseSampler(Stateful):
-    def __init__(self, lanes: Lanes, a0: float, b0: float) -> None:
+    def __init__(self, lanes: Lanes, a0: float | Tensor, b0: float | Tensor) -> None:
+        """`a0` and `b0` are each one number, or float64 [lanes, 1]."""
         self.a0, self.b0 = a0, b0
         self._normals = lanes.normal("posterior")
         self._uniforms = lanes.uniform("noise level")

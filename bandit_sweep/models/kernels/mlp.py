@@ -368,29 +368,29 @@ def adam(
     batch: Rows,
     slope: Array,
     rates: Array,
+    penalties: Array,
     taken: int,
     constants: Any,
 ) -> None:
     """An Adam step for each of `rates`, on consecutive parts of the batch, after `taken` earlier steps.
 
     `state` is (params, first moments, second moments, the penalty's centre), and `slope` is scratch.
+    `rates` is [models or 1, steps] and `penalties` is [models or 1].
     """
     models, count = state[0].shape
-    size = batch.rows.shape[1] // len(rates)
+    steps = rates.shape[1]
+    size = batch.rows.shape[1] // steps
     beta1, beta2, epsilon = np.float32(constants[0]), np.float32(constants[1]), np.float32(constants[2])
-    gain1, gain2, penalty = (
-        np.float32(1 - constants[0]),
-        np.float32(1 - constants[1]),
-        np.float32(constants[3]),
-    )
+    gain1, gain2 = np.float32(1 - constants[0]), np.float32(1 - constants[1])
     slopes = address(slope)
     for model in range(models):
         params, first = at(address(state[0]), model * count), at(address(state[1]), model * count)
         second, centre = at(address(state[2]), model * count), at(address(state[3]), model * count)
-        for step in range(len(rates)):
+        penalty = np.float32(penalties[model % len(penalties)])
+        for step in range(steps):
             w, extras = _load(layout, scratch, batch, model, step * size, size)
             _gradient(w, params, extras, slopes)
-            rate = np.float32(rates[step] / (1 - constants[0] ** float(taken + step + 1)))
+            rate = np.float32(rates[model % len(rates), step] / (1 - constants[0] ** float(taken + step + 1)))
             unbias = np.float32((1 - constants[1] ** float(taken + step + 1)) ** -0.5)
             for i in range(count):
                 g = slopes[i] + penalty * (params[i] - centre[i])
