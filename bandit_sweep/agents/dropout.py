@@ -9,6 +9,7 @@ from torch import Tensor
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import like
 from bandit_sweep.core.settings import PositiveChance, settings
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.network import Batch
@@ -23,7 +24,8 @@ class Dropout(NeuralAgent):
         self._coins = lanes.coins("masks", self.keep)
 
     def _masks(self, rows: int) -> Tensor:
-        return self._coins(rows, self.network.droppable_units).to(self.lanes.dtype).div_(self.keep)
+        kept = self._coins(rows, self.network.droppable_units).to(self.lanes.dtype)
+        return kept.div_(like(kept, self.keep))
 
     def draw(self) -> None:
         super().draw()

@@ -18,7 +18,7 @@ class EpsilonGreedy(Greedy):
 
     def draw(self) -> None:
         super().draw()
-        self._exploit = self._coins(1, 1) >= self.epsilon
+        self._exploit = (self._coins(1) >= self.epsilon)[..., None]
 
     def scores(self, contexts: Contexts) -> Tensor:
         return super().scores(contexts) * self._exploit  # equal scores are a uniform choice

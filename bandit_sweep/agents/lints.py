@@ -11,6 +11,7 @@ from bandit_sweep.agents.shared.base import Choice
 from bandit_sweep.agents.shared.linear import LinearAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import like
 from bandit_sweep.core.settings import NonNegative, Positive, settings
 from bandit_sweep.models.thompson import PriorShape, UnknownNoiseSampler
 
@@ -30,7 +31,8 @@ class LinTS(LinearAgent):
     def draw(self) -> None:
         super().draw()
         if self.noise == "fixed":
-            self._weights = self.ridge.sample(self.nu * self._normals(*self.ridge.mean.shape[1:]))
+            normals = self._normals(*self.ridge.mean.shape[1:])
+            self._weights = self.ridge.sample(like(normals, self.nu) * normals)
         else:
             self._weights = self._sampler.sample(self.ridge)
 

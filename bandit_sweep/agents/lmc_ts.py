@@ -7,11 +7,10 @@ Act greedily on parameters that keep sampling the posterior exp(-R / temperature
 with h = step_size / n, as R's curvature grows with the n rows. These steps replace the optimiser.
 """
 
-import math
-
 from bandit_sweep.agents.greedy import Greedy
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import add_scaled
 from bandit_sweep.core.settings import NonNegative, Positive, settings
 
 
@@ -27,10 +26,11 @@ class LMCTS(Greedy):
     def fit(self) -> None:
         stored = self.history.count
         weights = self.network.weights(self.params)
-        noise = math.sqrt(2 * self.step_size / stored * self.temperature)
+        noise = (2 * self.step_size / stored * self.temperature) ** 0.5
         for batch in self.training_batch().split(self.training.steps):
-            weights.sub_(self.trainer.slope(batch, stored), alpha=2 * self.step_size)  # slope is grad R / 2n
-            weights.add_(self._normals(self.network.size), alpha=noise)
+            slope = self.trainer.slope(batch, stored)  # grad R / 2n
+            add_scaled(weights, -2 * self.step_size, slope)
+            add_scaled(weights, noise, self._normals(self.network.size))
 
     def unused_settings(self, problem: Problem) -> set[str]:
         return super().unused_settings(problem) | {"update.optimizer", "update.lr", "update.lr_decay"}

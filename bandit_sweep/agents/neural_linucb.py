@@ -12,6 +12,7 @@ from torch import Tensor
 from bandit_sweep.agents.shared.last_layer import LastLayerAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import add_scaled
 from bandit_sweep.core.settings import NonNegative, settings
 from bandit_sweep.models.history import with_room
 from bandit_sweep.models.network import Batch
@@ -28,7 +29,7 @@ class NeuralLinUCB(LastLayerAgent):
 
     def scores(self, contexts: Contexts) -> Tensor:
         mean, deviation = self.ridge.mean_and_deviation(self.features(contexts))
-        return mean.add_(deviation, alpha=self.alpha)
+        return add_scaled(mean, self.alpha, deviation)
 
     def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         super().observe(x, arm, reward)

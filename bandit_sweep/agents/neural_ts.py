@@ -10,6 +10,7 @@ from torch import Tensor
 from bandit_sweep.agents.shared.neural_tangent import NeuralTangentAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import like
 from bandit_sweep.core.settings import NonNegative, settings
 
 
@@ -27,4 +28,5 @@ class NeuralTS(NeuralTangentAgent):
 
     def scores(self, contexts: Contexts) -> Tensor:
         mean, deviation = self.mean_and_deviation(contexts)
-        return mean.addcmul_(deviation, self._noise[:, :, : mean.shape[2]], value=self.nu * self.lam**0.5)
+        deviation *= like(deviation, self.nu * self.lam**0.5)
+        return mean.addcmul_(deviation, self._noise[:, :, : mean.shape[2]])

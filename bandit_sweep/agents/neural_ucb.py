@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bandit_sweep.agents.shared.neural_tangent import NeuralTangentAgent
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.per_lane import add_scaled
 from bandit_sweep.core.settings import NonNegative, settings
 
 
@@ -18,4 +19,4 @@ class NeuralUCB(NeuralTangentAgent):
 
     def scores(self, contexts: Contexts) -> Tensor:
         mean, deviation = self.mean_and_deviation(contexts)
-        return mean.add_(deviation, alpha=self.gamma)
+        return add_scaled(mean, self.gamma, deviation)

@@ -10,6 +10,7 @@ import torch
 from bandit_sweep.agents.greedy import Greedy
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import add_scaled
 from bandit_sweep.core.settings import NonNegative, settings
 from bandit_sweep.models.network import Batch
 
@@ -32,4 +33,5 @@ class NPR(Greedy):
         )
         noise = self._normals(size).gather(1, last.gather(1, rows))
         assert batch.targets is not None
-        return batch._replace(targets=batch.targets.add(noise, alpha=self.sigma))
+        add_scaled(batch.targets, self.sigma, noise)
+        return batch

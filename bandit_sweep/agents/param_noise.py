@@ -9,14 +9,13 @@ The mean is over 300 stored contexts. Only the played one of per-arm contexts is
 the pools are made of stored vectors drawn at random.
 """
 
-import math
-
 import torch
 from torch import Tensor
 
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import like
 from bandit_sweep.core.settings import NonNegative, PositiveChance, settings
 from bandit_sweep.models.network import Batch
 
@@ -35,8 +34,8 @@ class ParamNoise(NeuralAgent):
         super().start(problem, lanes)
         self._normals = lanes.normal("parameter noise")
         self._probe_draws = lanes.uniform("probes")
-        self.scale = lanes.zeros(1) + self.sigma
-        self.target_epsilon = self.epsilon
+        self.scale = lanes.zeros(1).add_(self.sigma)
+        self.target_epsilon = lanes.zeros(1, dtype=torch.float64) + self.epsilon
 
     def _noisy_params(self) -> Tensor:
         noisy = self.params.clone()
@@ -56,8 +55,9 @@ class ParamNoise(NeuralAgent):
         clean = self.network.predict(self.params, probes).mT.log_softmax(1)
         noisy = self.network.predict(self._noisy_params(), probes).mT.log_softmax(1)
         divergence = (clean.exp() * (clean - noisy)).sum(1).mean(1, keepdim=True)
-        target = -math.log1p(self.target_epsilon * (1 / clean.shape[1] - 1))
-        self.scale = torch.where(divergence < target, self.scale * ADAPTATION, self.scale / ADAPTATION)
+        target = -torch.log1p(self.target_epsilon * (1 / clean.shape[1] - 1))
+        too_little = divergence < like(divergence, target)
+        torch.where(too_little, self.scale * ADAPTATION, self.scale / ADAPTATION, out=self.scale)
         self.target_epsilon *= EPSILON_DECAY
 
     def _probes(self) -> Contexts:

@@ -27,6 +27,7 @@ from bandit_sweep.agents.greedy import Greedy
 from bandit_sweep.agents.shared.base import Choice
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import PerLane, like
 from bandit_sweep.core.settings import Positive, PositiveCount, settings
 from bandit_sweep.models.network import Batch
 
@@ -83,18 +84,20 @@ class ROFU(Greedy):
         stored = max(self.history.count, 1)
         decay = self.training.penalty(stored)
         by_pulls = self.scaling == "arm_pulls" and not event.per_arm
-        count = (self.pulls + 1).view(-1, 1) if by_pulls else fitted.new_full((1, 1), stored)
+        count = (self.pulls + 1).view(-1, 1) if by_pulls else fitted.new_full((len(fitted), 1), stored)
 
         ascended = fitted.clone()
         weights = network.weights(ascended)
         rate = 2 * self.eta * self.step_size
+        stride = count.reciprocal() * like(count, self.step_size)
         # The initial pulls use no bonus, and the ascent of an untrained deep network can overflow.
-        for step, batch in enumerate([] if self.opening else batches[: self.ascent_steps]):
+        steps = 0 if self.round < self.opening_ends[0] else self.ascent_steps
+        for step, batch in enumerate(batches[:steps]):
             optimism = network.gradient(ascended, own_row)
             if self.history.count and (step or not self.anchored):  # an anchored R is flat at thb
                 misfit = self._misfit_step(ascended, batch, rate)
-                weights.lerp_(centre, rate * decay).sub_(misfit)
-            weights.addcmul_(optimism, self.step_size / count)
+                weights.lerp_(centre, like(weights, rate * decay)).sub_(misfit)
+            weights.addcmul_(optimism, stride)
 
         values = network.values(fitted, own_row)
         gaps = network.values(ascended, own_row) - values
@@ -102,10 +105,10 @@ class ROFU(Greedy):
             before, after = (
                 self._mean_penalty(params, batches[-1], centre, decay) for params in (fitted, ascended)
             )
-            gaps -= self.eta * count * (after - before)
-        return values.view(-1, arms), gaps.view(-1, arms)
+            gaps -= like(count, self.eta) * count * (after - before)
+        return values.view(-1, arms), self.unless_opening(gaps.view(-1, arms), lambda: 0.0)
 
-    def _misfit_step(self, params: Tensor, batch: Batch, rate: float) -> Tensor:
+    def _misfit_step(self, params: Tensor, batch: Batch, rate: PerLane) -> Tensor:
         """The batch's gradient times `rate`, or times the mean squared error over |gradient|^2 if less.
 
         That ratio is at least one over the top curvature, so it only cuts a step that would overshoot.
@@ -113,16 +116,16 @@ class ROFU(Greedy):
         slope = self.network.gradient(params, batch)
         error = batch.errors(self.network.values(params, batch)).square_().mean(1, keepdim=True)
         safe = error / torch.linalg.vecdot(slope, slope)[:, None]
-        return slope.mul_(safe.nan_to_num_(rate).clamp_(max=rate))
+        return slope.mul_(safe.nan_to_num_(torch.inf).clamp_(max=like(safe, rate)))
 
-    def _mean_penalty(self, params: Tensor, batch: Batch, centre: Tensor, decay: float) -> Tensor:
+    def _mean_penalty(self, params: Tensor, batch: Batch, centre: Tensor, decay: PerLane) -> Tensor:
         """R / n, [models, 1]."""
         assert batch.targets is not None
         values = self.network.values(params, batch)
         errors, misses = batch.errors(values).double(), (values - batch.targets).double()
         squares = errors * (2 * misses - errors)  # where f is clamped, the square goes on as a straight line
         offsets = (self.network.weights(params) - centre).double()
-        return squares.mean(1, keepdim=True) + decay * offsets.square().sum(1, keepdim=True)
+        return squares.mean(1, keepdim=True) + like(offsets, decay) * offsets.square().sum(1, keepdim=True)
 
     def unused_settings(self, problem: Problem) -> set[str]:
         return super().unused_settings(problem) | ({"agent.scaling"} if problem.per_arm else set())

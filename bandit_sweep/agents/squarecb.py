@@ -15,13 +15,15 @@ from bandit_sweep.agents.greedy import Greedy
 from bandit_sweep.agents.shared.base import Choice
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import PerLane, like
 from bandit_sweep.core.settings import NonNegative, settings
 
 
-def inverse_gap_chances(predictions: Tensor, best: Tensor, gamma: float, mask: Tensor | None) -> Tensor:
+def inverse_gap_chances(predictions: Tensor, best: Tensor, gamma: PerLane, mask: Tensor | None) -> Tensor:
     """[lanes, events, arms] chances, given the best arm on offer, [lanes, events]."""
     best = best[..., None]
     gaps = predictions.gather(2, best).double() - predictions
+    gamma = like(gaps, gamma)
     if mask is None:
         chances = 1 / (predictions.shape[2] + gamma * gaps)
     else:

@@ -3,16 +3,18 @@
 import dataclasses
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pydantic
+import torch
 
 from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.config.added import as_before
 from bandit_sweep.config.keys import NOT_SETTINGS
 from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.per_lane import per_lane
 from bandit_sweep.core.settings import reason_for
 from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.custom.agent import Agent
@@ -45,6 +47,35 @@ def build_agent(config: Config) -> LaneAgent:
         return Adapter(kind, _settings_of(config["agent"]), **parts)
     agent: LaneAgent = _construct("agent", config["agent"], **parts)
     return agent
+
+
+def lane_keys(agent: LaneAgent) -> set[str]:
+    """The dotted keys in which this agent's lanes may differ. A user's class expects plain numbers."""
+    return set(_lane_settings(agent))
+
+
+def build_agent_for_lanes(configs: Sequence[Config], device: torch.device) -> LaneAgent:
+    """One agent with a lane for each config. They differ only in its `lane_keys`, and in unused settings."""
+    agent, *others = map(build_agent, configs)
+    lanes = [_lane_settings(one) for one in (agent, *others)]
+    for key, (owner, name) in lanes[0].items():
+        setattr(owner, name, per_lane([getattr(*lane[key]) for lane in lanes], device))
+    return agent
+
+
+def _lane_settings(agent: LaneAgent) -> dict[str, tuple[Any, str]]:
+    """For each of `lane_keys`, the object and the attribute that hold its value."""
+    if not agent.is_built_in:
+        return {}
+    owners: dict[str, Any] = {group: getattr(agent, part, None) for group, part in NETWORK_GROUPS.items()}
+    owners["agent"] = agent
+    return {
+        f"{group}.{field.name}": (owner, field.name)
+        for group, owner in owners.items()
+        if _is_checked(type(owner))
+        for field in dataclasses.fields(owner)
+        if isinstance(getattr(owner, field.name), float) or field.name == "initial_pulls"
+    }
 
 
 def used_settings(config: Config, agent: LaneAgent, env: Environment, problem: Problem) -> dict[str, Any]:

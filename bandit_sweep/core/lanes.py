@@ -1,10 +1,14 @@
-"""Runs that differ only in seed are lanes of one computation. Each lane has its own random streams."""
+"""Runs that differ only in seed and scalar settings are lanes of one computation.
+
+A lane's random streams follow from its seed alone, so lanes that share a seed share their draws.
+"""
 
 import json
 import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +16,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from bandit_sweep.core.per_lane import PerLane
 from bandit_sweep.core.state import Stateful
 
 _BLOCK = 8192  # numbers drawn for a lane at a time
+
+Sampler = Callable[[np.random.Generator, int], NDArray[Any]]
 
 
 def generator(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
@@ -48,12 +55,23 @@ class Lanes:
 
     def draw(self, purpose: str, sample: Callable[[np.random.Generator], Any], index: int = 0) -> Tensor:
         """`sample` once from each lane's `generator(seed, purpose, index)`, stacked along the lane axis."""
-        return self.put(np.stack([sample(generator(seed, purpose, index)) for seed in self.seeds]))
+        return self.spread([sample(generator(seed, purpose, index)) for seed in self.distinct_seeds])
+
+    @cached_property
+    def distinct_seeds(self) -> list[int]:
+        return list(dict.fromkeys(self.seeds))
+
+    def spread(self, arrays: list[NDArray[Any]]) -> Tensor:
+        """An array for each of `distinct_seeds`, as one tensor [lanes, ...]."""
+        of_seed = dict(zip(self.distinct_seeds, arrays, strict=True))
+        return self.put(np.stack([of_seed[seed] for seed in self.seeds]))
 
     def uniform(self, purpose: str) -> "Draws":
         return Draws(self, purpose, lambda rng, n: rng.random(n))
 
-    def coins(self, purpose: str, chance: float) -> "Draws":
+    def coins(self, purpose: str, chance: PerLane) -> "Draws":
+        if isinstance(chance, Tensor):
+            return Draws(self, purpose, lambda rng, n: rng.random(n, dtype=np.float32), below=chance.float())
         return Draws(self, purpose, lambda rng, n: rng.random(n, dtype=np.float32) < chance)
 
     def normal(self, purpose: str) -> "Draws":
@@ -66,12 +84,10 @@ class Draws(Stateful):
     A lane's numbers are the same in any pack, as long as the sizes asked for do not depend on the pack.
     """
 
-    def __init__(
-        self, lanes: Lanes, purpose: str, sample: Callable[[np.random.Generator, int], NDArray[Any]]
-    ) -> None:
-        self._lanes = lanes
-        self._sample = sample
-        self._generators = [generator(seed, purpose) for seed in lanes.seeds]
+    def __init__(self, lanes: Lanes, purpose: str, sample: Sampler, below: Tensor | None = None) -> None:
+        """With `below` [lanes, 1], it gives whether each number is below that."""
+        self._lanes, self._sample, self._below = lanes, sample, below
+        self._generators = [generator(seed, purpose) for seed in lanes.distinct_seeds]
         self._block = lanes.zeros(0)
         self._used = 0
 
@@ -80,7 +96,9 @@ class Draws(Stateful):
         count = math.prod(shape)
         if self._used + count > self._block.shape[1]:
             size = max(_BLOCK // count, 1) * count
-            self._block = self._lanes.put(np.stack([self._sample(rng, size) for rng in self._generators]))
+            self._block = self._lanes.spread([self._sample(rng, size) for rng in self._generators])
+            if self._below is not None:
+                self._block = self._block < self._below
             self._used = 0
         numbers = self._block.narrow(1, self._used, count)
         self._used += count

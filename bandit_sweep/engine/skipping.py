@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.envs.shared.replay import EVENT, PLACE, POOL, SLOT, Replay
 from bandit_sweep.models.kernels.compiler import Kernel, helper
 from bandit_sweep.models.kernels.ridge import list_nonzero, project
@@ -33,7 +34,8 @@ class Skipper:
     def __call__(self, tickets: NDArray[Any], heads: NDArray[Any], ends: NDArray[Any]) -> None:
         """Move each lane's head towards its end, up to the first ticket that might be accepted."""
         if bound := self._agent.linear_bound():
-            rule = bound[0].root.numpy(), bound[0].mean.numpy(), bound[1]
+            ridge, alpha = bound
+            rule = ridge.root.numpy(), ridge.mean.numpy(), np.array(each_lane(alpha, len(heads)), np.float64)
             _skip(self._scratch, rule, self._factors, tickets, heads, ends)
 
 
@@ -49,11 +51,11 @@ def _score(scratch: Any, rule: Any, features: int, item: Any) -> float:
 
 @Kernel
 def _skip(arrays: Any, rules: Any, factors: Any, tickets: Any, heads: Any, ends: Any) -> None:
-    (root, mean, alpha), (users, columns, items) = rules, factors
+    (root, mean, alphas), (users, columns, items) = rules, factors
     features, user = len(columns), address(arrays[0])
     scratch = user, at(user, features), address(arrays[1]), address(arrays[2]), address(arrays[3])
     for lane in range(len(heads)):
-        rule = at(address(root), lane * features**2), at(address(mean), lane * features), alpha
+        rule = at(address(root), lane * features**2), at(address(mean), lane * features), alphas[lane]
         beaten, slot, slots = True, 0, tickets.shape[2] - POOL
         while beaten and heads[lane] < ends[lane] and tickets[lane, heads[lane], PLACE]:
             ticket = at(address(tickets), (lane * tickets.shape[1] + heads[lane]) * tickets.shape[2])

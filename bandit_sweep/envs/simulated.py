@@ -49,17 +49,15 @@ class Simulation(LiveEnvironment):
         return {"env.horizon"}
 
     def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
-        worlds = {seed: self.world(generator(seed, "env world")) for seed in lanes.seeds}
+        worlds = {seed: self.world(generator(seed, "env world")) for seed in lanes.distinct_seeds}
 
         def block(index: int) -> Block:
-            drawn = [worlds[seed](generator(seed, "env rounds", index)) for seed in lanes.seeds]
+            drawn = [world(generator(seed, "env rounds", index)) for seed, world in worlds.items()]
             kept = slice(rounds - index * BLOCK_ROUNDS)
-            x = lanes.put(np.stack([lane.x[kept] for lane in drawn], dtype=np.float32))
-            means = lanes.put(np.stack([lane.means[kept] for lane in drawn]))
-            deviations = np.stack(
-                [np.broadcast_to(lane.deviations, lane.means.shape)[kept] for lane in drawn]
-            )
-            rewards = means + lanes.put(deviations) * block_noise(lanes, index, means)
+            x = lanes.spread([one.x[kept].astype(np.float32) for one in drawn])
+            means = lanes.spread([one.means[kept] for one in drawn])
+            deviations = [np.broadcast_to(one.deviations, one.means.shape)[kept] for one in drawn]
+            rewards = means + lanes.spread(deviations) * block_noise(lanes, index, means)
             return Block(each_round(x, per_arm=x.ndim == 4), means, rewards)
 
         return block

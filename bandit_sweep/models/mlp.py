@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.core.settings import Count, NonNegative, PositiveCount, settings
 from bandit_sweep.models.network import Batch, Model, Network
 
@@ -69,12 +70,14 @@ class MLPNetwork(Network):
         self.row_floats = sum(layer.inputs + 2 * layer.blocks * layer.units for layer in self.layers)
 
     def initial(self, lanes: Lanes, member: int = 0) -> Tensor:
-        return lanes.draw("network", self._draw, member).to(lanes.dtype)
+        scales = each_lane(self.model.init_scale, len(lanes))
+        generators = [generator(seed, "network", member) for seed in lanes.seeds]
+        return lanes.put(np.stack(list(map(self._draw, generators, scales)))).to(lanes.dtype)
 
-    def _draw(self, rng: np.random.Generator) -> NDArray[np.float64]:
+    def _draw(self, rng: np.random.Generator, scale: float) -> NDArray[np.float64]:
         pieces = []
         for layer in self.layers:
-            bound = self.model.init_scale / (math.sqrt(layer.inputs) if self.model.init == "fan_in" else 1)
+            bound = scale / (math.sqrt(layer.inputs) if self.model.init == "fan_in" else 1)
             pieces.append(
                 rng.uniform(-bound, bound, layer.blocks * (layer.inputs + self.model.bias) * layer.units)
             )

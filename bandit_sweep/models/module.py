@@ -6,6 +6,7 @@ module, and `vmap` gains little on a CPU. Only a training step uses training mod
 """
 
 import contextlib
+import copy
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -67,6 +68,8 @@ def _deterministic() -> Iterator[None]:
 
 
 class ModuleNetwork(Network):
+    _seeds: tuple[int, ...]
+
     def __init__(self, model: ModuleModel, problem: Problem) -> None:
         super().__init__(problem)
         self.outputs = 1 if problem.per_arm else problem.arms
@@ -113,8 +116,9 @@ class ModuleNetwork(Network):
         self.width = calls[-1][1].get_parameter("weight").shape[1] if self.has_features else 1
 
     def on(self, lanes: Lanes) -> Network:
-        self._seeds = lanes.seeds
-        return self
+        network = copy.copy(self)  # the model keeps this one, and may lend it to other lanes
+        network._seeds = lanes.seeds
+        return network
 
     def initial(self, lanes: Lanes, member: int = 0) -> Tensor:
         def draw(rng: np.random.Generator) -> Any:

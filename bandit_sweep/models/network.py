@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
@@ -135,9 +137,9 @@ class Network(ABC):
         self,
         state: tuple[Tensor, ...],
         batch: Batch,
-        rates: list[float],
+        rates: list[float] | NDArray[np.float64],
         taken: int,
-        constants: tuple[float, ...],
+        constants: tuple[Any, ...],
     ) -> bool:
         """Take a whole fit's Adam steps in one call, if this network can. See `Trainer.fit`."""
         return False

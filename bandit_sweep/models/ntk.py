@@ -38,7 +38,7 @@ class NTK(Model):
 
 
 class NTKNetwork(MLPNetwork):
-    def _draw(self, rng: np.random.Generator) -> NDArray[np.float64]:
+    def _draw(self, rng: np.random.Generator, scale: float) -> NDArray[np.float64]:
         pieces = []
         for layer in self.layers[:-1]:
             half = rng.normal(

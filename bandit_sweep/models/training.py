@@ -12,11 +12,13 @@ The best f is still the mean reward, but f may pass below the lowest reward for 
 to fail then fall behind untried ones, where the plain squared loss would hold them all level at that reward.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from bandit_sweep.core.per_lane import PerLane, add_scaled, like, per_model
 from bandit_sweep.core.settings import Chance, Count, NonNegative, Positive, PositiveCount, settings
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.network import Batch, Network
@@ -44,9 +46,12 @@ class Training:
     def is_due(self, rounds: int) -> bool:
         return rounds <= self.dense_rounds or rounds % self.every == 0
 
-    def penalty(self, stored: int) -> float:
+    def rate(self, step: int) -> PerLane:
+        return self.lr / (1 + self.lr_decay * step)
+
+    def penalty(self, stored: int) -> PerLane:
         """lam / n"""
-        return float(self.weight_decay * stored ** (self.decay_growth - 1))
+        return self.weight_decay * stored ** (self.decay_growth - 1)
 
     def unused_settings(self) -> set[str]:
         unused = {"update.dense_rounds"} if self.every == 1 else set()
@@ -71,36 +76,43 @@ class Trainer(Stateful):
     def fit(self, batch: Batch, stored: int) -> None:
         """A step on each of the batch's `steps` equal parts. `stored` is the n of the penalty."""
         training = self.training
-        steps = range(self.taken, self.taken + training.steps)
-        rates = [training.lr / (1 + training.lr_decay * step) for step in steps]
-        if training.optimizer == "adam" and training.clip is None:
+        rates = [training.rate(step) for step in range(self.taken, self.taken + training.steps)]
+        if self.network.backend == "kernel" and training.optimizer == "adam" and training.clip is None:
             state = (self.params, self.first, self.second, self.centre)
-            constants = (BETA1, BETA2, EPSILON, training.penalty(stored))
-            if self.network.fused_adam(state, batch, rates, self.taken, constants):
+            penalty = self._for_kernel([training.penalty(stored)])
+            constants = (BETA1, BETA2, EPSILON, np.ravel(penalty))
+            if self.network.fused_adam(state, batch, self._for_kernel(rates), self.taken, constants):
                 self.taken += training.steps
                 return
         for rate, part in zip(rates, batch.split(training.steps), strict=True):
             self._descend(self.slope(part, stored), rate)
+
+    def _for_kernel(self, values: list[Any]) -> Any:
+        """The numbers as they are; or, if the lanes differ, as an array [models, values]."""
+        if not isinstance(values[0], Tensor):
+            return values
+        return np.asarray(per_model(torch.cat(values, 1), len(self.params)))
 
     def slope(self, batch: Batch, stored: int) -> Tensor:
         """The gradient of the penalised loss, clipped, for one more step."""
         slope = self.network.gradient(self.params, batch, self.taken)
         self.taken += 1
         offset = self.network.weights(self.params) - self.centre
-        slope.add_(offset, alpha=self.training.penalty(stored))
+        add_scaled(slope, self.training.penalty(stored), offset)
         if self.training.clip is not None:
-            slope *= (self.training.clip / slope.norm(dim=1, keepdim=True)).clamp_(max=1)
+            share = slope.norm(dim=1, keepdim=True).reciprocal_().mul_(like(slope, self.training.clip))
+            slope *= share.clamp_(max=1)
         return slope
 
-    def _descend(self, slope: Tensor, rate: float) -> None:
+    def _descend(self, slope: Tensor, rate: PerLane) -> None:
         weights = self.network.weights(self.params)
         if self.training.optimizer == "sgd":
-            weights.sub_(slope, alpha=rate)
+            add_scaled(weights, -rate, slope)
         elif self.training.optimizer == "rmsprop":
             self.second.lerp_(slope.square(), 1 - RMSPROP_DECAY).clamp_(min=1e-30)  # clear of denormals
-            weights.addcdiv_(slope, (self.second + RMSPROP_EPSILON).sqrt_(), value=-rate)
+            weights.addcdiv_(slope * like(slope, -rate), (self.second + RMSPROP_EPSILON).sqrt_())
         else:
             self.first.lerp_(slope, 1 - BETA1)
             self.second.lerp_(slope.square(), 1 - BETA2)
             scale = (self.second / (1 - BETA2**self.taken)).sqrt_().add_(EPSILON)
-            weights.addcdiv_(self.first, scale, value=-rate / (1 - BETA1**self.taken))
+            weights.addcdiv_(self.first * like(slope, -rate / (1 - BETA1**self.taken)), scale)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import PerLane
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.ridge import Ridge
 
@@ -74,7 +75,7 @@ class LaneAgent(Stateful, ABC):
         """Equal scores, [lanes, events, arms]."""
         return self.lanes.zeros(contexts.x.shape[1], self.pool_size(contexts))
 
-    def linear_bound(self) -> tuple[Ridge, float] | None:
+    def linear_bound(self) -> tuple[Ridge, PerLane] | None:
         """The posterior and alpha, if `select` is exactly LinUCB's rule. Replay then skips sure misses."""
         return None
 
@@ -87,6 +88,11 @@ class LaneAgent(Stateful, ABC):
     def unused_settings(self, problem: Problem) -> set[str]:
         """Dotted keys that cannot change play here, so that sweeping one makes no further runs."""
         return set()
+
+    @property
+    def is_built_in(self) -> bool:
+        """False for a user's subclass, which may do anything with its settings and its rounds."""
+        return type(self).__module__.startswith("bandit_sweep.agents.")
 
     @property
     def backend(self) -> str:

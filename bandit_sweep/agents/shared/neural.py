@@ -1,6 +1,8 @@
 """What the neural agents share: a network, the rows it learns from, and the schedule of its fits."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -8,6 +10,7 @@ from torch import Tensor
 from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.core.settings import settings
 from bandit_sweep.models.backends import new_network
 from bandit_sweep.models.history import History
@@ -20,7 +23,7 @@ class NeuralAgent(LaneAgent):
     model: Model
     training: Training  # the `update` config group
 
-    rebuilt = ("network",)
+    rebuilt: ClassVar[tuple[str, ...]] = ("network", "opening_ends")
 
     @property
     def params(self) -> Tensor:
@@ -33,6 +36,9 @@ class NeuralAgent(LaneAgent):
         self.trainer = Trainer(self.network, self.training, self.initial_params())
         self._row_draws = lanes.uniform("rows")
         self._opening_order = lanes.draw("opening", lambda rng: rng.permutation(problem.arms))
+        self._opening_rounds = self.training.initial_pulls * (1 if problem.per_arm else problem.arms)
+        rounds = each_lane(self._opening_rounds, len(lanes))
+        self.opening_ends = min(rounds), max(rounds)  # in the first lane to finish its pulls, and the last
 
     def new_history(self) -> History:
         return History(self.problem, self.lanes)
@@ -47,20 +53,24 @@ class NeuralAgent(LaneAgent):
     def select(self, contexts: Contexts) -> Choice:
         return self.best(self.after_opening(self.scores(contexts)), contexts)
 
-    @property
-    def opening(self) -> bool:
-        """Whether the initial pulls are still being made."""
-        return self.round < self.training.initial_pulls * (1 if self.problem.per_arm else self.problem.arms)
-
     def after_opening(self, scores: Tensor) -> Tensor:
         """`scores`, once each arm has had its initial pulls, which come in an order drawn for each lane.
 
         Per-arm contexts have no lasting arms, so they open with that many uniform choices.
         """
-        if not self.opening:
-            return scores
-        turn = self.round % self.problem.arms
-        return 0 * scores + (0 if self.problem.per_arm else self._opening_order[:, None] == turn)
+
+        def next_pull() -> Tensor:
+            turn = self.round % self.problem.arms
+            return 0 * scores + (0 if self.problem.per_arm else self._opening_order[:, None] == turn)
+
+        return self.unless_opening(scores, next_pull)
+
+    def unless_opening(self, values: Tensor, before: Callable[[], Tensor | float]) -> Tensor:
+        """`values` [lanes, ...], but `before()` in the lanes that are still making their initial pulls."""
+        if self.round >= self.opening_ends[1]:
+            return values
+        left = self.lanes.zeros(1).add_(self._opening_rounds - self.round)
+        return values.where(left.view(-1, *[1] * (values.ndim - 1)) <= 0, before())
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         self.history.add(x, arm, reward)
@@ -98,6 +108,11 @@ class NeuralAgent(LaneAgent):
 
     def unused_settings(self, problem: Problem) -> set[str]:
         return self.model.unused_settings(problem) | self.training.unused_settings()
+
+    @property
+    def is_built_in(self) -> bool:
+        homes = [type(part).__module__ for part in (self.model, self.training)]
+        return super().is_built_in and all(home.startswith("bandit_sweep.") for home in homes)
 
     @property
     def backend(self) -> str:

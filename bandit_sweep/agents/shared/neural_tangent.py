@@ -30,7 +30,7 @@ class NeuralTangentAgent(NeuralAgent):
         if self.covariance == "full":
             self.ridge = new_ridge(lanes, 1, self.network.size, prior)
         else:
-            self.precision = lanes.zeros(self.network.size) + prior
+            self.precision = lanes.zeros(self.network.size).add_(prior)
 
     def mean_and_deviation(self, contexts: Contexts) -> tuple[Tensor, Tensor]:
         if self.covariance == "full":

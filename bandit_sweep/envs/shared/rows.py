@@ -76,17 +76,19 @@ class RowsEnvironment(Coding, LiveEnvironment):
         return self.rows.x.nbytes + self.rows.outcomes.nbytes
 
     def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
-        orders = np.stack([self.order(generator(seed, "env rows"), rounds) for seed in lanes.seeds])
-        if self.varies_by_seed:  # one table of the rows that each lane will meet
+        seeds = lanes.distinct_seeds
+        orders = np.stack([self.order(generator(seed, "env rows"), rounds) for seed in seeds])
+        if self.varies_by_seed:  # one table of the rows that each seed will meet
             met = [
                 [array[order] for array in self._arrays(self.rows_of(seed))]
-                for seed, order in zip(lanes.seeds, orders, strict=True)
+                for seed, order in zip(seeds, orders, strict=True)
             ]
             arrays = [np.concatenate(pieces) for pieces in zip(*met, strict=True)]
             orders = np.arange(orders.size).reshape(orders.shape)
         else:
             arrays = self._shared_arrays
-        order, x, outcomes, *rival = map(lanes.put, [orders, *arrays])
+        order = lanes.spread(list(orders))
+        x, outcomes, *rival = map(lanes.put, arrays)
         arms = torch.arange(self.arms, device=lanes.device)
 
         def block(index: int) -> Block:

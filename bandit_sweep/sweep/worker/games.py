@@ -2,7 +2,7 @@
 
 import torch
 
-from bandit_sweep.config.build import build_agent
+from bandit_sweep.config.build import build_agent_for_lanes
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import Game, new_game
 from bandit_sweep.envs.shared.base import Environment
@@ -10,4 +10,5 @@ from bandit_sweep.results.plan import Pack
 
 
 def game_of(pack: Pack, env: Environment, device: torch.device) -> Game:
-    return new_game(build_agent(pack.first.config), env, Lanes(tuple(pack.seeds), device), pack.first.rounds)
+    agent = build_agent_for_lanes([run.description.config for run in pack.runs], device)
+    return new_game(agent, env, Lanes(tuple(pack.seeds), device), pack.first.rounds)
