@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import jinja2
@@ -12,13 +12,10 @@ from bandit_sweep.report.analysis.suite import suite_of
 from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render import figures, provenance, tables
 from bandit_sweep.report.render.drawing import Picture
+from bandit_sweep.report.render.report_folder import PAGE, WINNERS, write_files
 from bandit_sweep.report.render.sensitivity import sensitivity_figures
 from bandit_sweep.report.render.table_formats import ReportTable
 from bandit_sweep.report.render.winners import winners_yaml
-from bandit_sweep.results.folder import replacing
-
-WINNERS = "experiment/winners.yaml"
-MANIFEST = ".files"  # what the last report wrote, so that the next can delete what it no longer makes
 
 Part = ReportTable | Picture | str
 
@@ -62,8 +59,8 @@ def write_page(verdicts: list[Verdict], into: Path) -> Path:
         versions=provenance.versions(boards),
         records=records,
     )
-    _replace_files(into, files, page)
-    return into / "index.html"
+    write_files(into, files | {PAGE: page.encode(errors="replace")})
+    return into / PAGE
 
 
 def _sections(verdicts: list[Verdict]) -> dict[str, list[Part]]:
@@ -125,17 +122,3 @@ def _free_stem(name: str, suffix: str, taken: dict[str, bytes]) -> str:
     stem = re.sub(r"[^a-z0-9]+", "_", name.lower())[:60].strip("_")
     candidates = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(taken) + 2))
     return next(candidate for candidate in candidates if candidate + suffix not in taken)
-
-
-def _replace_files(into: Path, files: dict[str, bytes], page: str) -> None:
-    manifest = into / MANIFEST
-    earlier: Sequence[str] = manifest.read_text().split() if manifest.is_file() else []
-    for name in earlier:
-        if name not in files and (name == WINNERS or Path(name).name == name):
-            (into / name).unlink(missing_ok=True)
-    for name, content in files.items():
-        (into / name).parent.mkdir(parents=True, exist_ok=True)
-        (into / name).write_bytes(content)
-    manifest.write_text("\n".join(files))
-    with replacing(into / "index.html") as file:
-        file.write(page.encode(errors="replace"))
