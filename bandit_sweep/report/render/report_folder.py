@@ -7,6 +7,8 @@ do, so neither an interrupted report nor two at once can leave a file that the n
 import hashlib
 import os
 import re
+import shutil
+import tempfile
 from pathlib import Path
 
 from bandit_sweep.errors import InputError
@@ -17,7 +19,7 @@ WINNERS = "experiment/winners.yaml"
 LISTING = ".files"
 
 _NAME = rf"(\w+\.\w+|{re.escape(WINNERS)})"
-_WRITING_SECONDS = 60  # the longest that a report's files take to be written, or copied
+_WRITING_SECONDS = 10  # the longest that a report's files take to be written, or copied
 
 Written = set[tuple[str, str]]  # names and checksums
 
@@ -43,6 +45,10 @@ def write_files(into: Path, files: dict[str, bytes]) -> None:
         )
 
     into.mkdir(parents=True, exist_ok=True)
+    if known and not listed:  # copying a folder resets its times, so an edit may not have shown
+        backup = tempfile.mkdtemp(prefix="earlier_report_", dir=into)
+        for name in ours:
+            shutil.copy2(into / name, backup)
     with listing.open("a") as file:
         file.write("".join(f"\nbandit_sweep {name} {sha}" for name, sha in sorted((known | new) - listed)))
     for name in ours - files.keys():
