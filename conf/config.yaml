@@ -16,9 +16,9 @@ device: auto # auto, cpu, cuda or cuda:N
 dry_run: false # true prints the plan and runs nothing
 report: true # false skips the report that follows a sweep
 wandb:
-  mode: auto # auto, online, offline or disabled
-  project: bandit_sweep
-  entity: null
+  mode: auto # online, offline or disabled; auto follows wandb's own settings and login
+  project: null # null is wandb's own setting, or else bandit_sweep
+  entity: null # null is wandb's own setting
 
 detach: false # true submits to SLURM and exits
 retry: false # true plays failed runs again

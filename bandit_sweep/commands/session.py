@@ -22,6 +22,8 @@ from bandit_sweep.sweep.plan.output_folder import fresh_name, taken
 from bandit_sweep.sweep.plan.packing import Packer
 from bandit_sweep.sweep.plan.remaining import FolderState, Remaining
 from bandit_sweep.sweep.worker.signals import Stop, catching
+from bandit_sweep.tracking import notice
+from bandit_sweep.tracking.mirror import foretell
 
 
 class Session:
@@ -44,6 +46,8 @@ class Session:
             plan = self._submit(folder, remaining)
         refresh_summary(folder)
         if self._options.detach:
+            if plan.jobs:
+                foretell(folder, plan)
             print(f"To follow it: {folder_command('status', folder)}")
             return 0
         stop = self._wait(folder, plan, remaining) if plan.jobs else Stop()
@@ -88,14 +92,16 @@ class Session:
         return plan
 
     def _wait(self, folder: Folder, plan: Plan, remaining: Remaining) -> Stop:
-        def pass_on_stop() -> None:
+        def each_tick() -> None:
+            notice.tell(plan.home(folder))
             if stop.signal and not self._launcher.detachable:
                 with suppress(OSError):
                     plan.stop_file(folder).touch()
 
         progress = SweepProgress(folder, remaining.to_play)
-        with catching() as stop, showing_progress(progress, pass_on_stop, self._launcher.remote):
+        with catching() as stop, showing_progress(progress, each_tick, self._launcher.remote):
             self._launcher.wait(folder, plan, stop)
+        notice.tell(plan.home(folder))
         return stop
 
     def _conclude(self, folder: Folder, stop: Stop, wanted: set[str] | None) -> int:

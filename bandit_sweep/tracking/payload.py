@@ -1,43 +1,109 @@
-"""What a finished run looks like in W&B: names, config, thinned curves and summary."""
+"""What a run looks like in W&B: names, config, thinned curves and summary."""
 
 import hashlib
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from pyarrow import parquet
 
 from bandit_sweep.config.description import RunDescription, varying
-from bandit_sweep.results import Results
 from bandit_sweep.results.curves import curves_at
-from bandit_sweep.results.plan import Pack
+from bandit_sweep.results.folder import Folder, read_json
+from bandit_sweep.results.plan import Pack, PlannedRun, latest_packs
+from bandit_sweep.results.plan_file import read_plans
+from bandit_sweep.tracking.messages import Destination, Status, Update
 
 POINTS = 50  # of each curve: each costs a call into wandb
 LONGEST_TAG = 64  # W&B's limit
+LONGEST_ERROR = 4000  # characters; a traceback's end says most
 
 
-@dataclass(frozen=True)
-class Payload:
-    identity: dict[str, Any]  # arguments of `wandb.init`
-    history: list[dict[str, float]]
-    summary: dict[str, Any]
+class Payloads:
+    """Of one folder's runs."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._sweep = folder.identity()
+        self._group = f"{self._sweep['name'][:100]}-{self._sweep['id'][:6]}"
+        self.plans = read_plans(folder)
+        self.packs = latest_packs(self.plans)
+        self._variants = _variants(self.packs)
+
+    def destination(self, project: str | None, entity: str | None) -> Destination:
+        started_in = [home for plan in reversed(self.plans) for home in plan.module_dirs[:1]]
+        panels = tuple(dict.fromkeys(_panel_of(pack.first) for pack in self.packs))
+        return Destination(project, entity, started_in, self._group, panels)
+
+    def id_of(self, run: PlannedRun) -> str:
+        """The same wherever the folder is copied to, so that a run is never sent twice."""
+        return hashlib.sha256(f"{self._sweep['id']}/{run.name}".encode()).hexdigest()[:16]
+
+    def playing(self, pack: Pack, run: PlannedRun, columns: Mapping[str, Any]) -> Update:
+        history = _history(columns, run.description, whole=False)
+        return self._update(run, pack.code, "running", history, {})
+
+    def failed(self, pack: Pack, run: PlannedRun, error: str) -> Update:
+        return self._update(run, pack.code, "failed", [], {"error": error[-LONGEST_ERROR:]})
+
+    def interrupted(self, pack: Pack, run: PlannedRun, cause: str) -> Update:
+        return self._update(run, pack.code, "interrupted", [], {"error": cause})
+
+    def settled(self, pack: Pack, run: PlannedRun) -> Update:
+        """A finished or failed run, as the folder has it."""
+        if not self._folder.rounds_file(run.name).exists() and self._folder.failure_file(run.name).exists():
+            return self.failed(pack, run, read_json(self._folder.failure_file(run.name))["error"])
+        record = self._folder.record(run.name)
+        table = parquet.ParquetFile(self._folder.rounds_file(run.name)).read()
+        history = _history({name: table[name] for name in table.column_names}, run.description, whole=True)
+        summary = {key: value for key, value in record["totals"].items() if value is not None}
+        return self._update(
+            run, record["code"], "finished", history, summary | {"seconds": record["seconds"]}
+        )
+
+    def _update(
+        self, run: PlannedRun, code: str, status: Status, history: list[Any], summary: dict[str, Any]
+    ) -> Update:
+        one, variant = run.description, self._variants[run.name]
+        settings: dict[str, dict[str, Any]] = defaultdict(dict)
+        for key, value in one.settings.items():
+            group, _, name = key.partition(".")
+            settings[group][name.strip("_")] = value
+        tags = dict.fromkeys([one.agent, one.env, *["sample"] * one.data.sample])
+        identity = {
+            "id": self.id_of(run),
+            "name": f"{variant} {one.env} seed={run.seed}",
+            "group": self._group,
+            "job_type": one.agent[:LONGEST_TAG],
+            "tags": [tag[:LONGEST_TAG] for tag in tags],
+            "config": {
+                "agent": one.agent,
+                "env": one.env,
+                "seed": run.seed,
+                "rounds": one.rounds,
+                "run": run.name,
+                "code": code,
+                "variant": variant,
+                "settings": dict(settings),
+                "data_checksum": one.data.checksum,
+            },
+        }
+        return Update(run.name, status, identity, history, summary | {"status": status, "code": code})
 
 
-def group_of(sweep: Results) -> str:
-    return f"{sweep.name[:100]}-{sweep.id[:6]}"
+def stride_of(description: RunDescription) -> int:
+    """Rounds between two points. It is known before play, and is the same for every seed: a streamed curve
+    is the start of the whole one, and W&B can average seeds only at steps that they share."""
+    return max(1, -(-description.horizon // POINTS))
 
 
-def id_of(sweep: Results, run: str) -> str:
-    """The same wherever the folder is copied to, so that a run is never sent twice."""
-    return hashlib.sha256(f"{sweep.id}/{run}".encode()).hexdigest()[:16]
-
-
-def panel_of(description: RunDescription) -> str:
+def _panel_of(description: RunDescription) -> str:
     """The headline curve is also logged under its environment, which W&B turns into a section of its own."""
     return f"{description.env}/{'relative_ctr' if description.evaluation == 'replay' else 'regret'}"
 
 
-def variants(packs: list[Pack]) -> dict[str, str]:
+def _variants(packs: list[Pack]) -> dict[str, str]:
     """For each run, its agent and whatever else tells it from runs that it must not be averaged with."""
     alike: dict[tuple[str, str], dict[str, dict[str, Any]]] = defaultdict(dict)
     for pack in packs:
@@ -53,38 +119,14 @@ def variants(packs: list[Pack]) -> dict[str, str]:
     return names
 
 
-def payload(sweep: Results, run: str, description: RunDescription, variant: str) -> Payload:
-    record = sweep.record(run)
-    agent, env, data = record["agent"], record["env"], record["data"]
-    settings: dict[str, dict[str, Any]] = defaultdict(dict)
-    for key, value in record["settings"].items():
-        group, _, name = key.partition(".")
-        settings[group][name.strip("_")] = value
-    identity = {
-        "id": id_of(sweep, run),
-        "name": f"{variant} {env} seed={record['seed']}",
-        "group": group_of(sweep),
-        "job_type": agent[:LONGEST_TAG],
-        "tags": [tag[:LONGEST_TAG] for tag in dict.fromkeys([agent, env, *["sample"] * data["sample"]])],
-        "config": {key: record[key] for key in ("agent", "env", "seed", "rounds", "run", "code")}
-        | {"variant": variant, "settings": dict(settings), "data_checksum": data["checksum"]},
-    }
-    totals = {key: value for key, value in record["totals"].items() if value is not None}
-    return Payload(identity, _history(sweep, run, description), totals | {"seconds": record["seconds"]})
-
-
-def _history(sweep: Results, run: str, description: RunDescription) -> list[dict[str, float]]:
-    rounds = sweep.rounds_of(run)
-    replay = description.evaluation == "replay"
-    # Replays end at different rounds, and W&B can average seeds only at steps that they share.
-    stride = (
-        2 ** max(0, len(rounds).bit_length() - POINTS.bit_length())
-        if replay
-        else max(1, -(-len(rounds) // POINTS))
-    )
-    points = np.array([*range(stride, len(rounds), stride), len(rounds)][: len(rounds)], int)
+def _history(rounds: Mapping[str, Any], description: RunDescription, whole: bool) -> list[dict[str, float]]:
+    played, stride = len(rounds["arm"]), stride_of(description)
+    points = np.arange(stride, played + 1, stride)
+    if whole and played % stride:
+        points = np.append(points, played)
     curves = curves_at(points, rounds, description)
-    if (headline := curves.get("relative_ctr" if replay else "regret")) is not None:
-        curves[panel_of(description)] = headline
+    panel = _panel_of(description)
+    if (headline := curves.get(panel.rpartition("/")[2])) is not None:
+        curves[panel] = headline
     columns = {"round": points.tolist()} | {name: values.tolist() for name, values in curves.items()}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -1,30 +1,23 @@
-"""Sends one folder's runs, online or into offline files."""
+"""All that is said to wandb. It is imported late, as that takes over a second."""
 
-import logging
+import math
+import multiprocessing
 import os
-import socket
-import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import chdir, contextmanager, suppress
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, Literal
 
-from bandit_sweep import results
 from bandit_sweep.errors import InputError
-from bandit_sweep.results.folder import Folder
-from bandit_sweep.results.plan import latest_packs
-from bandit_sweep.results.plan_file import read_plans
-from bandit_sweep.tracking.payload import group_of, id_of, panel_of, payload, variants
-
-log = logging.getLogger(__name__)
+from bandit_sweep.tracking.messages import Destination, Update
 
 DEFAULT_PROJECT = "bandit_sweep"
-PROBE_SECONDS = 3
-MIRROR_SECONDS = 15.0  # the longest that a sweep waits for one step
-UPLOAD_SECONDS = 120.0
-AT_ONCE = 16
+AT_ONCE = 16  # runs; starting and finishing one is mostly waiting for the server
+CONFIRM_SECONDS = 5.0  # by which the server's list of runs may lag
+EXIT_CODES = {"finished": 0, "failed": 1, "interrupted": 255}  # the last is wandb's own for Ctrl-C
 
 # The folder has all this already, and gathering it is most of what `wandb.init` costs.
 LEAN: dict[str, Any] = {
@@ -42,135 +35,158 @@ LEAN: dict[str, Any] = {
 
 
 class Sender:
-    def __init__(self, path: Path, project: str | None, entity: str | None) -> None:
-        self.sweep = results.load(path)
-        self.folder = Folder(self.sweep.folder)
-        self.packs = latest_packs(read_plans(self.folder))
-        self.descriptions = {run.name: run.description for pack in self.packs for run in pack.runs}
-        self.variants = variants(self.packs)
-        self.home = self.folder.path / "wandb"
+    """An InputError from it means that the server cannot be used at all, and says why."""
 
+    def __init__(self, destination: Destination, mode: str, root: Path, seconds: int) -> None:
+        """wandb keeps its files under `root`. `seconds` is the patience for one step."""
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # offline must mean offline
         import wandb
 
-        self.wandb = wandb
-        self.settings = wandb.setup(wandb.Settings(silent=True)).settings
-        self.settings.sweep_id = None  # under `wandb agent`, it would force one run id on every run
-        self.project = project or self.settings.project or DEFAULT_PROJECT
-        self.entity = entity or self.settings.entity
+        self._wandb, self._destination, self._root = wandb, destination, root
+        # wandb reads its settings file from the current directory. Where `resume` or `upload` is typed in
+        # one that has none, the sweep's own still holds.
+        files = [Path(wandb.Settings(root_dir=d).settings_workspace) for d in [".", *destination.started_in]]
+        with chdir(next((file.parents[1] for file in files if os.path.isfile(file)), ".")):  # noqa: PTH113
+            chosen: dict[str, Any] = {} if mode == "auto" else {"mode": mode}
+            self._session = wandb.setup(wandb.Settings(silent=True, **chosen))
+        settings = self._session.settings
+        settings.sweep_id = None  # under `wandb agent`, it would force one run id on every run
+        self.mode = {"disabled": "disabled", "offline": "offline", "dryrun": "offline"}.get(
+            settings.mode, "online"
+        )
+        self.project = destination.project or settings.project or DEFAULT_PROJECT
+        self.entity = destination.entity or settings.entity
+        self._seconds = math.ceil(settings.x_graphql_timeout_seconds or seconds)  # WANDB_HTTP_TIMEOUT
+        self._open: dict[str, Any] = {}  # the runs that are streaming, by id
 
-    def mirror(self, runs: Sequence[str], mode: str) -> None:
-        waiting = [run for run in runs if self.folder.rounds_file(run).is_file()]
-        if waiting and mode != "offline" and self._may_go_online(insist=mode == "online"):
-            try:
-                self._connect()
-                entity = self._send_online(waiting, self.folder.path, MIRROR_SECONDS)
-                self._save_workspace(entity, MIRROR_SECONDS)
-            except Exception as error:
-                self._stay_offline(f"W&B failed ({error})")
-        for run in waiting:
-            self._logged(run, "offline", self.folder.path, MIRROR_SECONDS).finish()
+    def logged_in(self) -> bool:
+        """Neither prompts nor touches the network."""
+        return self._wandb.login(prompt=False, verify=False)
 
-    def upload(self) -> int:
-        url = self.settings.base_url
-        if not self._logged_in():
-            raise InputError(f"not logged in to W&B at {url}: run `wandb login`, or set WANDB_API_KEY")
-        entity, there = self._on_server()
-        finished = self.folder.finished()
-        missing = [run for run in self.variants if run in finished and id_of(self.sweep, run) not in there]
-        with tempfile.TemporaryDirectory(
-            ignore_cleanup_errors=True
-        ) as scratch:  # the folder may be read-only
-            self._send_online(missing.copy(), Path(scratch), UPLOAD_SECONDS)
-        if finished:
-            self._save_workspace(entity, UPLOAD_SECONDS)
-        return len(missing)
+    def connect(self, seconds: int | None = None) -> None:
+        """Unless this is asked first, `wandb.init` prompts, or retries for over a minute."""
+        with self._asking():
+            if not self.logged_in():
+                raise InputError("you are not logged in (`wandb login`, or WANDB_API_KEY)")
+            api = self._wandb.Api(timeout=seconds or self._seconds)
+            self.entity = self.entity or api.default_entity
 
-    @property
-    def _offline_note(self) -> Path:
-        """Left by the first job on this machine that gave up, so that later ones lose no time."""
-        return self.home / f"offline-on-{socket.gethostname()}.txt"
+    def on_server(self, state: str, ids: Sequence[str] = ()) -> set[str]:
+        """The ids of the sweep's runs in that state; only those among `ids`, if there are any."""
+        filters = {"group": self._destination.group, "state": state} | ({"name": {"$in": ids}} if ids else {})
+        with self._asking(), suppress(ValueError):  # the project does not exist yet
+            api = self._wandb.Api(timeout=self._seconds)  # a new one, as it keeps its answers
+            return {run.id for run in api.runs(f"{self.entity}/{self.project}", filters, per_page=500)}
+        return set()
 
-    def _may_go_online(self, insist: bool) -> bool:
-        if self._offline_note.exists():
-            return False
-        if not (logged_in := self._logged_in()) and insist:
-            self._stay_offline("wandb.mode=online, but you are not logged in to W&B")
-        return logged_in
+    def send(self, updates: Sequence[Update]) -> dict[str, str]:
+        """Returns the runs that did not arrive, by name, each with the reason."""
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            errors = pool.map(self._send, updates)
+        refused = {update.run: error for update, error in zip(updates, errors, strict=True) if error}
+        # `finish` returns just the same when the server has turned the rows down, so ask the server.
+        for state in ("finished", "failed"):
+            names = {u.id: u.run for u in updates if u.status == state and u.run not in refused}
+            for run_id in self._unconfirmed(state, set(names)):
+                refused[names[run_id]] = f"the server does not show it as {state}"
+        if refused:
+            self.connect()  # raises if the fault is not the runs'
+        return refused
 
-    def _logged_in(self) -> bool:
-        """Touches no network."""
-        self.settings.mode = "online"  # in any other mode, wandb does not look
-        return self.wandb.login(prompt=False, verify=False)
+    def write_offline(self, update: Update) -> None:
+        if update.id in self._open:
+            self._abandon(update.id)
+        self._log(self._start(update, "offline"), update)
 
-    def _connect(self) -> Any:
-        """`wandb.init` would retry for over a minute."""
+    def save_workspace(self) -> None:
+        from bandit_sweep.tracking.workspace import save_workspace
+
+        home = f"{self._session.settings.app_url}/{self.entity}/{self.project}"
+        arguments = (home, self._destination.group, self._destination.panels)
+        with self._asking(), ThreadPool(1) as pool:  # unlike an executor, it leaves a late call behind
+            pool.apply_async(save_workspace, arguments).get(self._seconds)
+
+    def close(self) -> None:
+        """Left to itself, wandb would mark the runs that are still open as finished."""
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            pool.map(self._abandon, [*self._open])
+        self._wandb.teardown(EXIT_CODES["interrupted"])
+
+    def _send(self, update: Update) -> str | None:
         try:
-            return self.wandb.Api(timeout=PROBE_SECONDS)
-        except self.wandb.Error as error:
-            raise InputError(f"W&B cannot be reached, or refuses your login: {error}") from error
+            if update.id not in self._open:
+                self._open[update.id] = self._start(update, "online")
+            self._log(self._open[update.id], update)
+        except Exception as error:
+            self._abandon(update.id)
+            return _reason(error)
+        return None
 
-    def _stay_offline(self, reason: str) -> None:
-        log.warning("%s. This machine logs offline; later, run: upload %s", reason, self.folder.path)
-        self.home.mkdir(exist_ok=True)
-        self._offline_note.write_text(f"{reason}\nDelete this file to try again.\n")
+    def _unconfirmed(self, state: str, ids: set[str]) -> set[str]:
+        deadline = time.monotonic() + CONFIRM_SECONDS
+        while ids and (ids := ids - self.on_server(state, sorted(ids))) and time.monotonic() < deadline:
+            time.sleep(CONFIRM_SECONDS / 5)
+        return ids
 
-    def _send_online(self, waiting: list[str], root: Path, seconds: float) -> str:
-        """Takes runs off `waiting` as they arrive. Returns the entity that they went to."""
-        entity = ""
-        while waiting:
-            # Finishing is mostly waiting for the server, so it overlaps the next runs.
-            with ThreadPoolExecutor(AT_ONCE) as pool:
-                arrivals = []
-                for name in waiting[:AT_ONCE]:
-                    run = self._logged(name, "online", root, seconds)
-                    entity = run.entity
-                    arrivals.append(pool.submit(run.finish))
-            for arrival in arrivals:
-                arrival.result()
-                del waiting[0]
-        return entity
-
-    def _logged(self, name: str, mode: Literal["online", "offline"], root: Path, seconds: float) -> Any:
-        """A W&B run that lacks only its `finish()`."""
-        content = payload(self.sweep, name, self.descriptions[name], self.variants[name])
-        run = self.wandb.init(
-            **content.identity,
+    def _start(self, update: Update, mode: Literal["online", "offline"]) -> Any:
+        run = self._wandb.init(
+            **update.identity,
             project=self.project,
             entity=self.entity,
-            dir=root,
+            dir=self._root,
             mode=mode,
             resume="allow" if mode == "online" else None,
             reinit="create_new",
-            settings=self.wandb.Settings(
-                **LEAN, init_timeout=seconds, finish_timeout=seconds, finish_timeout_raises=True
+            settings=self._wandb.Settings(
+                **LEAN,
+                init_timeout=self._seconds,
+                finish_timeout=self._seconds,
+                finish_timeout_raises=True,
+                x_graphql_retry_wait_max_seconds=4,  # or a busy server gets few tries before the deadline
+                stop_fn=lambda: None,  # the dashboard's button would interrupt this process, and no run
             ),
         )
-        try:
-            arrived = run.step  # an attempt that was cut short is carried on
-            for row in content.history:
-                if row["round"] >= arrived:
-                    run.log(row, step=int(row["round"]), commit=True)
-            run.summary.update(content.summary)
-        except BaseException:
-            run.finish(exit_code=1)  # or it would pass for whole, and never be sent again
-            raise
+        if run.resumed:
+            earlier, code = dict(run.summary.items()), update.summary["code"]
+            if "round" in earlier and earlier.get("code", code) != code:  # W&B's rows cannot be replaced
+                run.summary["other_code_until_round"] = earlier["round"]
+            if "error" in earlier:
+                del run.summary["error"]
         return run
 
-    def _on_server(self) -> tuple[str, set[str]]:
-        """The entity, and the ids of this sweep's runs that arrived whole."""
-        self._connect()
-        api = self.wandb.Api()
-        entity = self.entity or str(api.default_entity)
-        filters = {"group": group_of(self.sweep), "state": "finished"}
-        with suppress(ValueError):  # the project does not exist yet
-            return entity, {run.id for run in api.runs(f"{entity}/{self.project}", filters, per_page=500)}
-        return entity, set()
+    def _log(self, run: Any, update: Update) -> None:
+        logged = run.step  # after a resume it is 0, and wandb itself drops the steps that the server has
+        for row in update.history:
+            if row["round"] >= logged:
+                run.log(row, step=int(row["round"]), commit=True)
+        run.summary.update(update.summary)
+        if update.status != "running":
+            run.finish(EXIT_CODES[update.status])
+            self._open.pop(update.id, None)
 
-    def _save_workspace(self, entity: str, seconds: float) -> None:
-        from bandit_sweep.tracking.workspace import save_workspace
+    def _abandon(self, run_id: str) -> None:
+        """Frees the id. wandb does not after an `init` that failed, and then refuses it as in use."""
+        if run := self._open.pop(run_id, None):
+            with suppress(Exception):
+                run.finish(EXIT_CODES["interrupted"])
+        else:
+            self._session.assert_service().inform_finish(run_id)
 
-        metrics = tuple(dict.fromkeys(panel_of(pack.first) for pack in self.packs))
-        home = f"{self.settings.app_url}/{entity}/{self.project}"
-        with ThreadPool(1) as pool:  # unlike an executor, it leaves a late call behind
-            pool.apply_async(save_workspace, (home, group_of(self.sweep), metrics)).get(seconds)
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:  # wandb has no one class for them
+            url = self._session.settings.base_url
+            raise InputError(f"{url} cannot be reached, or refuses you ({_reason(error)})") from error
+
+
+def _reason(error: BaseException) -> str:
+    """wandb wraps the first cause in advice for a script's author."""
+    if isinstance(error, TimeoutError | multiprocessing.TimeoutError) or isinstance(
+        error.__context__, TimeoutError
+    ):
+        return "no answer in time"
+    return _reason(error.__cause__) if error.__cause__ else str(error).partition("\n")[0] or repr(error)

@@ -2,14 +2,12 @@
 
 import hashlib
 from contextlib import suppress
-from functools import cache
 
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 from wandb_workspaces import expr
 
 
-@cache  # a job asks after every pack
 def save_workspace(project_url: str, group: str, metrics: tuple[str, ...]) -> None:
     """Unless the server has it already, in which case it may hold the user's edits."""
     token = hashlib.sha256(repr((group, metrics)).encode()).hexdigest()[:11]

@@ -1,49 +1,74 @@
-"""Offline runs are read back with W&B's own reader. Online, the only server is a mock on the loopback."""
+"""Sweeps through the real command. Offline runs are read back with W&B's own reader. Online, the only server
+is a mock on the loopback."""
 
 import json
-import shutil
+import signal
 import subprocess
 import sys
 
-import numpy as np
 import pytest
+from mock_wandb import offline_runs, steps
 
 from bandit_sweep import load
-from bandit_sweep.results.folder import Folder
-from bandit_sweep.results.plan import latest_packs
-from bandit_sweep.results.plan_file import read_plans
-from bandit_sweep.tracking import mirror
-from bandit_sweep.tracking.payload import payload
-from benchmarks._made_up import FAILED, PENDING, MadeUpSweep
 
-# One call for each run, as a job makes for each pack.
-JOB = """
-import sys
-from bandit_sweep import results, tracking
-from bandit_sweep.tracking import sender
-sender.MIRROR_SECONDS, sender.PROBE_SECONDS = 4, 2
-for run in results.load(sys.argv[1]).summary["run"]:
-    tracking.mirror(sys.argv[1], [run], {"mode": sys.argv[2], "project": "p", "entity": None})
+# Streams from the first round on. It waits after round 60 until a file `go` appears, and its second lane
+# fails in round 30 while a file `broken` exists.
+AGENT = """
+import time
+from pathlib import Path
+
+import bandit_sweep
+from bandit_sweep.tracking import mirror
+
+mirror.FIRST_LOOK_SECONDS, mirror.LOOK_SECONDS, mirror.LOOK_SHARE, mirror.STOPPING_SECONDS = 0, 0, 1e9, 200
+
+
+class Gated(bandit_sweep.Agent):
+    made = 0
+
+    def __init__(self, rng):
+        self.rng, self.rounds, self.lane = rng, 0, Gated.made
+        Gated.made += 1
+
+    def select(self, context):
+        if self.rounds == 30 and self.lane == Gated.made - 1 and Path("broken").exists():
+            raise ValueError("a broken lane")
+        while self.rounds == 61 and not Path("go").exists():
+            time.sleep(0.01)
+        return self.rng.choice(context.arms)
+
+    def update(self, context, arm, reward):
+        self.rounds += 1
+
+    def state_dict(self):
+        return {"rounds": self.rounds}
+
+    def load_state_dict(self, state):
+        self.rounds = state["rounds"]
 """
+GATED = [
+    "--config-dir",
+    "conf",
+    "agent=gated",
+    "env=wheel",
+    "rounds=200",
+    "seed=0,1",
+    "report=false",
+    "hydra.sweep.dir=out",
+    "-m",
+]
 
 
 @pytest.fixture
-def folder(tmp_path):
-    with MadeUpSweep(tmp_path / "sweep") as sweep:
-        sweep.add("npr", [10, 20, FAILED, PENDING], settings={"model.width": 16})
-        sweep.add("npr", [30], settings={"model.width": 32})
-    return sweep.path
+def home(tmp_path):
+    (tmp_path / "gated.py").write_text(AGENT)
+    (tmp_path / "conf/agent").mkdir(parents=True)
+    (tmp_path / "conf/agent/gated.yaml").write_text("_target_: gated.Gated\n")
+    return tmp_path
 
 
-def job(folder, mode):
-    arguments = [sys.executable, "-c", JOB, folder, mode]
-    done = subprocess.run(arguments, cwd=folder, capture_output=True, text=True, timeout=90)
-    assert done.returncode == 0, done.stderr
-    return done.stderr
-
-
-def offline_runs(folder):
-    return sorted((folder / "wandb").glob("offline-run-*"))
+def streamed_to(server, name, step):
+    return steps(server.by_name().get(name, {"history": []}))[-1:] == [step]
 
 
 def read_back(run):
@@ -62,11 +87,13 @@ def test_without_a_key_a_sweep_is_mirrored_offline_and_nothing_is_contacted(
         "rounds=1001",
         "seed=0,1",
         "report=false",
+        "max_lanes=1",
         f"hydra.sweep.dir={out}",
     ]
     done = command(*arguments, "-m", env=under_wandb_agent)
     assert (done.returncode, server.requests) == (0, 0), done.stderr
-    assert "wandb" not in (done.stdout + done.stderr).lower()
+    (line,) = done.stderr.splitlines()
+    assert "W&B stays offline" in line and "not logged in" in line and f"upload {out}" in line
 
     results, started = load(out), []
     for run in offline_runs(out):
@@ -91,86 +118,75 @@ def test_without_a_key_a_sweep_is_mirrored_offline_and_nothing_is_contacted(
     assert {start["run_group"] for start in started} == {f"out-{results.id[:6]}"}
 
 
-def test_online_then_upload_sends_each_run_and_the_workspace_once(
-    command, server, logged_out, folder, tmp_path
+def test_curves_stream_and_a_stopped_or_failed_run_carries_on_as_the_same_run(
+    command, server, logged_in, home
 ):
-    (tmp_path / "netrc").write_text(
-        f"machine {server.url.removeprefix('http://')} login user password {'0' * 40}\n"
-    )
-    assert job(folder, "auto") == ""
-    assert not offline_runs(folder)
-    sent = {run["displayName"]: run for run in server.runs.values()}
-    assert {name: run["summaries"][-1]["regret"] for name, run in sent.items()} == pytest.approx(
-        {
-            "npr model.width=16 toy seed=0": 10,
-            "npr model.width=16 toy seed=1": 20,
-            "npr model.width=32 toy seed=0": 30,
-        }
-    )
-    (view,) = server.views
-    section = json.loads(view["spec"])["section"]
-    (panel,) = section["panelBankConfig"]["sections"][0]["panels"]
-    assert (
-        panel["config"].items()
-        >= {"groupBy": "variant.value", "groupAgg": "mean", "groupArea": "stderr"}.items()
-    )
-    cut, lost, whole = sent.values()
-    assert panel["config"]["metrics"][0] in whole["history"][0]
-    assert section["runSets"][0]["filters"]["filters"][0]["value"] == whole["groupName"]
+    (home / "broken").touch()
+    names = ["gated wheel seed=0", "gated wheel seed=1"]
+    running = command.start(*GATED, cwd=home, env={"WANDB_PROJECT": "mine"})
+    running.wait_until(lambda: streamed_to(server, names[0], 60) and server.views)
+    running.wait_until(lambda: server.by_name()[names[1]]["state"] == "failed")
+    sound, broken = map(server.by_name().get, names)
+    assert (sound["state"], sound["project"], steps(sound)) == ("running", "mine", [*range(4, 61, 4)])
+    assert "a broken lane" in broken["summaries"][-1]["error"]
 
-    cut.update(state="crashed", history=cut["history"][:20])
-    del server.runs[lost["name"]]
-    moved = shutil.copytree(folder, tmp_path / "on the login node")
-    for expected in ("Uploaded 2 runs", "Uploaded 0 runs"):
-        done = command("upload", moved, "wandb.project=p")
-        assert expected in done.stdout, done.stderr
-    assert [[row["round"] for row in run["history"]] for run in server.runs.values()] == [
-        [*range(2, 101, 2)]
-    ] * 3
-    assert len(server.views) == 1
+    running.send_signal(signal.SIGINT)
+    running.wait_until(lambda: list(home.glob("out/plans/*/stop")))
+    (home / "go").touch()
+    assert (running.wait().returncode, running.stderr) == (130, "")
+    assert (sound["state"], sound["summaries"][-1]["status"]) == ("killed", "interrupted")
+    assert "SIGINT" in sound["summaries"][-1]["error"]
 
+    (home / "broken").unlink()
+    for checkpoint in home.glob("out/work/*.pt"):
+        checkpoint.unlink()  # so the rounds that W&B has are played again
+    done = command("resume", "out", cwd=home, env={"WANDB_PROJECT": "mine"})
+    assert (done.returncode, done.stderr, len(server.runs), len(server.views)) == (0, "", 2, 1)
+    results = load(home / "out")
+    for run, name in zip((sound, broken), results.summary["run"], strict=True):
+        regret = results.rounds_of(name)["regret"].cumsum()
+        assert (run["state"], steps(run)) == ("finished", [*range(4, 201, 4)])
+        assert [row["regret"] for row in run["history"]] == pytest.approx(list(regret[3::4]))
+        assert run["summaries"][-1]["status"] == "finished" and "error" not in run["summaries"][-1]
+    assert not offline_runs(home / "out")
 
-@pytest.mark.parametrize("fault", ["silent", "key refused", "never finishes"])
-def test_a_bad_server_costs_one_try_and_loses_no_run(server, logged_in, folder, fault):
-    server.fault = fault
-    assert job(folder, "online").count("This machine logs offline") == 1
-    assert len(offline_runs(folder)) == 3
-    if fault == "silent":
-        assert server.requests == 1
-        assert job(folder, "auto") == ""  # the next job on this machine does not try at all
-        assert server.requests == 1
+    plain = [word.replace("=out", "=plain") for word in GATED]
+    assert command(*plain[:-1], "wandb.mode=disabled", "-m", cwd=home).returncode == 0
+    for name in results.summary["run"]:
+        assert load(home / "plain").rounds_of(name).equals(results.rounds_of(name))
 
 
-def test_online_without_a_key_warns_once_and_never_prompts(server, logged_out, folder):
-    assert job(folder, "online").count("you are not logged in") == 1
-    assert (len(offline_runs(folder)), server.requests) == (3, 0)
+def test_a_job_that_is_killed_outright_does_not_pass_for_finished(command, server, logged_in, home):
+    running = command.start(*GATED, cwd=home)
+    running.wait_until(lambda: all(streamed_to(server, f"gated wheel seed={seed}", 60) for seed in (0, 1)))
+    running.kill()
+    assert server.reaches(lambda: [run["state"] for run in server.runs.values()] == ["killed"] * 2)
 
 
-@pytest.mark.parametrize(("key", "cause"), [(None, "not logged in"), ("0" * 40, "cannot be reached")])
-def test_upload_says_why_it_cannot(command, server, logged_out, folder, key, cause):
-    server.close()
-    done = command("upload", folder, env={"WANDB_API_KEY": key})
-    assert done.returncode == 2
-    assert cause in done.stderr and "Traceback" not in done.stderr
+def test_wandb_offline_holds_for_every_job_and_is_told_once(command, server, logged_in, tmp_path):
+    (tmp_path / "wandb").mkdir()
+    (tmp_path / "wandb/settings").write_text("[default]\nmode = offline\n")  # as `wandb offline` writes it
+    sweep = [
+        "agent=uniform",
+        "env=wheel",
+        "rounds=5",
+        "seed=0,1",
+        "max_lanes=1",
+        "report=false",
+        "hydra.sweep.dir=out",
+    ]
+    done = command(*sweep, "hydra/launcher=local", "hydra.launcher.n_jobs=2", "-m", cwd=tmp_path)
+    assert (done.returncode, server.requests, len(offline_runs(tmp_path / "out"))) == (0, 0, 2), done.stderr
+    assert "2 jobs" in done.stdout
+    assert (done.stdout + done.stderr).count("W&B stays offline") == 1
 
 
-def test_mirror_never_raises_and_does_nothing_when_disabled(tmp_path, caplog, monkeypatch):
-    options = {"mode": "auto", "project": "p", "entity": None}
-    monkeypatch.setenv("WANDB_MODE", "disabled")
-    mirror(tmp_path / "absent", ["run"], options)
-    assert not caplog.text
-    mirror(tmp_path / "absent", ["run"], options | {"mode": "offline"})
-    assert "W&B was skipped" in caplog.text
+def test_a_relay_that_cannot_run_costs_a_line_and_no_run(command, logged_out, tmp_path):
+    (tmp_path / "wandb.py").write_text("raise ImportError('a broken install')")
+    arguments = ["agent=uniform", "env=wheel", "rounds=5", "report=false"]
+    done = command(*arguments, cwd=tmp_path)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 0 and "W&B was skipped" in line
 
-
-def test_replays_of_different_lengths_share_their_steps(tmp_path):
-    generator = np.random.default_rng(0)
-    clicks = [(generator.random(rounds) < 0.2).astype(float) for rounds in (5000, 5070)]
-    runs = [{"arm": 0 * c, "reward": c, "regret": np.nan * c, "event": np.arange(len(c))} for c in clicks]
-    with MadeUpSweep(tmp_path) as sweep:
-        sweep.add("a", runs, "log", rounds=None, data={"details": {"uniform_ctr": 0.1}})
-    (pack,) = latest_packs(read_plans(Folder(tmp_path)))
-    short, long = (payload(load(tmp_path), run.name, run.description, "a").history for run in pack.runs)
-    assert {row["round"] for row in short[:-1]} <= {row["round"] for row in long}
-    assert short[-1].keys() == {"round", "reward", "relative_ctr", "log/relative_ctr"}
-    assert short[-1]["relative_ctr"] == pytest.approx(clicks[0].mean() / 0.1)
+    done = command(*arguments, cwd=tmp_path, env={"WANDB_MODE": "disabled"})
+    assert (done.returncode, done.stderr) == (0, "")

@@ -39,8 +39,9 @@ class Job:
         # A pack that killed its last job (a crash, no memory) may do so again: let the others finish first.
         waiting.sort(key=lambda pack: PackLock(self.folder, pack.name).was_abandoned())
         # A pack that another job holds is tried again, in case that job dies.
-        while waiting := [pack for pack in waiting if not player.is_stopping() and not player.attempt(pack)]:
-            time.sleep(player.tick)
+        with player.mirror:
+            while waiting := [p for p in waiting if not player.is_stopping() and not player.attempt(p)]:
+                time.sleep(player.tick)
 
     def __call__(self, index: int) -> None:
         with catching() as stop:

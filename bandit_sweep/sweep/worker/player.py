@@ -1,6 +1,5 @@
 """Plays packs for a job: lock one, pick up its checkpoint, play, and write its runs."""
 
-import dataclasses
 import gc
 import time
 import traceback
@@ -27,6 +26,7 @@ from bandit_sweep.sweep.options import read_options
 from bandit_sweep.sweep.worker import checkpoints
 from bandit_sweep.sweep.worker.games import game_of
 from bandit_sweep.sweep.worker.signals import Stop
+from bandit_sweep.tracking.mirror import Mirror
 
 _LARGE_PACK = 1e8  # bytes
 
@@ -45,6 +45,7 @@ class Player:
         self._seconds = 0.0
         self._env: tuple[str, Environment] | None = None  # the last one, by its config
         self.tick = 10.0 if remote else 0.25  # a cluster's file system is shared by many
+        self.mirror = Mirror(folder, plan, self.is_stopping)
         torch.set_num_threads(self._options.threads)
 
     def is_stopping(self) -> bool:
@@ -60,9 +61,11 @@ class Player:
         if not lock.acquire():
             return False
         try:
-            if self._missing(pack):
+            if missing := self._missing(pack):
                 with self._heartbeat(lock):
+                    self.mirror.begin(pack, list(missing))
                     cause = self._settle(pack, lock)
+                    self.mirror.end(cause)
                 if cause:
                     lock.beat(self._round(), cause)
                     return True
@@ -119,13 +122,16 @@ class Player:
         self._game, stop = game, self._stop
         due = time.monotonic() + self._options.checkpoint_seconds
 
-        def pause() -> bool:
+        def should_save() -> bool:
             return stop.cause is not None or time.monotonic() >= due
 
         while True:
             started = working_clock()
-            game.play(pause)
+            game.play(lambda: should_save() or self.mirror.wants_a_look(game.round))
             self._seconds += working_clock() - started
+            if not (game.done or should_save()):
+                self.mirror.look(game.round, game.outcomes)
+                continue
             paused = time.monotonic()
             stopping = stop.cause is not None
             if not game.done and game.agent.resumable:
@@ -136,7 +142,6 @@ class Player:
             due = now + max(self._options.checkpoint_seconds, 10 * (now - paused))
 
     def _write(self, pack: Pack, outcomes: list[Outcome], played: dict[str, object]) -> str | None:
-        written = []
         try:
             for lane, run in self._missing(pack).items():
                 record = pack.planned_record(run) | played
@@ -145,20 +150,11 @@ class Player:
                     write_failure(self._folder, record, error)
                 else:
                     write_run(self._folder, pack.name, record, columns, run.description)
-                    written.append(run.name)
         except OSError as full:  # later packs would fare no better
             self._stop.cause = f"its results could not be written to {self._folder.path}: {full.strerror}"
             warn(f"a job stops, as {self._stop.cause}")
             return self._stop.cause
-        finally:
-            self._mirror(written)
         return None
-
-    def _mirror(self, runs: list[str]) -> None:
-        if runs and self._options.wandb.mode != "disabled":
-            from bandit_sweep.tracking import mirror
-
-            mirror(self._folder.path, runs, dataclasses.asdict(self._options.wandb))
 
     def _round(self) -> int:
         game = self._game
