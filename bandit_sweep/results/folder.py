@@ -12,6 +12,13 @@ from typing import IO, Any
 from bandit_sweep.errors import InputError
 
 FORMAT_VERSION = 2
+_RUN_FILES = ("rounds.parquet", "run.json")
+
+
+class FolderGoneError(OSError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.strerror = "it was moved or deleted"
 
 
 class Folder:
@@ -23,6 +30,7 @@ class Folder:
         self.plans = path / "plans"
         self.failures = path / "failures"
         self.work = path / "work"  # locks, heartbeats, checkpoints and drafts: a finished sweep needs none
+        self._id: str | None = None  # of the sweep that was first found here
 
     @classmethod
     def existing(cls, path: str | os.PathLike[str]) -> "Folder":
@@ -35,21 +43,41 @@ class Folder:
 
     def identity(self) -> dict[str, Any]:
         """The sweep's `id` and `name`, which stay the same when the folder is copied or renamed."""
-        return read_versioned(self.marker)
+        identity = read_versioned(self.marker)
+        self._id = self._id or identity["id"]
+        return identity
+
+    def is_in_place(self) -> bool:
+        """False once the folder has been moved or deleted, even if another sweep has taken its name."""
+        try:
+            return bool(self.identity()["id"] == self._id)
+        except FileNotFoundError:
+            return False
+
+    def check_in_place(self) -> None:
+        """Asked before writing: what went to the old path would belong to no sweep, or to another."""
+        if not self.is_in_place():
+            advice = "If it was moved, its finished runs are safe there, and `resume NEW_PATH` plays the rest"
+            raise FolderGoneError(f"{self.path} was moved or deleted during the sweep. {advice}")
 
     def mark(self) -> None:
         if not self.marker.exists():
             identity = {"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex, "name": self.path.name}
+            self.path.mkdir(parents=True, exist_ok=True)
             write_json(self.marker, identity)
+        self.identity()
 
     def finished(self) -> set[str]:
-        return {name for name in names_in(self.runs) if not name.startswith(".")}
+        return {run for run in names_in(self.runs) if not self.missing_files(run)}
+
+    def missing_files(self, run: str) -> list[str]:
+        return [name for name in _RUN_FILES if not (self.runs / run / name).exists()]
 
     def failed(self) -> set[str]:
         return json_stems_in(self.failures)
 
     def is_settled(self, run: str) -> bool:
-        return (self.runs / run).exists() or self.failure_file(run).exists()
+        return not self.missing_files(run) or self.failure_file(run).exists()
 
     def record(self, run: str) -> dict[str, Any]:
         return read_versioned(self.runs / run / "run.json")
@@ -62,19 +90,26 @@ class Folder:
 
     def add_run(self, record: dict[str, Any], parquet: bytes, pack: str) -> None:
         """The run appears whole, by one rename, or not at all."""
+        self.check_in_place()
         run = self.runs / record["run"]
         draft = _draft_of(self.work / pack)
         try:
-            draft.mkdir(parents=True)
-            for name, content in {"rounds.parquet": parquet, "run.json": _encode(record)}.items():
+            for directory in (self.work, self.runs, draft):
+                directory.mkdir(exist_ok=True)
+            for name, content in zip(_RUN_FILES, (parquet, _encode(record)), strict=True):
                 with _synced(draft / name) as file:
                     file.write(content)
-            self.runs.mkdir(exist_ok=True)
-            draft.rename(run)
+            if run.is_dir() and self.missing_files(run.name):  # it may hold files of the user's too
+                (run / "run.json").unlink(missing_ok=True)  # so that it is whole only with both new files
+                for name in _RUN_FILES:
+                    (draft / name).replace(run / name)
+            else:
+                draft.rename(run)
         except OSError:
-            shutil.rmtree(draft, ignore_errors=True)
-            if not run.is_dir():  # otherwise another job was first, with the same run
+            if self.missing_files(run.name):  # otherwise another job was first, with the same run
                 raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def names_in(directory: Path) -> list[str]:
@@ -88,7 +123,7 @@ def json_stems_in(directory: Path) -> set[str]:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(exist_ok=True)  # not its parents: a folder that was moved must not be made anew
     draft = _draft_of(path)
     try:
         with _synced(draft) as file:

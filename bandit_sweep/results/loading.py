@@ -60,7 +60,7 @@ class Results:
 
     def record(self, run: str) -> dict[str, Any]:
         """A run's run.json. For an unfinished run, what was planned, and `error` if it failed."""
-        if "_runs" not in vars(self) and self._folder.rounds_file(run).is_file():
+        if "_runs" not in vars(self) and not self._folder.missing_files(run):
             return self._folder.record(run)  # one run of thousands needs no look at the others
         if run not in self._runs:
             raise InputError(f"{self.folder} has no run called {run}")

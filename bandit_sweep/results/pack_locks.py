@@ -45,6 +45,7 @@ class PackLock:
             return None
 
     def acquire(self) -> bool:
+        self._folder.check_in_place()
         beat = self.heartbeat()
         if beat and beat.fresh and beat.host != socket.gethostname():
             return False
@@ -74,6 +75,7 @@ class PackLock:
 
     def beat(self, round: int, stopped: str | None = None) -> None:
         with suppress(OSError):  # a full disk is reported where it costs results
+            self._folder.check_in_place()
             write_json(self._heartbeat, vars(Heartbeat(socket.gethostname(), time.time(), round, stopped)))
 
     def clear(self) -> None:

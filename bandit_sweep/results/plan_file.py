@@ -19,6 +19,7 @@ def write_plan(folder: Folder, plan: Plan) -> None:
     descriptions = {run.description.name: run.description for pack in plan.packs for run in pack.runs}
     packs = [vars(p) | {"runs": [[run.description.name, run.seed] for run in p.runs]} for p in plan.packs]
     stored = {"packs": packs, "descriptions": [*map(dataclasses.asdict, descriptions.values())]}
+    folder.plans.mkdir(exist_ok=True)
     write_json(plan.home(folder) / "plan.json", {"format_version": FORMAT_VERSION} | vars(plan) | stored)
 
 
@@ -77,4 +78,7 @@ def _from_version_1(plan: Stored) -> Stored:
         )
         runs = [[pack["setting"], seed] for seed in pack["seeds"]]
         packs.append({key: pack[key] for key in ("name", "sources", "code", "command")} | {"runs": runs})
+    wandb = plan["options"]["wandb"]
+    if wandb["project"] == "bandit_sweep" and not any("wandb.project=" in pack["command"] for pack in packs):
+        wandb["project"] = None  # it was the default, which must not outrank wandb's own settings
     return plan | {"descriptions": descriptions, "packs": packs}

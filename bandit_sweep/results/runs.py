@@ -35,6 +35,7 @@ def write_run(
 
 
 def write_failure(folder: Folder, record: dict[str, Any], error: str) -> None:
+    folder.check_in_place()
     write_json(folder.failure_file(record["run"]), {"code": record["code"], "error": error})
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bandit_sweep.config.description import RunDescription
-from bandit_sweep.results.folder import Folder, read_json
+from bandit_sweep.results.folder import Folder, names_in, read_json
 from bandit_sweep.results.pack_locks import PackLock, started_packs
 from bandit_sweep.results.plan import Pack, Plan, PlannedRun, latest_packs
 from bandit_sweep.results.plan_file import read_plans
@@ -40,10 +40,13 @@ def run_statuses(folder: Folder, plans: list[Plan] | None = None) -> list[RunSta
     # A pack's runs appear before its heartbeat goes, so looking in this order misses neither.
     playing = {pack: _playing(PackLock(folder, pack)) for pack in started_packs(folder)}
     settled = dict.fromkeys(folder.failed(), "failed") | dict.fromkeys(folder.finished(), "finished")
+    present = set(names_in(folder.runs))
     runs = []
     for pack in latest_packs(read_plans(folder) if plans is None else plans):
         for run in pack.runs:
             state = (settled[run.name], 0, None) if run.name in settled else playing.get(pack.name, _PENDING)
+            if state is _PENDING and run.name in present and (lost := folder.missing_files(run.name)):
+                state = ("interrupted", 0, f"it had finished, but has lost its {' and '.join(lost)}")
             runs.append(RunStatus(run.name, run.description, run.seed, pack, *state))
     return runs
 

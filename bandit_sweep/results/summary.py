@@ -25,13 +25,18 @@ COLUMNS = (
 
 def summary_rows(folder: Folder, runs: list[RunStatus]) -> list[dict[str, Any]]:
     """All with the same columns, and None for an empty cell."""
-    cells = {name: _cells(one) for name, one in {r.description.name: r.description for r in runs}.items()}
-    replayed = any(run.description.evaluation == "replay" for run in runs)
-    columns = [*COLUMNS, *["relative_ctr"] * replayed, *sorted(varying(cells.values()))]
+    descriptions = {run.description.name: run.description for run in runs}
+    cells = {name: _cells(one) for name, one in descriptions.items()}
+    columns = [*COLUMNS, *["relative_ctr"] * any(one.evaluation == "replay" for one in descriptions.values())]
+    contents = {(one.env, *one.paths.values(), one.data.checksum) for one in descriptions.values()}
+    if len({content[:-1] for content in contents}) < len(contents):  # a file was edited between commands
+        columns.append("data_checksum")
+    columns += sorted(varying(cells.values()))
     rows = []
     for run in runs:
         record = folder.record(run.name) if run.status == "finished" else run.planned_record()
-        row = record | record.get("totals", {}) | cells[run.description.name] | {"status": run.status}
+        row = record | record.get("totals", {}) | cells[run.description.name]
+        row |= {"status": run.status, "data_checksum": run.description.data.checksum[:12] or None}
         rows.append({column: row.get(column) for column in columns})
     return rows
 
@@ -41,6 +46,7 @@ def write_summary(folder: Folder, runs: list[RunStatus]) -> None:
     csv.writer(text).writerows(
         map(inert, row) for row in [rows[0] if rows else COLUMNS, *map(dict.values, rows)]
     )
+    folder.check_in_place()
     with replacing(folder.summary) as file:
         file.write(text.getvalue().encode(errors="backslashreplace"))
 
