@@ -1,5 +1,6 @@
 """Stopping, killing and resuming, through the command."""
 
+import hashlib
 import json
 import random
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from sweeping import QUIET, bits, furthest_round, records, refused, statuses, succeeded
 
 from bandit_sweep import load
+from bandit_sweep.results.folder import Folder
 
 TWO_SEEDS = ("seed=0,1", "rounds=300", "update.every=7")
 
@@ -256,3 +258,44 @@ def test_resume_cannot_change_the_runs(sweep, command, lab):
     succeeded(sweep("agent=uniform", "rounds=5"))
     assert "rounds cannot change" in refused(command("resume", lab / "out", "rounds=9", *QUIET))
     assert "no such key" in refused(command("resume", lab / "out", "hydra.launcher.partition=gpu"))
+
+
+@pytest.mark.parametrize("successor", [False, True])
+def test_a_folder_that_is_renamed_during_play_fails_aloud_and_loses_nothing(sweep, command, lab, successor):
+    arguments = ("agent=counter", "agent.offset=0,1", "rounds=300")
+    running = held(sweep, lab, *arguments)
+    (lab / "out").rename(lab / "moved")
+    if successor:
+        Folder(lab / "out").mark()
+    (lab / "slow").unlink()
+    assert running.wait().returncode == 1
+    assert "was moved or deleted during the sweep" in running.stderr
+    assert "Traceback" not in running.stderr
+    assert [path.name for path in lab.glob("out/**/*")] == ["sweep.json"] * successor
+    succeeded(command("resume", "moved", cwd=lab))
+    assert bits(lab / "moved") == undisturbed(sweep, lab, *arguments)
+
+
+def test_a_run_that_has_lost_a_file_is_named_and_played_again(sweep, command, lab):
+    succeeded(sweep("agent=counter", "seed=0,1,2", "rounds=20"))
+    before = bits(lab / "out")
+    first, second, _ = sorted((lab / "out" / "runs").iterdir())
+    (first / "run.json").unlink()
+    (second / "rounds.parquet").rename(second / "mine.parquet")
+    printed = succeeded(command("status", lab / "out")).stdout
+    assert all(words in printed for words in ("1 finished", "lost its run.json", "lost its rounds.parquet"))
+    assert len(load(lab / "out").rounds) == 20
+    succeeded(command("resume", lab / "out"))
+    assert bits(lab / "out") == before
+    assert len(records(lab / "out")) == 3
+    assert (second / "mine.parquet").exists()
+
+
+def test_the_summary_tells_a_files_contents_apart(sweep, lab):
+    checksums = []
+    for rows in ("1,a\n2,b\n3,a\n3,b\n", "5,a\n2,b\n3,a\n3,b\n"):
+        (lab / "table.csv").write_text("x,y\n" + rows * 5)
+        checksums.append(hashlib.sha256((lab / "table.csv").read_bytes()).hexdigest()[:12])
+        succeeded(sweep("agent=uniform", "env=table", "env.path=table.csv", "env.label=y"))
+        assert ("data_checksum" in load(lab / "out").summary) == (len(checksums) == 2)
+    assert pd.read_csv(lab / "out" / "summary.csv", dtype=str)["data_checksum"].tolist() == checksums
