@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from bandit_sweep.core.periodic import periodically
 from bandit_sweep.core.progress import progress_bar
-from bandit_sweep.results.folder import Folder
+from bandit_sweep.results.folder import Folder, names_in
 from bandit_sweep.results.pack_locks import PackLock, started_packs
 from bandit_sweep.results.plan import Pack
 
@@ -39,7 +39,7 @@ class SweepProgress:
 
     def _measure(self) -> tuple[float, int]:
         started = started_packs(self._folder)
-        settled = self._folder.finished() | self._folder.failed()
+        settled = {*names_in(self._folder.runs)} | self._folder.failed()
         work, runs = 0.0, 0
         for pack in self._packs:
             over = sum(run.name in settled for run in pack.runs)

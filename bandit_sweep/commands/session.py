@@ -105,6 +105,7 @@ class Session:
         return stop
 
     def _conclude(self, folder: Folder, stop: Stop, wanted: set[str] | None) -> int:
+        folder.check_in_place()
         runs = show_status(folder)
         unsettled = {run.pack.name for run in runs if run.status not in ("finished", "failed")}
         for pack in started_packs(folder) & {run.pack.name for run in runs} - unsettled:

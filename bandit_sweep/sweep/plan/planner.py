@@ -3,7 +3,7 @@
 import dataclasses
 from collections import defaultdict
 
-from bandit_sweep.config.build import build_agent
+from bandit_sweep.config.build import build_agent, lane_keys
 from bandit_sweep.config.describe import Describer
 from bandit_sweep.config.description import RunDescription, digest
 from bandit_sweep.errors import InputError
@@ -14,7 +14,7 @@ from bandit_sweep.sweep.compose.grids import Grid
 
 
 class Planner(Describer):
-    """Gives a `Pack` for each description, holding all its seeds: `packing` cuts them to size."""
+    """Gives a `Pack` for all runs that can be lanes of one computation: `packing` cuts them to size."""
 
     def __init__(self, command: str) -> None:
         super().__init__()
@@ -34,7 +34,10 @@ class Planner(Describer):
             else:
                 description = self.describe(variant.choices, variant.config, variant.tuned)
                 alike[description.name].append((description, variant.seeds))
-        packs = [self._pack(same) for same in alike.values()]
+        together: dict[str, list[PlannedRun]] = defaultdict(list)
+        for runs in map(_merged, alike.values()):
+            together[_what_lanes_share(runs[0].description)] += runs
+        packs = [self._pack(runs) for runs in together.values()]
         if not self.unchecked:
             self._warn_of_unused(typed, packs)
         return packs
@@ -52,11 +55,10 @@ class Planner(Describer):
             agent = variant.choices["agent"]
             self.warnings[f"agent={agent} cannot save its state: if stopped, it restarts from round 0"] = None
 
-    def _pack(self, same: list[tuple[RunDescription, list[int]]]) -> Pack:
-        description = dataclasses.replace(same[0][0], tuned=sorted({k for one, _ in same for k in one.tuned}))
-        runs = [PlannedRun(description, seed) for seed in sorted({s for _, seeds in same for s in seeds})]
-        sources = code_digests.sources(description.settings)
-        return Pack(description.name, runs, sources, digest(sources), self._command)
+    def _pack(self, runs: list[PlannedRun]) -> Pack:
+        first = runs[0].description
+        sources = code_digests.sources(first.settings)
+        return Pack(first.name, runs, sources, digest(sources), self._command)
 
     def _warn_of_unused(self, typed: Grid, packs: list[Pack]) -> None:
         used = {key for pack in packs for key in pack.first.settings}
@@ -64,3 +66,16 @@ class Planner(Describer):
             of_agent = key.startswith(("agent.", "model.", "update.")) and "prefers" not in key
             if of_agent and ".".join(key.split(".")[:2]) not in used:
                 self.warnings[f"{axis} changes nothing, as no agent of this sweep uses {key}"] = None
+
+
+def _merged(same: list[tuple[RunDescription, list[int]]]) -> list[PlannedRun]:
+    """Variants of one name play alike, so each of their seeds is played once."""
+    description = dataclasses.replace(same[0][0], tuned=sorted({k for one, _ in same for k in one.tuned}))
+    return [PlannedRun(description, seed) for seed in sorted({s for _, seeds in same for s in seeds})]
+
+
+def _what_lanes_share(run: RunDescription) -> str:
+    """A digest of all but the values in which the agent's lanes may differ."""
+    free = lane_keys(build_agent(run.config))
+    fixed = {key: None if key in free else value for key, value in run.settings.items()}
+    return digest([run.agent, run.env, run.data.checksum, run.rounds, vars(run.cost), fixed])

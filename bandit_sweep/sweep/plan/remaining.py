@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
-from bandit_sweep.config.description import digest
+from bandit_sweep.config.description import RunDescription, digest
 from bandit_sweep.core.messages import count, warn
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder, read_json
@@ -37,11 +37,10 @@ class FolderState:
         """A pack that was planned before keeps its members; only further runs make new packs."""
         packs = []
         for whole in wholes:
+            wanted = {run.description.name: run.description for run in whole.runs}
             known = [self._runs[run.name] for run in whole.runs if run.name in self._runs]
             for old in {run.pack.name: run.pack for run in known}.values():
-                tuned = sorted({*old.first.tuned, *whole.first.tuned})
-                description = dataclasses.replace(whole.first, tuned=tuned)
-                runs = [PlannedRun(description, seed) for seed in old.seeds]
+                runs = [PlannedRun(_renewed(one, wanted, whole.first), seed) for one, seed in old.runs]
                 packs.append(dataclasses.replace(whole, name=old.name, runs=runs))
             if further := [run for run in whole.runs if run.name not in self._runs]:
                 packs += packer.cut(dataclasses.replace(whole, runs=further))
@@ -93,3 +92,10 @@ class FolderState:
             warn(f"{news}; they are kept, and each run records its code")
         elif names:
             warn(f"{news} the last plan; no run had finished with the old code, and the new is used")
+
+
+def _renewed(old: RunDescription, wanted: dict[str, RunDescription], mate: RunDescription) -> RunDescription:
+    """A pack's member as today's command has it. One that it does not ask for reads its mate's files."""
+    if new := wanted.get(old.name):
+        return dataclasses.replace(new, tuned=sorted({*old.tuned, *new.tuned}))
+    return dataclasses.replace(old, config=old.config | {"env": mate.config["env"]}, paths=mate.paths)
