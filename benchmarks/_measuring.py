@@ -1,22 +1,26 @@
 """CPU time of the engine's loop and of whole commands, on one thread."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 import torch
 
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.build import build_agent, build_env
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.periodic import periodically
 from bandit_sweep.engine import Game, new_game
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, LiveEnvironment
+
+CHECKOUT = Path(__file__).parents[1]
 
 # The network and steps of every comparison with a loop or a peer, whatever the agent's defaults are.
 COMMON = {
@@ -42,7 +46,7 @@ class Cost(NamedTuple):
 class Usage(NamedTuple):
     cpu_seconds: float
     wall_seconds: float
-    gigabytes: float  # of its largest process
+    gigabytes: float  # of all its processes together
 
 
 def names(group: str) -> list[str]:
@@ -80,19 +84,28 @@ def classification_rounds(env: str, seed: int, rounds: int) -> Iterator[tuple[to
             yield block.contexts(step).x[0, 0], rewards
 
 
-def command(*arguments: str) -> Usage:
+def command(*arguments: str, checkout: Path = CHECKOUT) -> Usage:
     """Run `python -m bandit_sweep`. Its children's CPU time counts once it has waited for them."""
-    started = time.perf_counter()
+    # As for a user, bytecode is kept from one command to the next.
+    variables = os.environ | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": ""}
+    started, sums = time.perf_counter(), [0]
     with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-m", "bandit_sweep", *arguments], stdout=output, stderr=output
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        line = [sys.executable, "-m", "bandit_sweep", *arguments]
+        process = psutil.Popen(line, stdout=output, stderr=output, cwd=checkout, env=variables)
+        with periodically(0.5, lambda: sums.append(_memory_of_family(process))):
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
             output.seek(0)
             sys.exit(output.read())
-    return Usage(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss / 1e6)
+    gigabytes = max(usage.ru_maxrss / 1e6, max(sums) / 1e9)
+    return Usage(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, gigabytes)
+
+
+def _memory_of_family(process: psutil.Process) -> int:
+    try:
+        return sum(one.memory_info().rss for one in (process, *process.children(recursive=True)))
+    except psutil.Error:  # one has just ended
+        return 0
 
 
 def verdict(figure: float, target: float, unit: str = "x", at_least: bool = True) -> str:

@@ -42,7 +42,7 @@ def main() -> None:
     print(f"plain nn.Module loop      {plain}")
     print(f"1 seed, loop alone        {alone}  {verdict(lead(alone), 20)}")
     print(f"{SEEDS} seeds, loop alone      {packed}  {lead(packed):.1f}x")
-    print(f"{SEEDS} seeds, whole command   {whole}  {verdict(lead(whole), 80)}")
+    print(f"{SEEDS} seeds, whole command   {whole}  {verdict(lead(whole), 150)}")
     print(
         f"  {usage.cpu_seconds:.1f} s in all; memory {verdict(usage.gigabytes, 1.5, ' GB', at_least=False)}"
     )
