@@ -51,6 +51,8 @@ class Player:
     def is_stopping(self) -> bool:
         if self._stop.cause is None and (self._stop_file.exists() or self._is_orphan()):
             self._stop.cause = "the command that started it was stopped"
+        if self._stop.cause is None and not self._folder.is_in_place():
+            self._stop.cause = "its folder was moved or deleted"
         return self._stop.cause is not None
 
     def attempt(self, pack: Pack) -> bool:
@@ -134,7 +136,7 @@ class Player:
                 continue
             paused = time.monotonic()
             stopping = stop.cause is not None
-            if not game.done and game.agent.resumable:
+            if not game.done and game.agent.resumable and self._folder.is_in_place():
                 checkpoints.save(lock.checkpoint, pack, game, self._seconds)
             if game.done or stopping:
                 return game
