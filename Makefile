@@ -34,7 +34,7 @@ test-hydra-next: install
 		'hydra-submitit-launcher>=1.4.0.dev0' 'hydra-joblib-launcher>=1.4.0.dev0'
 	PYTHONPATH=$(CURDIR)/.venv/hydra-next $(BIN)/python -m pytest -q tests/sweep/test_command.py tests/sweep/test_expansion.py
 
-BENCHMARKS ?= speed peers agents study planning large_report large_files
+BENCHMARKS ?= release speed peers agents planning large_report large_files
 
 bench: install
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
