@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from bandit_sweep.errors import InputError
 
 _SETTLED_NS = 2 * 10**9  # a younger file could change again without its time stamps moving
+_ALWAYS_CHECKED = 2**26  # bytes; a larger array is checked only if its file was touched after it was built
 
 
 def cache_root() -> Path:
@@ -62,14 +64,17 @@ class Writer:
         self.scratch = folder / "scratch"  # for the builder's own files; removed afterwards
         self.scratch.mkdir(parents=True)
         self.layout: dict[str, tuple[str, list[int]]] = {}  # each array's dtype and shape
+        self.crc32: dict[str, int] = {}
 
     def append(self, name: str, rows: NDArray[Any]) -> None:
         """Extend the array `name` along its first axis: once with all of it, or piece by piece."""
         dtype, shape = self.layout.setdefault(name, (rows.dtype.str, [0, *rows.shape[1:]]))
         if rows.dtype.hasobject or (rows.dtype.str, list(rows.shape[1:])) != (dtype, shape[1:]):
             raise TypeError(f"{name} holds {dtype} {shape} and cannot take {rows.dtype} {rows.shape}")
+        rows = np.ascontiguousarray(rows)
         with (self._folder / name).open("ab") as file:
-            file.write(np.ascontiguousarray(rows).data)
+            file.write(rows.data)
+        self.crc32[name] = zlib.crc32(rows.data, self.crc32.get(name, 0))
         shape[0] += len(rows)
 
     def read(self, name: str) -> NDArray[Any]:
@@ -78,7 +83,7 @@ class Writer:
 
     def discard(self, name: str) -> None:
         """Drop an array that only the first pass needed."""
-        del self.layout[name]
+        del self.layout[name], self.crc32[name]
         (self._folder / name).unlink()
 
 
@@ -96,7 +101,8 @@ def cached(kind: str, key: Mapping[str, Any], build: Callable[[Writer], Mapping[
         writer = Writer(draft)
         facts = build(writer)
         shutil.rmtree(writer.scratch)
-        (draft / "index.json").write_text(json.dumps({"key": key, "arrays": writer.layout, "facts": facts}))
+        index = {"key": key, "arrays": writer.layout, "crc32": writer.crc32, "facts": facts}
+        (draft / "index.json").write_text(json.dumps(index))
         for path in draft.iterdir():
             with path.open("rb+") as file:
                 os.fsync(file.fileno())  # or a crash could keep the rename and lose the bytes
@@ -128,9 +134,26 @@ def writing(target: Path) -> Iterator[Path]:
 
 
 def _open(folder: Path) -> CacheEntry:
+    """Raises OSError or ValueError if the entry is absent or damaged."""
     index = json.loads((folder / "index.json").read_text())
     arrays = {name: _map(folder / name, *layout) for name, layout in index["arrays"].items()}
+    built = (folder / "index.json").stat().st_mtime_ns
+    for name, array in arrays.items():
+        stat, crc32 = (folder / name).stat(), index.get("crc32", {}).get(name)
+        touched = max(stat.st_mtime_ns, stat.st_ctime_ns) > built
+        # An entry of version 0.1.0 has no sums, and is trusted while it is untouched.
+        suspect = touched or (crc32 is not None and array.nbytes <= _ALWAYS_CHECKED)
+        if suspect and _crc32(folder / name) != crc32:
+            raise ValueError(f"{name} is damaged")
     return CacheEntry(arrays, index["facts"])
+
+
+def _crc32(path: Path) -> int:
+    crc32 = 0
+    with path.open("rb") as file:
+        while piece := file.read(2**20):
+            crc32 = zlib.crc32(piece, crc32)
+    return crc32
 
 
 def _map(path: Path, dtype: str, shape: list[int]) -> NDArray[Any]:

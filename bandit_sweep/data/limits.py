@@ -7,3 +7,5 @@ WIDTH = 10_000  # features of a context, once encoded; also columns of a file
 LINE = 1_000_000  # characters
 REWARD = 1e15  # in size; networks square it in float32
 PROPENSITY = 1e-100  # the least; its inverse is squared
+
+BATCH_CELLS = 2**21  # of a table, held in memory at once

@@ -1,9 +1,8 @@
 """Finds a publisher's file: in the data folder, else in the cache, else by a checked download."""
 
 import os
-import sys
-import tarfile
-import zipfile
+import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bandit_sweep.data.cache import cache_root, checksum, writing
+from bandit_sweep.data.download import DownloadError, fetch, unpack
 from bandit_sweep.errors import InputError
 
 COMPRESSED = (".gz", ".Z")
-_TIMEOUT_SECONDS = 20  # of silence, not for the whole download
+_IN_ARCHIVE = re.compile(r"(.+\.(?:zip|tar|tgz|tar\.gz))#(.+)")
+_PAUSES = (0, 1, 4)  # seconds before each round of attempts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +24,16 @@ class Source:
 
     name: str  # its path in the data folder
     sha256: str | None = None  # None where no checksum was ever published
-    urls: tuple[str, ...] = ()  # tried in order
+    text_sha256: str | None = None  # of a compressed file's contents, which survive repacking
+    urls: tuple[str, ...] = ()  # tried in order; `all.zip#toy.data` is a file inside an archive
     member: str | None = None  # its path in the zip or tar archive that `urls` serve
     archive_sha256: str | None = None
     page: str | None = None  # where to get it by hand, if there are no `urls`
+
+    def addresses(self) -> dict[str, str | None]:
+        """What to fetch, and the file's path in it if it is an archive."""
+        inside = {url: None if self.member else _IN_ARCHIVE.fullmatch(url) for url in self.urls}
+        return dict((found[1], found[2]) if found else (url, self.member) for url, found in inside.items())
 
 
 class File(NamedTuple):
@@ -34,6 +41,7 @@ class File(NamedTuple):
     path: Path
     sha256: str
     publishers: bool | None  # whether these are the publisher's bytes; None if nothing can tell
+    unchecked_download: bool = False  # it is as it arrived, and no checksum is published
 
     def record(self) -> dict[str, Any]:
         """An item of `DataDescription.files`."""
@@ -52,7 +60,7 @@ def find(source: Source) -> Path | None:
 
 def downloads(sources: Sequence[Source]) -> list[str]:
     """The addresses that `locate` would fetch."""
-    return list(dict.fromkeys(source.urls[0] for source in sources if source.urls and not find(source)))
+    return list(dict.fromkeys(next(iter(one.addresses())) for one in sources if one.urls and not find(one)))
 
 
 def locate(sources: Sequence[Source]) -> list[File]:
@@ -61,10 +69,13 @@ def locate(sources: Sequence[Source]) -> list[File]:
     for source in sources:
         path = find(source) or _download(source, sources)
         sha256 = checksum(path)
-        known = source.sha256
+        known, arrived = source.sha256, False
         if known is None and _receipt(source).is_file():
             known = _receipt(source).read_text()
-        files.append(File(source.name, path, sha256, None if known is None else sha256 == known))
+            arrived = (
+                sha256 == known and path.is_relative_to(cache_root() / "data") and not source.archive_sha256
+            )
+        files.append(File(source.name, path, sha256, None if known is None else sha256 == known, arrived))
     return files
 
 
@@ -80,7 +91,13 @@ def doubts(records: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def damaged(file: File, fault: str) -> InputError:
-    return InputError(f"{file.path} is cut off or not in the publisher's format ({fault}): get a new copy")
+    """Also discards a download that only its reader could check, so that the next command fetches it anew."""
+    advice = "get a new copy"
+    if file.unchecked_download:
+        with suppress(OSError):
+            file.path.unlink()
+            advice = "the download is discarded, so run the command again"
+    return InputError(f"{file.path} is cut off or not in the publisher's format ({fault}): {advice}")
 
 
 def _folders() -> list[Path]:
@@ -96,8 +113,8 @@ def _receipt(source: Source) -> Path:
 def _download(source: Source, companions: Sequence[Source]) -> Path:
     """An archive is fetched once for all the `companions` that it holds."""
     folder, *fallback = _folders()
-    what = f"{source.member} from " if source.member else ""
-    origin = source.urls[0] if source.urls else source.page or "its publisher"
+    origin, member = next(iter(source.addresses().items()), (source.page or "its publisher", source.member))
+    what = f"{member} from " if member else ""
     advice = f"get {what}{origin} and save it as {folder / source.name}"
     if fallback and not folder.is_dir():
         raise InputError(f"BANDIT_SWEEP_DATA={folder} is not a folder: correct it, or {advice}")
@@ -106,59 +123,51 @@ def _download(source: Source, companions: Sequence[Source]) -> Path:
     if not source.urls:
         raise InputError(f"{source.name} cannot be downloaded automatically: {advice}")
 
-    target = cache_root() / "data" / source.name
-    with writing(target) as draft:
-        if target.is_file():  # another process fetched it while this one waited
-            return target
-        try:
-            served = _retrieve(source, draft)
-        except (OSError, ValueError) as error:  # requests' errors are OSErrors; pooch's mismatch is the other
-            cause = "its checksum is wrong" if type(error) is ValueError else _cause(error)
-            raise InputError(f"{source.name} could not be downloaded ({cause}): {advice}") from None
-        if source.member is None:
-            _keep(source, served)
-        else:
-            wanted = [other for other in companions if other.urls == source.urls and not find(other)]
-            _unpack(served, wanted)
-    return target
+    with writing(cache_root() / "data" / source.name) as draft:
+        if found := find(source):  # another process fetched it while this one waited
+            return found
+        faults: dict[str, DownloadError] = {}
+        for pause in _PAUSES:
+            urls = [url for url in source.addresses() if url not in faults or not faults[url].lasting]
+            time.sleep(pause if urls else 0)
+            for url in urls:
+                try:
+                    return _fetch_from(url, source, companions, draft)
+                except DownloadError as fault:
+                    faults[url] = fault
+    causes = [f"{url}: {fault}" if len(faults) > 1 else str(fault) for url, fault in faults.items()]
+    raise InputError(f"{source.name} could not be downloaded ({'; '.join(causes)}): {advice}")
 
 
-def _retrieve(source: Source, into: Path) -> Path:
-    import pooch
-
-    pooch.get_logger().setLevel("WARNING")
-    sha256 = source.archive_sha256 if source.member else source.sha256
-    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=2**20)
-    for url in source.urls:
-        if sys.stderr.isatty():
-            print(f"Downloading {url}", file=sys.stderr)
-        try:
-            return Path(pooch.retrieve(url, sha256, fname="served", path=into, downloader=downloader))
-        except (OSError, ValueError) as error:
-            failure = error
-    raise failure
-
-
-def _cause(error: Exception) -> str:
-    response = getattr(error, "response", None)
-    if response is not None:
-        return f"HTTP {response.status_code}"
-    return getattr(error, "strerror", None) or "no connection, or a broken one"
-
-
-def _unpack(path: Path, sources: Sequence[Source]) -> None:
-    import pooch
-
-    extractor = pooch.Unzip if zipfile.is_zipfile(path) else pooch.Untar
-    with suppress(tarfile.TarError, zipfile.BadZipFile):
-        extractor([source.member for source in sources], "members")(str(path), "download", None)
-    for source in reversed(sources):  # the one whose lock is held appears last
-        if not (member := path.parent / "members" / str(source.member)).is_file():
-            raise InputError(f"{source.urls[0]} is not an archive that holds {source.member}")
-        _keep(source, member)
+def _fetch_from(url: str, source: Source, companions: Sequence[Source], draft: Path) -> Path:
+    served = draft / "served"
+    fetch(url, served, source.name)
+    if source.addresses()[url] is None:
+        return _keep(source, served)
+    vouched = bool(source.member and source.archive_sha256)
+    if vouched and checksum(served) != source.archive_sha256:
+        raise DownloadError("its checksum is wrong")
+    others = [
+        other for other in companions if other != source and other.addresses().get(url) and not find(other)
+    ]
+    members = [str(one.addresses()[url]) for one in [source, *others]]
+    own, *paths = unpack(served, members)
+    if not own.is_file():
+        raise DownloadError(f"it is not an archive that holds {members[0]}", lasting=True)
+    for other, path in zip(others, paths, strict=True):
+        if path.is_file():
+            with suppress(DownloadError):  # it has its own turn
+                _keep(other, path, vouched)
+    return _keep(source, own, vouched)  # last, as its lock is the one that is held
 
 
-def _keep(source: Source, fetched: Path) -> None:
-    _receipt(source).parent.mkdir(parents=True, exist_ok=True)
-    _receipt(source).write_text(checksum(fetched))
-    fetched.replace(cache_root() / "data" / source.name)
+def _keep(source: Source, fetched: Path, vouched: bool = False) -> Path:
+    """Moves it into the cache if its checksum is right, or if that of its archive `vouched` for it."""
+    target, sha256 = cache_root() / "data" / source.name, checksum(fetched)
+    if target.suffix in COMPRESSED and sha256 == source.text_sha256:  # a mirror serves it decompressed
+        target = target.with_suffix("")
+    elif source.sha256 not in (None, sha256) and not vouched:
+        raise DownloadError("its checksum is wrong")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _receipt(source).write_text(sha256)
+    return fetched.replace(target)

@@ -20,9 +20,12 @@ _LARGE = 20 * 10**6  # bytes
 
 
 @contextmanager
-def parsing(path: Path) -> Iterator[Callable[[float], None]]:
-    """Tell it the share that is done. Where there is no terminal for a bar, a large file gets one line."""
-    if path.stat().st_size >= _LARGE and not sys.stderr.isatty():
+def parsing(path: Path, quiet: bool = False) -> Iterator[Callable[[float], None]]:
+    """Tell it the share that is done. A large file gets a bar, or one line where there is no terminal."""
+    if quiet or (path.is_file() and path.stat().st_size < _LARGE):
+        yield lambda share: None
+        return
+    if path.is_file() and not sys.stderr.isatty():
         print(f"Parsing {path.name}, once", file=sys.stderr, flush=True)
     with progress_bar() as show:
         yield lambda share: show(share, f"Parsing {path.name}")
@@ -36,11 +39,11 @@ def check_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
-def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, list[str]]]:
+def read_lines(path: Path, encoding: str = "utf-8", quiet: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Blocks of lines without their ends, each with the number of its first line."""
     number = 1
     try:
-        with path.open("rb") as raw, parsing(path) as show:
+        with path.open("rb") as raw, parsing(path, quiet) as show:
             stream = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
             text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")  # so the line can be named
             while block := text.read(_BLOCK):

@@ -15,7 +15,8 @@ from bandit_sweep.data.encode import Coding
 from bandit_sweep.data.event_log import Log
 from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.click_log import LogColumns, load_clicks
-from bandit_sweep.data.user_tables.features import sorted_warnings, understood
+from bandit_sweep.data.user_tables.doubts import sorted_warnings
+from bandit_sweep.data.user_tables.features import understood
 from bandit_sweep.data.user_tables.file_settings import FileSettings, users_file
 from bandit_sweep.envs.shared.replay import Replay, ReplayEnvironment, Term
 from bandit_sweep.errors import InputError

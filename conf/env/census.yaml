@@ -18,4 +18,6 @@ data:
     - name: census1990/USCensus1990.data.txt
       urls:
         - https://archive.ics.uci.edu/ml/machine-learning-databases/census1990-mld/USCensus1990.data.txt
+        - https://archive.ics.uci.edu/static/public/116/us+census+data+1990.zip#USCensus1990.data.txt
+        - https://storage.googleapis.com/bandits_datasets/USCensus1990.data.txt
       sha256: 38e99f50855ddc03167b715b36519ef40b77295ae4e85dfef0c6429ac79ed799

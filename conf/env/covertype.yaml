@@ -15,6 +15,8 @@ data:
       urls:
         - https://archive.ics.uci.edu/ml/machine-learning-databases/covtype/covtype.data.gz
         - https://ndownloader.figshare.com/files/5976039
+        - https://archive.ics.uci.edu/static/public/31/covertype.zip#covtype.data.gz
+        - https://storage.googleapis.com/bandits_datasets/covtype.data
       sha256: 614360d0257557dd1792834a85a1cdebfadc3c4f30b011d56afee7ffb5b15771
       text_sha256: 0a9371cef7c964b5475d6053cc3e0894a5aa6f65ad1ed3ecb01c45aa96217945
       rows: 581012

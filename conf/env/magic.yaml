@@ -14,6 +14,7 @@ data:
     - name: magic/magic04.data
       urls:
         - https://archive.ics.uci.edu/ml/machine-learning-databases/magic/magic04.data
+        - https://archive.ics.uci.edu/static/public/159/magic+gamma+telescope.zip#magic04.data
       sha256: e9314b7ebd4b4b59a3b3d65f7316663963777b16a46786877651dbbaa640b36a
       rows: 19020
       first_row_crc32: "7507d5b9"

@@ -15,6 +15,8 @@ data:
     - name: mushroom/agaricus-lepiota.data
       urls:
         - https://archive.ics.uci.edu/ml/machine-learning-databases/mushroom/agaricus-lepiota.data
+        - https://archive.ics.uci.edu/static/public/73/mushroom.zip#agaricus-lepiota.data
+        - https://storage.googleapis.com/bandits_datasets/mushroom.data
       sha256: e65d082030501a3ebcbcd7c9f7c71aa9d28fdfff463bf4cf4716a3fe13ac360e
       rows: 8124
       first_row_crc32: "b2a049b8"

@@ -15,6 +15,8 @@ data:
     - name: shuttle/shuttle.trn.Z
       urls:
         - https://archive.ics.uci.edu/ml/machine-learning-databases/statlog/shuttle/shuttle.trn.Z
+        - https://archive.ics.uci.edu/static/public/148/statlog+shuttle.zip#shuttle.trn.Z
+        - https://storage.googleapis.com/bandits_datasets/shuttle.trn
       sha256: ffd2cbf221d4982ccc77c674621c23291447f3fd9484c00d8078858965e0e7ed
       text_sha256: 87b24ee9fb5137e1d417659cf905d84d0e15342bbaa60770f1ae83da1a38200a
       rows: 43500
@@ -22,6 +24,7 @@ data:
     - name: shuttle/shuttle.tst
       urls:
         - https://archive.ics.uci.edu/ml/machine-learning-databases/statlog/shuttle/shuttle.tst
+        - https://archive.ics.uci.edu/static/public/148/statlog+shuttle.zip#shuttle.tst
       sha256: f776934a628d9b94c482cb058a76ddaa63823e0f74aec065813c9dff3b89d661
       rows: 14500
       first_row_crc32: "a9ad6d7a"

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -61,6 +62,35 @@ def test_a_builder_can_make_two_passes_and_empty_arrays():
 def test_a_damaged_entry_is_built_again(folders, name, damage):
     cache.cached("toy", {}, Counting())
     damage(next(folders.cache.rglob(name)))
+    assert_whole(cache.cached("toy", {}, Counting()))
+
+
+def zero_the_middle(folders, keep_stamps=False):
+    path = next(folders.cache.rglob("x"))
+    with path.open("rb+") as file:
+        file.seek(40)
+        file.write(bytes(16))
+    # A failing disk moves no time stamp. A program does, however coarse the clock.
+    index = path.with_name("index.json")
+    os.utime(index, ns=(0, path.stat().st_ctime_ns + (10**9 if keep_stamps else -(10**9))))
+
+
+@pytest.mark.parametrize("kind", ["small, by the disk", "large", "of version 0.1.0"])
+def test_zeros_inside_an_array_are_noticed(folders, monkeypatch, kind):
+    cache.cached("toy", {}, Counting())
+    if kind == "large":
+        monkeypatch.setattr(cache, "_ALWAYS_CHECKED", 0)
+    elif kind == "of version 0.1.0":
+        index = next(folders.cache.rglob("index.json"))
+        index.write_text(json.dumps({k: v for k, v in json.loads(index.read_text()).items() if k != "crc32"}))
+        assert_whole(cache.cached("toy", {}, None))
+    zero_the_middle(folders, keep_stamps=kind.startswith("small"))
+    assert_whole(cache.cached("toy", {}, Counting()))
+
+
+def test_a_large_untouched_array_is_not_read_at_the_start(monkeypatch):
+    monkeypatch.setattr(cache, "_ALWAYS_CHECKED", 0)
+    monkeypatch.setattr(cache, "_crc32", None)
     assert_whole(cache.cached("toy", {}, Counting()))
 
 

@@ -126,3 +126,11 @@ def test_the_layouts_options(load):
 def test_a_wrong_layout_is_refused(layout):
     with pytest.raises(InputError, match=r"env\.data"):
         toy(**layout)
+
+
+def test_a_download_that_only_its_reader_finds_cut_off_is_not_kept(publisher, folders):
+    publisher.files["/toy"], publisher.mishaps = TEXT, [TEXT[:21]]
+    source = {"urls": [f"{publisher.url}/toy"], "sha256": None}
+    with pytest.raises(InputError, match=r"2 of the publisher's 4 rows.*discarded"):
+        toy(source).problem(None)
+    assert toy(source).rows.x.tolist() == CONTEXTS

@@ -1,11 +1,15 @@
+import gzip
 import hashlib
 import io
+import random
 import socket
 import tarfile
 import zipfile
 
 import pytest
+import yaml
 
+from bandit_sweep.config.paths import CONF
 from bandit_sweep.data.sources import Source, doubts, downloads, locate
 from bandit_sweep.errors import InputError
 
@@ -144,3 +148,69 @@ def test_an_archive_is_fetched_once_and_only_the_wanted_members_are_kept(publish
     assert publisher.asked == ["/all"]
     assert not {b"C", packed} & {path.read_bytes() for path in folders.cache.rglob("*") if path.is_file()}
     assert "holds x/absent" in refusal(absent)
+
+
+PAGE = b"\n<!DOCTYPE html><html>Please sign in</html>"
+
+
+@pytest.mark.parametrize("known", [sha256(BODY), None])
+@pytest.mark.parametrize("mishap", [502, 429, "cut", PAGE, b""])
+def test_a_passing_fault_is_tried_again(publisher, mishap, known):
+    publisher.files["/toy"], publisher.mishaps = BODY, [mishap, mishap]
+    assert locate([toy(f"{publisher.url}/toy", sha256=known)])[0].path.read_bytes() == BODY
+    assert len(publisher.asked) == 3
+
+
+def test_every_address_is_tried_and_named_and_a_web_page_is_never_kept(publisher):
+    publisher.files["/page"] = PAGE
+    source = toy(f"{publisher.url}/gone", f"{publisher.url}/page", sha256=None)
+    assert f"/gone: HTTP 404; {publisher.url}/page: it served a web page" in refusal(source)
+    assert publisher.asked == ["/gone", "/page", "/page", "/page"]
+    assert downloads([source])
+
+
+def test_an_archive_stands_in_for_its_files_if_their_checksums_are_right(publisher):
+    publisher.files["/wrong.zip"] = archive("zip", {"a": b"other", "b": b"other"})
+    publisher.files["/all.zip"] = archive("zip", {"a": BODY, "b": BODY})
+    sources = [
+        toy(*(f"{publisher.url}/{at}{name}" for at in ("", "wrong.zip#", "all.zip#")), name=name)
+        for name in "ab"
+    ]
+    assert [file.path.read_bytes() for file in locate(sources)] == [BODY, BODY]
+    assert publisher.asked == ["/a", "/wrong.zip", "/all.zip"]
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+def test_no_part_of_a_damaged_archive_is_kept(publisher, kind):
+    whole = archive(kind, {"a": random.Random(0).randbytes(50_000)})
+    publisher.files["/all"] = whole.replace(whole[9000:9008], bytes(8)) if kind == "zip" else whole[:40_000]
+    source = toy(f"{publisher.url}/all", sha256=None, member="a")
+    assert "not a whole archive" in refusal(source)
+    assert downloads([source])
+
+
+def test_a_mirror_may_serve_the_file_decompressed(publisher):
+    publisher.files["/plain"] = BODY
+    packed = sha256(gzip.compress(BODY))
+    source = toy(f"{publisher.url}/plain", name="toy.gz", sha256=packed, text_sha256=sha256(BODY))
+    assert [(file.path.name, file.path.read_bytes()) for file in locate([source])] == [("toy", BODY)]
+    assert downloads([source]) == []
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_a_download_shows_its_progress(publisher, capsys, monkeypatch, terminal):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    publisher.files["/toy"] = BODY * 200_000
+    locate([toy(f"{publisher.url}/toy", sha256=None)])
+    assert f"Downloading toy/toy.data: {2.4 if terminal else 1.0} of 2.4 MB" in capsys.readouterr().err
+
+
+def test_each_uci_file_has_an_address_in_an_archive_too():
+    configs = [yaml.safe_load(path.read_text()) for path in (CONF / "env").glob("*.yaml")]
+    files = [
+        file for one in configs if one["_target_"].endswith("Classification") for file in one["data"]["files"]
+    ]
+    assert files
+    for file in files:
+        assert file["name"].rpartition("/")[2] in toy(*file["urls"]).addresses().values()

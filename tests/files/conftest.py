@@ -64,3 +64,15 @@ def save(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def table(make_env, save):
+    """Saves a table and loads it as `env=table`."""
+
+    def table(content, file="data.csv", **keys):
+        env = make_env("table", path=save(content, file), **{"label": "plan", "scaling": "none"} | keys)
+        env.problem(None)
+        return env
+
+    return table

@@ -31,12 +31,16 @@ def test_a_log_tells_which_agent_to_ship(command, save, tmp_path):
     ("keys", "message"),
     [
         ("env=table env.path=data.csv env.label=plan", "env.header_line=2"),
+        (
+            "env=table env.path=data.csv env.header_line=2 env.label=plan env.features=[1.10]",
+            "Quote the name",
+        ),
         ("env=table env.path=absent.csv env.label=plan", "no such file"),
         ("env=logged env.path=data.csv env.arm=a env.reward=b env.logging=uniform", "env.features"),
     ],
 )
 def test_bad_input_is_one_line(command, save, tmp_path, keys, message):
-    save("Title\nx,plan\n1,a\n2,b\n")
+    save("Title\n1.1,1.10,plan\n1,3,a\n2,4,b\n")
     done = command("agent=uniform", *keys.split(), *QUIET, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert message in done.stderr

@@ -11,8 +11,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bandit_sweep.data import text_input
+from bandit_sweep.data import limits, text_input
 from bandit_sweep.data.user_tables import table_file
+from bandit_sweep.data.user_tables.text_table import TextTable
 from bandit_sweep.errors import InputError
 
 CLEAN = """\
@@ -71,16 +72,6 @@ SAME = {
     "ignored": (each_line(lambda line: line + ",x"), {"ignore": "x"}),
     "label as a category": (CLEAN, {"categorical": ["plan", "city"]}),
 }
-
-
-@pytest.fixture
-def table(make_env, save):
-    def table(content, file="data.csv", **keys):
-        env = make_env("table", path=save(content, file), **{"label": "plan", "scaling": "none"} | keys)
-        env.problem(None)
-        return env
-
-    return table
 
 
 @pytest.mark.parametrize("name", SAME)
@@ -187,8 +178,8 @@ def test_the_keys_that_messages_name_settle_the_matter(table):
     ("content", "keys", "warning"),
     [
         (many(lambda row: row), {}, "only counts the rows"),
-        (many(lambda row: "aA"[row % 2]), {}, "'A' as well as 'a'"),
-        (many(lambda row: ["987", "1.234"][row % 2]), {}, "line 3: column 'x' holds 1.234"),
+        (many(lambda row: "aA"[row % 3 % 2]), {}, "'A' as well as 'a'"),
+        (many(lambda row: ["987", "1.234"][row % 3 % 2]), {}, "line 3: column 'x' holds 1.234"),
         (many(lambda row: f"d{row % 150}", 600), {}, "150 categories"),
         (many(lambda row: row // 30), {"label": "x", "shuffle": False}, "sorted"),
         (many(lambda row: ["18-24", "25-34", "65+"][row % 3]), {}, None),
@@ -212,7 +203,7 @@ def test_rewards_pay_what_the_file_says(table, play):
 def test_a_changed_file_is_parsed_again_and_an_unchanged_one_is_not(table, monkeypatch):
     assert table(CLEAN).rows.x[0, 0] == 34
     assert table(CLEAN.replace("34,", "35,")).rows.x[0, 0] == 35
-    monkeypatch.setattr(table_file.TextTable, "batches", None)
+    monkeypatch.setattr(TextTable, "batches", None)
     assert table(CLEAN).rows.x[0, 0] == 34
 
 
@@ -222,7 +213,7 @@ def test_an_interrupted_parse_leaves_nothing_to_read(table, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("bandit_sweep.envs.table.encode_features", interrupted)
+        patch.setattr("bandit_sweep.data.user_tables.labelled_table.encode_features", interrupted)
         table(CLEAN, file="interrupted.csv")
     assert table(CLEAN, file="interrupted.csv").rows.x.tolist() == X
 
@@ -231,7 +222,7 @@ def test_blocks_and_batches_change_nothing(table, monkeypatch):
     text = "x,c,plan\n" + "".join(f"{row / 8},c{9 - row // 500},{row // 2000}\n" for row in range(5000))
     whole = table(text).rows
     monkeypatch.setattr(text_input, "_BLOCK", 1000)
-    monkeypatch.setattr(table_file, "_BATCH_CELLS", 3000)
+    monkeypatch.setattr(limits, "BATCH_CELLS", 3000)
     np.testing.assert_equal(table(text, file="pieces.csv").rows[:2], whole[:2])
     with pytest.raises(InputError, match="line 5002: column 'x'"):
         table(text + "oops,c1,1\n")

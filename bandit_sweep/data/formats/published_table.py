@@ -26,7 +26,6 @@ MISSING = "?"  # UCI's mark, in a categorical column
 
 @dataclass(frozen=True, kw_only=True)
 class TextSource(Source):
-    text_sha256: str | None = None  # of a compressed file's contents, which survive repacking
     rows: int | None = None  # fewer mean that the file was cut off; None where a prefix is a fair sample
     first_row_crc32: str | None = None  # tells a cut-off file from a user's own, which no checksum can
 

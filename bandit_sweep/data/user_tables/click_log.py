@@ -1,7 +1,6 @@
 """Parses a table of logged events, and one of its items' features, into the cache."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,12 @@ from bandit_sweep.data.encode import Coding, Column
 from bandit_sweep.data.event_log import Log
 from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import listed, quoted
-from bandit_sweep.data.user_tables.column_types import likeness, read_columns, wanted
+from bandit_sweep.data.user_tables.column_types import read_columns, wanted
+from bandit_sweep.data.user_tables.doubts import giveaways, rare_classes
 from bandit_sweep.data.user_tables.features import check_arms, encode_features, outcomes_of, wanted_features
-from bandit_sweep.data.user_tables.file_settings import FileSettings, Names
-from bandit_sweep.data.user_tables.table_file import TableFile, open_table
+from bandit_sweep.data.user_tables.file_settings import FileSettings, Name, Names, key_of
+from bandit_sweep.data.user_tables.opening import open_table
+from bandit_sweep.data.user_tables.table_file import TableFile, likeness
 from bandit_sweep.errors import InputError
 
 
@@ -25,9 +26,9 @@ from bandit_sweep.errors import InputError
 class LogColumns:
     """The keys that say which column is which."""
 
-    arm: str
-    reward: str
-    propensity: str | None  # None: every arm had the same chance
+    arm: Name
+    reward: Name
+    propensity: Name | None  # None: every arm had the same chance
     features: Names
     item_features: Names | None  # None: all but the arm's
     categorical: Names  # of either file
@@ -40,7 +41,7 @@ def load_clicks(
     """`files` and `codings` are the log's, then the items' if any. Also gives the codings and warnings."""
     key = {
         "files": [file.record() for file in files],
-        "layout": [getattr(layout, field.name) for field in fields(LogColumns)],
+        "layout": key_of(layout, LogColumns),
         "read": saved.file_key(),
         "codings": [coding.coding_key() for coding in codings],
     }
@@ -70,9 +71,10 @@ def _parse(
     if layout.propensity is not None:
         named.append(wanted(table, "env.propensity", layout.propensity, "outcome"))
     of_users = {table.find("env.features", name) for name in layout.features}
-    categorical = [name for name in layout.categorical if table.column(name) != named[0].column]
-    of_items = [name for name in categorical if catalogue and catalogue.column(name) is not None]
-    categorical = [name for name in categorical if name not in of_items or table.column(name) in of_users]
+    key = "env.categorical"
+    categorical = [name for name in layout.categorical if table.column(key, name) != named[0].column]
+    of_items = [name for name in categorical if catalogue and catalogue.column(key, name) is not None]
+    categorical = [n for n in categorical if n not in of_items or table.column(key, n) in of_users]
     features = wanted_features(table, "env.features", layout.features, categorical)
     columns, warnings = read_columns(table, named + features, saved, writer.scratch)
 
@@ -88,6 +90,9 @@ def _parse(
         times = len(facts["item_coding"]["features"]) if layout.interactions else 1
     constant = [Column("constant", np.ones(len(columns[0].values)))]
     users, coding = columns[len(named) :], codings[0]
+    warnings += rare_classes("env.arm", columns[0])
+    warnings += giveaways(users, columns[0].values, "the arm")
+    warnings += giveaways(users, columns[1].values, "the reward")
     if not users:
         users, coding = constant, Coding(coding="one_hot", scaling="none", intercept=False)
     return facts | {"coding": encode_features(writer, "users", users, coding, times)}

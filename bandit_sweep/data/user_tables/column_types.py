@@ -17,13 +17,15 @@ from bandit_sweep.data.disk_columns import DiskColumns
 from bandit_sweep.data.encode import Column
 from bandit_sweep.data.text_input import NUMBER, quoted
 from bandit_sweep.data.user_tables.file_settings import FileSettings
-from bandit_sweep.data.user_tables.table_file import TableFile, fold
+from bandit_sweep.data.user_tables.table_file import TableFile, likeness
 from bandit_sweep.errors import InputError
 
 # Digits with separators, currency, per cent or brackets. Bands such as 18-24 are not among them.
 _LIKE_A_NUMBER = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?\d+)?[\p{Sc}%)\-\pZ]*$"
 _THOUSANDS = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$"
-_FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_GROUPED = r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?"
+_DATE = r"\d{1,2}[./-] ?\d{1,2}[./-] ?(\d\d|\d{4})\.?|\d{4}[./-]\d{1,2}[./-]\d{1,2}"
+_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _FEW = 20  # so many categories are never taken for identifiers
 
 # An outcome and an arm may not be missing. A feature is a number or a category, as its cells decide.
@@ -62,11 +64,6 @@ def read_columns(
     return columns, [warning for reader in readers for warning in reader.warnings]
 
 
-def likeness(text: str) -> Decimal | str:
-    """Equal for spellings that may mean one thing: other case or spaces, or 1 and 1.0."""
-    return Decimal(text.strip()) if re.fullmatch(NUMBER, text.strip()) else fold(text)
-
-
 def _order(text: str) -> tuple[Any, ...]:
     like = likeness(text)
     return isinstance(like, str), like, text
@@ -79,12 +76,19 @@ class _ColumnReader:
         self._table, self._saved = table, saved
         self._key, self._role, self._most = wanted.key, wanted.role, wanted.most
         self._name = table.names[wanted.column]
-        self._missing = pa.array(["", *(text.strip().lower() for text in saved.missing)])
+        typed = table.holds_numbers(wanted.column)
+        self._decimal = None if typed else saved.decimal
+        marks = ["", *(text.strip().lower() for text in saved.missing), *["nan"] * typed]
+        self._missing = pa.array([mark.replace("\N{MINUS SIGN}", "-") for mark in marks])
+        # Hydra writes -99.5 with a point, whatever the file does.
+        plain, as_in_file = _numbers(self._missing, None), _numbers(self._missing, saved.decimal)
+        self._missing_numbers = np.where(np.isnan(plain), as_in_file, plain)
         self._codes: dict[str, int] | None = None if self._role == "outcome" else {}  # None: too many
         self._numeric_texts: set[str] = set()  # those among `_codes` that look like numbers
         self._present = self._numeric = 0  # cells that are not missing, and that look like numbers
         self._stray: tuple[int, str] | None = None  # the first cell that is neither a number nor missing
-        self._may_be_thousands = not saved.decimal  # every cell so far is like 987 or 1.234
+        self._may_be_thousands = not (typed or saved.decimal)  # every cell so far is like 987 or 1.234
+        self._pointed: int | None = None  # the first row that is like 1.234
         self.rows = 0
         self.warnings: list[str] = []
 
@@ -93,8 +97,12 @@ class _ColumnReader:
         encoded = cells.fill_null("").dictionary_encode()
         texts, which = encoded.dictionary, encoded.indices.to_numpy()  # the work is done once a distinct text
         trimmed = pc.replace_substring(pc.utf8_trim_whitespace(texts), "\N{MINUS SIGN}", "-")
-        present = ~_array(pc.is_in(pc.utf8_lower(trimmed), self._missing))
-        numbers = np.where(present, self._numbers(trimmed), np.nan)
+        lower, numbers = pc.utf8_lower(trimmed), _numbers(trimmed, self._decimal)
+        present = ~(_array(pc.is_in(lower, self._missing)) | np.isin(numbers, self._missing_numbers))
+        if self._role == "outcome":
+            flags = pa.array(_FLAGS.values()).take(pc.index_in(lower, pa.array(_FLAGS)))
+            numbers = np.where(np.isnan(numbers), _array(flags), numbers)
+        numbers[~present] = np.nan
         stray = present & np.isnan(numbers)
         numeric = present & ~stray
         if stray.any():
@@ -103,24 +111,16 @@ class _ColumnReader:
             self._stray = self._stray or (self.rows + row, texts[which[row]].as_py())
         if self._may_be_thousands:
             self._may_be_thousands = _array(pc.match_substring_regex(trimmed, _THOUSANDS))[present].all()
+            pointed = (present & _array(pc.match_substring(trimmed, ".")))[which]
+            if self._pointed is None and pointed.any():
+                self._pointed = self.rows + int(pointed.argmax())
         if self._role in ("outcome", "arm") and not present.all():
             row = int(present[which].argmin())
             raise self._absent(self.rows + row, texts[which[row]].as_py())
         self._present += int(present[which].sum())
         self._numeric += int(numeric[which].sum())
         self.rows += len(which)
-        codes = np.full(len(texts), -1, np.int32)
-        if self._codes is not None and present.sum() <= self._most:
-            known = self._codes
-            codes[present] = [
-                known.setdefault(text, len(known)) for text in texts.filter(present).to_pylist()
-            ]
-            self._numeric_texts.update(texts.filter(numeric).to_pylist())
-        if self._codes is None or max(present.sum(), len(self._codes)) > self._most:
-            self._codes = None
-            if not self._is_numbers():  # and no later row could make it so
-                raise (self._not_a_number() if self._meant_as_numbers() else self._too_many())
-        return numbers[which], codes[which]
+        return numbers[which], self._code(texts, present, numeric)[which]
 
     def column(self, numbers: NDArray[Any], codes: NDArray[Any]) -> Column:
         if self._is_numbers():
@@ -129,6 +129,8 @@ class _ColumnReader:
         if self._meant_as_numbers():
             raise self._not_a_number()
         assert self._codes is not None
+        if len(self._codes) > self._most:
+            raise self._too_many()
         names = self._settle_spellings(list(self._codes), codes)
         levels = sorted(set(names), key=_order)
         if self._role == "feature" and len(levels) > max(_FEW, self._present / 2):
@@ -138,22 +140,21 @@ class _ColumnReader:
         code_of = {name: code for code, name in enumerate(levels)}
         return Column(self._name, np.array([*map(code_of.get, names), -1], np.int32)[codes], levels)
 
-    def _numbers(self, texts: pa.Array) -> NDArray[np.float64]:
-        if self._saved.decimal:
-            mark, other = (",", ".") if self._saved.decimal == "comma" else (".", ",")
-            group = rf"[{other}'\x{{2019}}\pZ]"
-            grouped = pc.match_substring_regex(
-                texts, rf"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d*)?$"
-            )
-            texts = pc.if_else(grouped, pc.replace_substring_regex(texts, group, ""), texts)
-            texts = pc.replace_substring(pc.replace_substring(texts, other, "?"), mark, ".")
-        if self._role == "outcome":
-            flag = pc.index_in(pc.utf8_lower(texts), pa.array(_FLAGS))
-            texts = pc.coalesce(pa.array(_FLAGS.values()).take(flag), texts)
-        numbers = _array(
-            pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None).cast("float64")
-        )
-        return np.where(np.isinf(numbers), np.nan, numbers)
+    def _code(self, texts: pa.Array, present: NDArray[Any], numeric: NDArray[Any]) -> NDArray[np.int32]:
+        """Gives each new text a code, until there are too many."""
+        # Text is counted on past a feature's limit, to learn whether env.categorical would take it.
+        most = limits.WIDTH if self._role == "feature" and not self._is_numbers() else self._most
+        codes, known = np.full(len(texts), -1, np.int32), self._codes
+        if known is not None and present.sum() <= most:
+            codes[present] = [
+                known.setdefault(text, len(known)) for text in texts.filter(present).to_pylist()
+            ]
+            self._numeric_texts.update(texts.filter(numeric).to_pylist())
+        if known is None or max(present.sum(), len(known)) > most:
+            self._codes = None
+            if not self._is_numbers():  # and no later row could make it so
+                raise self._not_a_number() if self._meant_as_numbers() else self._too_many()
+        return codes
 
     def _doubt_numbers(self, numbers: NDArray[Any]) -> None:
         if self._role == "feature" and len(numbers) > _FEW and (np.diff(numbers) == 1).all():
@@ -161,8 +162,10 @@ class _ColumnReader:
                 f"column {quoted(self._name)} only counts the rows, which gives the answer away if the file "
                 f"is sorted: leave it out of {self._features_key()}"
             )
-        if self._may_be_thousands and (pointed := numbers % 1 > 0).any() and (numbers[~pointed] >= 100).any():
-            row = int(pointed.argmax())
+        row = self._pointed if self._may_be_thousands else None
+        if row is not None and (
+            self._table.suits_decimal_commas() or (numbers >= 100)[numbers % 1 == 0].any()
+        ):
             self.warnings.append(
                 f"{self._cell(row)} holds {numbers[row]:.3f}, read as a decimal (env.decimal=point): if the "
                 "point groups thousands, set env.decimal=comma"
@@ -209,29 +212,54 @@ class _ColumnReader:
     def _not_a_number(self) -> InputError:
         assert self._stray is not None
         row, text = self._stray
-        if re.fullmatch(r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?", text.strip()):
+        what = "is not a number"
+        if re.fullmatch(_DATE, text.strip()):
+            what, advice = "is a date", "Make numbers of it, such as the month or the weekday"
+            advice += f", or leave it out of {self._features_key()}" * (self._role == "feature")
+        elif re.fullmatch(_GROUPED, text.strip()):
             advice = "Set env.decimal=comma for numbers like 1.234,5, or env.decimal=point for 1,234.5"
         else:
             advice = "Write it as a plain, finite number"
             advice += ", or add it to env.missing" * (self._role == "feature")
-        advice += "; if these are categories, name the column in env.categorical" * (self._role == "feature")
-        return InputError(f"{self._cell(row)} holds {quoted(text)}, which is not a number. {advice}")
+        if self._role == "feature":
+            advice += (
+                "; if these are categories, name the column in env.categorical" * self._could_be_categories()
+            )
+        return InputError(f"{self._cell(row)} holds {quoted(text)}, which {what}. {advice}")
 
     def _features_key(self) -> str:
         return self._key + " (or name it in env.ignore)" * hasattr(self._saved, "ignore")
 
+    def _could_be_categories(self) -> bool:
+        """Whether env.categorical would take it, and leave room for the other features."""
+        return self._codes is not None and len(self._codes) <= limits.WIDTH / 2
+
     def _too_many(self) -> InputError:
-        count = f"over {self._most:,}" if self._codes is None else f"{len(self._codes):,}"
+        within = self._codes is not None and len(self._codes) <= self._most
+        count = f"{len(self._codes or ()):,}" if within else f"over {self._most:,}"
         advice = {
             "arm": f"{self._key} should name the column of arms, of which the limit is {self._most:,}",
-            "category": f"the limit on a context is {limits.WIDTH:,} features. Group the rare values",
+            "category": f"the limit on a context is {limits.WIDTH:,} features. Group the rare values, or "
+            f"take it out of env.categorical and of {self._features_key()}",
             "feature": f"it looks like an identifier, a time or free text. Leave it out of "
-            f"{self._features_key()}, or name it in env.categorical",
+            f"{self._features_key()}{', or name it in env.categorical' * self._could_be_categories()}",
         }[self._role]
         return InputError(
             f"{self._table.path.name}: column {quoted(self._name)} has {count} different values in "
             f"{self.rows:,} rows: {advice}"
         )
+
+
+def _numbers(texts: pa.Array, decimal: str | None) -> NDArray[np.float64]:
+    """NaN for a text that is no finite number. Thousands may be grouped once the `decimal` mark is named."""
+    if decimal:
+        mark, other = (",", ".") if decimal == "comma" else (".", ",")
+        group = rf"[{other}'\x{{2019}}\pZ]"
+        grouped = pc.match_substring_regex(texts, rf"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d*)?$")
+        texts = pc.if_else(grouped, pc.replace_substring_regex(texts, group, ""), texts)
+        texts = pc.replace_substring(pc.replace_substring(texts, other, "?"), mark, ".")
+    numbers = _array(pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None).cast("float64"))
+    return np.where(np.isinf(numbers), np.nan, numbers)
 
 
 def _array(values: pa.Array) -> NDArray[Any]:

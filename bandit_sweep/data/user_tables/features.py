@@ -88,17 +88,6 @@ def check_arms(key: str, column: Column) -> list[str]:
     return names
 
 
-def sorted_warnings(by: str, values: NDArray[Any]) -> list[str]:
-    """For rows played in the file's order: neighbours are far more alike than chance would make them."""
-    centred = values - values.mean()
-    if len(values) < 20 or centred[1:] @ centred[:-1] <= 0.5 * (centred @ centred):
-        return []
-    return [
-        f"the file seems sorted by {by}, and env.shuffle=false keeps that order, which says little about "
-        "live use: set env.shuffle=true"
-    ]
-
-
 def outcomes_of(columns: Sequence[Column]) -> NDArray[np.float64]:
     """[rows, columns]"""
     for column in columns:

@@ -1,20 +1,39 @@
 """The settings that say how a user's table was saved."""
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, WrapValidator
 
 from bandit_sweep.core.settings import Count, settings
-from bandit_sweep.data.cache import checksum
+from bandit_sweep.data.cache import checksum, digest
 from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import check_encoding
 from bandit_sweep.errors import InputError
 
-VERSION = 1  # in the cache key of every user's table: raise it when a file would be read differently
+VERSION = 2  # in the cache key of every user's table: raise it when a file would be read differently
 
-Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str | int) else one)]
+PARQUET = {".parquet", ".pq", ".parq"}
+
+
+class UnquotedNumber(str):
+    """A name that was typed as a number. Hydra and YAML keep only its value: 1.10 arrives as 1.1."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+Name = Annotated[
+    str,
+    WrapValidator(
+        lambda typed, check: UnquotedNumber(typed) if type(typed) in (int, float) else check(typed)
+    ),
+]
+Names = Annotated[
+    list[Name], BeforeValidator(lambda one: [one] if isinstance(one, str | int | float) else one)
+]
 Encoding = Annotated[str, AfterValidator(check_encoding)]
 
 
@@ -24,17 +43,42 @@ class FileSettings:
 
     encoding: Encoding
     header_line: Count  # 0: there is none
-    separator: Literal["comma", "semicolon", "tab", "bar"] | None  # None: whichever the header holds most of
+    separator: (
+        Literal["comma", "semicolon", "tab", "bar", "space"] | None
+    )  # None: whichever the header holds most of
     decimal: Literal["point", "comma"] | None  # None: plain numbers only, with no thousands grouped
     missing: Names
     spellings: Literal["merge", "keep"] | None  # of categories that differ only by case or spaces
 
     def file_key(self) -> list[Any]:
-        return [VERSION, *(getattr(self, field.name) for field in dataclasses.fields(FileSettings))]
+        return [VERSION, *key_of(self, FileSettings)]
+
+
+def key_of(values: Any, group: type) -> list[str]:
+    """The settings that the class `group` declares, for a cache key."""
+    return [repr(getattr(values, field.name)) for field in dataclasses.fields(group)]
 
 
 def users_file(key: str, path: str) -> File:
     found = Path(path).expanduser()
-    if not found.is_file():
-        raise InputError(f"{key}={path}: {'should be a file' if found.exists() else 'no such file'}")
-    return File(found.name, found, checksum(found), None)
+    if found.is_file():
+        return File(found.name, found, checksum(found), None)
+    if found.is_dir() and (parts := parquet_parts(found)):
+        checksums = [[part.relative_to(found).as_posix(), checksum(part)] for part in parts]
+        return File(found.name, found, digest(checksums), None)
+    fault = "should be a file, or a folder of .parquet files" if found.exists() else "no such file"
+    raise InputError(f"{key}={path}: {fault}")
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """In the order of their numbers. Names that start with . or _ are their writers' own bookkeeping."""
+    parts = [
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in PARQUET
+        and path.is_file()
+        and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
+    ]
+    return sorted(
+        parts, key=lambda path: (re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)), path)
+    )
