@@ -1,12 +1,27 @@
 """A run's rounds, thinned to a few points, for the report and for W&B."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.config.description import RunDescription
+from bandit_sweep.results.folder import Folder, damaged
+
+
+def read_columns(folder: Folder, run: str, wanted: Callable[[str], bool]) -> dict[str, NDArray[Any]]:
+    """Some columns of a finished run's rounds, which are all numbers."""
+    from pyarrow import parquet
+
+    path = folder.rounds_file(run)
+    try:
+        with parquet.ParquetFile(path) as file:
+            names = [*filter(wanted, file.schema_arrow.names)]
+            table = file.read(names, use_threads=False)
+    except (ValueError, OSError) as error:
+        raise damaged(path, error) from None
+    return {name: np.from_dlpack(table[name].combine_chunks()) for name in names}  # to_numpy loads pandas
 
 
 def curves_at(

@@ -242,12 +242,13 @@ def test_a_new_report_removes_the_old_ones_files_and_no_others(awkward, sweep, t
     assert not (into / "experiment" / "winners.yaml").exists()
 
 
-def test_one_agents_report_is_repeatable_and_loads_nothing_heavy(sweep, tmp_path):
+def test_a_small_report_is_repeatable_and_loads_nothing_heavy(sweep, tmp_path):
     with sweep:
         sweep.add("a", [1, 2, 4])
+        sweep.add("b", [2, 3, 4])
     script = (
         "import sys; from bandit_sweep.commands.cli import main; main(['report', sys.argv[1]]);"
-        "print(*{'torch', 'wandb', 'hydra', 'seaborn', 'scipy.stats'} & set(sys.modules))"
+        "print(*{'torch', 'wandb', 'hydra', 'pandas', 'seaborn', 'scipy.stats'} & set(sys.modules))"
     )
     (tmp_path / "matplotlibrc").write_text(
         "text.usetex: True\nlines.solid_capstyle: round\naxes.facecolor: red\n"
@@ -256,6 +257,6 @@ def test_one_agents_report_is_repeatable_and_loads_nothing_heavy(sweep, tmp_path
     output = subprocess.check_output([sys.executable, "-c", script, sweep.path], env=environment)
     assert output.strip().endswith(b"index.html")
     again = write_report([sweep.path], tmp_path / "again")
-    assert [path.name for path in again.parent.glob("*.png")] == ["regret.png"]
+    assert {path.stem for path in again.parent.glob("*.png")} == {"regret", "time", "score_against_time"}
     for path in again.parent.iterdir():
         assert path.read_bytes() == (sweep.path / "report" / path.name).read_bytes()

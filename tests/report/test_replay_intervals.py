@@ -94,7 +94,7 @@ def test_agents_are_compared_at_the_shortest_run(sweep):
         expected = np.mean([log[1][run[:horizon]].mean() for run in plays[cell.label]]) / log[1].mean()
         assert cell.estimate.mean == pytest.approx(expected)
         assert abs(expected - truth) < cell.estimate.half_width < 0.1
-        assert cell.band("relative_ctr")[-1] == pytest.approx(cell.estimate.half_width)
+        assert cell.board.band(cell, "relative_ctr")[-1] == pytest.approx(cell.estimate.half_width)
     assert verdict.brief == "last is best"
     page = write_report([sweep.path])
     assert f"compared at {horizon:,} accepted rounds" in page.read_text()

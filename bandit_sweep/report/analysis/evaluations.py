@@ -10,12 +10,14 @@ from bandit_sweep.report.analysis.grouping import Problem, StoredRun
 from bandit_sweep.report.analysis.replay_intervals import FEWEST_CLICKS, Accepted, with_log_error
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
+from bandit_sweep.results.curves import read_columns
 
 
 class LiveScoreboard(Scoreboard):
     metric = metric_name = "regret"
     measure = "final regret (lower is better)"
     axis_labels = ("round", "cumulative regret")
+    drawn_from = ("regret", "measure")
 
     def final(self, run: StoredRun) -> float:
         return run.total("regret")
@@ -25,6 +27,7 @@ class ReplayScoreboard(Scoreboard):
     metric, metric_name = "relative_ctr", "relative CTR"
     measure = "relative CTR (higher is better)"
     axis_labels = ("accepted rounds", "relative CTR")
+    drawn_from = ("reward", "measure")
     caveat = "Replay intervals include the log's sampling error."
     sign, baseline, noisy_share = -1, 1.0, 0.2
     curve_points = 40  # each costs a pass over the accepted events
@@ -56,6 +59,12 @@ class ReplayScoreboard(Scoreboard):
         relative_error = self.details["uniform_ctr_se"] / self.details["uniform_ctr"]
         return estimate.plus((estimate.mean * relative_error) ** 2, max(1, self.details["clicks"] - 1))
 
+    def band(self, cell: Cell, column: str) -> Floats:
+        if column != self.metric:
+            return super().band(cell, column)
+        at_points = zip(cell.curves(column).T, self.points, strict=True)
+        return np.array([self.estimate(cell, *at).half_width for at in at_points])
+
     def widened(self, difference: Estimate, pair: list[Cell], seeds: list[int]) -> tuple[Estimate, str]:
         sides = [self._accepted(cell).of_seeds([*map(list(cell.runs).index, seeds)]) for cell in pair]
         few = replay_intervals.distinct_clicks(*sides) < FEWEST_CLICKS
@@ -69,9 +78,12 @@ class ReplayScoreboard(Scoreboard):
 
     def _accepted(self, cell: Cell) -> Accepted:
         if cell not in self._read:
-            runs = [run.columns(self.horizon) for run in cell.runs.values()]
-            rewards = np.array([run["reward"] for run in runs], float) / self.details["uniform_ctr"]
-            self._read[cell] = Accepted(np.array([run["event"] for run in runs], np.int64), rewards)
+            runs = [
+                read_columns(r.folder, r.name, {"event", "reward"}.__contains__) for r in cell.runs.values()
+            ]
+            events = np.array([run["event"][: self.horizon] for run in runs], np.int64)
+            rewards = np.array([run["reward"][: self.horizon] for run in runs], float)
+            self._read[cell] = Accepted(events, rewards / self.details["uniform_ctr"])
         return self._read[cell]
 
 

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bandit_sweep import results
 from bandit_sweep.config.description import RunDescription, varying
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
@@ -30,7 +29,7 @@ ENV_GROUPS = ("env.",)
 
 @dataclass(frozen=True, eq=False)
 class StoredRun:
-    source: results.Results
+    folder: Folder
     name: str
     description: RunDescription
     status: str
@@ -42,9 +41,6 @@ class StoredRun:
 
     def total(self, name: str) -> float:
         return float(np.array(self.record["totals"][name], float))  # None is NaN
-
-    def columns(self, rounds: int) -> Any:
-        return self.source.rounds_of(self.name)[:rounds]
 
     def settings(self, groups: tuple[str, ...]) -> dict[str, Any]:
         return {key: value for key, value in self.description.settings.items() if key.startswith(groups)}
@@ -138,9 +134,8 @@ def _key(value: Any) -> str:
 
 
 def _read_runs(folder: Folder) -> list[StoredRun]:
-    source = results.load(folder.path)
     return [
-        StoredRun(source, r.name, r.description, r.status, r.record(folder)) for r in run_statuses(folder)
+        StoredRun(folder, r.name, r.description, r.status, r.record(folder)) for r in run_statuses(folder)
     ]
 
 

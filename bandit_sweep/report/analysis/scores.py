@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from bandit_sweep.core.datasets import ColumnKind
 from bandit_sweep.report.analysis import statistics
 from bandit_sweep.report.analysis.grouping import Contender, Problem, StoredRun, Trial
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
-from bandit_sweep.results.curves import curves_at
+from bandit_sweep.results.curves import curves_at, read_columns
 
 
 class Scoreboard(ABC):
@@ -20,6 +21,7 @@ class Scoreboard(ABC):
     metric_name: str  # this and the next three are its words for a reader
     measure: str
     axis_labels: tuple[str, str]
+    drawn_from: tuple[ColumnKind, ...]  # the columns that its curves need
     caveat = ""
     sign = 1  # a score times this is a loss: lower is better
     baseline = 0.0  # the score that a figure's axis always shows
@@ -53,6 +55,10 @@ class Scoreboard(ABC):
         """Of the mean of `scores`, which the cell's seeds had after `rounds`."""
         return statistics.mean_of(scores, cell.widening)
 
+    def band(self, cell: "Cell", column: str) -> Floats:
+        """The half-width of the cell's interval at each of `points`."""
+        return statistics.band_of(cell.curves(column), cell.widening)
+
     def widened(self, difference: Estimate, pair: list["Cell"], seeds: list[int]) -> tuple[Estimate, str]:
         """A difference with the errors that all seeds share, and the reason, if any, not to test it."""
         return difference, ""
@@ -63,8 +69,10 @@ class Scoreboard(ABC):
     def curves(self, run: StoredRun) -> dict[str, Floats]:
         """The metric and any further columns, at `points`."""
         if run not in self._curves:
-            self._curves[run] = curves_at(self.points, run.columns(self.horizon), run.description)
-            del self._curves[run]["reward"]  # the metric says it better
+            kind_of = run.description.kind_of
+            columns = read_columns(run.folder, run.name, lambda name: kind_of(name) in self.drawn_from)
+            self._curves[run] = curves_at(self.points, columns, run.description)
+            self._curves[run].pop("reward", None)  # the metric says it better
         return self._curves[run]
 
     def of_trial(self, contender: Contender, trial: Trial) -> "Cell":
@@ -128,10 +136,3 @@ class Cell:
         """[seeds, points]"""
         missing = np.full(len(self.board.points), math.nan)
         return np.array([self.board.curves(run).get(column, missing) for run in self.runs.values()])
-
-    def band(self, column: str) -> Floats:
-        curves = self.curves(column)
-        if column != self.board.metric:
-            return statistics.band_of(curves, self.widening)
-        at_points = zip(curves.T, self.board.points, strict=True)
-        return np.array([self.board.estimate(self, *at).half_width for at in at_points])

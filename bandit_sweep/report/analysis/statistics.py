@@ -6,8 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # loads scipy.special on first use, and one seed needs none
 from numpy.typing import NDArray
-from scipy import special  # Student's t, without the second that importing scipy.stats takes
 
 Floats = NDArray[np.float64]
 
@@ -24,7 +24,9 @@ class Estimate(NamedTuple):
 
     @property
     def half_width(self) -> float:
-        return self.error * float(special.stdtrit(self.freedom, 1 - ALPHA / 2))
+        if math.isnan(self.error):
+            return math.nan
+        return self.error * float(scipy.special.stdtrit(self.freedom, 1 - ALPHA / 2))
 
     @property
     def p_value(self) -> float:
@@ -32,7 +34,7 @@ class Estimate(NamedTuple):
         if self.error == 0:
             # Equal counts are often a coincidence, and t would call them certain: use the sign test.
             return 1.0 if self.mean == 0 else 0.5**self.freedom
-        return 2 * float(special.stdtr(self.freedom, -abs(self.mean) / self.error))
+        return 2 * float(scipy.special.stdtr(self.freedom, -abs(self.mean) / self.error))
 
     def plus(self, variance: float, freedom: float) -> "Estimate":
         """Add an independent source of error, with Welch and Satterthwaite's degrees of freedom."""

@@ -14,10 +14,12 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
 
 from bandit_sweep.report.analysis.statistics import Floats
-from bandit_sweep.report.render.style import THEME, Pen
+from bandit_sweep.report.render.font import font_families
+from bandit_sweep.report.render.style import SHADES, THEME, Pen
 
 DPI = 200
 CHARACTER = 0.066  # inches, a generous mean for the theme's small text
@@ -68,9 +70,12 @@ def render(name: str, caption: str, panels: Sequence[Panel], columns: int | None
     key_rows = math.ceil(len(keys) / int(width // key_width))
     key_lines = key_rows + sum(name.count("\n") for name in names)
 
-    with matplotlib.style.context(["default", THEME]), warnings.catch_warnings():
+    with (
+        matplotlib.style.context(["default", THEME, {"font.family": font_families()}]),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the page's tables have the name
-        figure = Figure((width, height * rows + ROW * key_lines), dpi=DPI, layout="constrained")
+        figure = Figure((width, height * rows + ROW * key_lines), dpi=DPI)
         FigureCanvasAgg(figure)
         grid = figure.add_gridspec(rows, columns)
         cells = [figure.add_subplot(grid[divmod(index, columns)]) for index in range(len(panels))]
@@ -78,20 +83,15 @@ def render(name: str, caption: str, panels: Sequence[Panel], columns: int | None
             panel.draw(axes)
             title = wrapped(panel.title, int(min(panel.size[0], width / columns) / CHARACTER * 0.75))
             axes.set(title=title, xlabel=wrapped(panel.x_label, 36), ylabel=wrapped(panel.y_label, 26))
+        bottom = 0.0
         if keys:
-            handles = [_handle(series) for series in keys.values()]
-            figure.legend(
-                handles,
-                names,
-                loc="outside lower center",
-                ncols=math.ceil(len(keys) / key_rows),
-                handlelength=3,
-            )
-        # Lay out once, without drawing; saving would otherwise draw each format twice.
-        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
-        figure.set_layout_engine(None)
+            handles, key_columns = [*map(_handle, keys.values())], math.ceil(len(keys) / key_rows)
+            legend = figure.legend(handles, names, loc="lower center", ncols=key_columns, handlelength=3)
+            bottom = legend.get_window_extent().y1 / figure.bbox.height
+        # Laid out once, here. An engine that the figure kept would run again for each format.
+        TightLayoutEngine(pad=0.6, h_pad=1.2, w_pad=1.2, rect=(0, bottom, 1, 1)).execute(figure)
         png, pdf = io.BytesIO(), io.BytesIO()
-        figure.savefig(png, format="png", dpi=DPI)
+        figure.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Picture(name, caption, png.getvalue(), pdf.getvalue(), width)
 
@@ -100,17 +100,9 @@ def curves(
     axes: Axes, lines: Sequence[Series], limits: tuple[float, float] | None = None, log: bool = False
 ) -> None:
     lines = [line for line in lines if np.isfinite(line.y).any()]
-    if len(lines) > 1:
-        import seaborn as sns
-
-        x, y = np.concatenate([(line.x, line.y) for line in lines], axis=1)
-        units = np.repeat(range(len(lines)), [len(line.x) for line in lines])
-        sns.lineplot(x=x, y=y, units=units, estimator=None, ax=axes)
-    elif lines:  # importing seaborn would be a third of a one-agent report's cost
-        axes.plot(lines[0].x, lines[0].y)
-    for index, (line, drawn) in enumerate(zip(lines, axes.lines, strict=True)):
+    for index, line in enumerate(lines):
         # Markers are staggered, so that curves that coincide show them all.
-        drawn.set(**_line_style(line), markevery=(index % 5 * 0.04, 0.2))
+        axes.plot(line.x, line.y, **_line_style(line), markevery=(index % 5 * 0.04, 0.2))
         if np.isnan(line.error[-1]):
             continue
         opacity = 0.18 if len(lines) <= 8 else 0.1
@@ -165,12 +157,10 @@ def heat_map(
     axes: Axes, values: Floats, texts: list[list[str]], rows: list[str], columns: list[str], low_is_good: bool
 ) -> None:
     """Dark is good. A NaN is left blank but for its text."""
-    import seaborn as sns
-
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0, 1)
     goodness = (high - values if low_is_good else values - low) / (high - low or 1)
-    axes.pcolormesh(goodness, cmap=sns.color_palette("crest", as_cmap=True), vmin=0, vmax=1, ec="white", lw=1)
+    axes.pcolormesh(goodness, cmap=SHADES, vmin=0, vmax=1, ec="white", lw=1)
     for (row, column), shade in np.ndenumerate(goodness):
         ink = "white" if shade > 0.45 else "black"
         axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=ink, size=7.5)
@@ -178,7 +168,7 @@ def heat_map(
     axes.set_yticks(np.arange(len(rows)) + 0.5, [wrapped(name, 44) for name in rows])
     axes.invert_yaxis()
     axes.tick_params(length=0)
-    sns.despine(ax=axes, left=True, bottom=True)
+    axes.spines[:].set_visible(False)
 
 
 def heat_size(texts: list[list[str]], rows: list[str], columns: list[str]) -> tuple[float, float]:

@@ -39,7 +39,7 @@ def curve(cell: Cell, label: str, pen: Pen, column: str | None = None, banded: b
     column = column or cell.board.metric
     if not cell.whole:
         label += f" [incomplete on {cell.board.label}]"
-    band = cell.band(column) if banded else np.full(len(cell.board.points), math.nan)
+    band = cell.board.band(cell, column) if banded else np.full(len(cell.board.points), math.nan)
     points = np.array([cell.board.points, cell.curves(column).mean(0), band])
     if cell.board.description.kind_of(column) == "regret":
         points = np.insert(points, 0, 0, axis=1)  # a sum starts at the origin

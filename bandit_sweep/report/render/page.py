@@ -26,6 +26,8 @@ def write_page(verdicts: list[Verdict], into: Path) -> Path:
     verdict_table, sections = tables.verdicts_table(verdicts), _sections(verdicts)
     records = provenance.provenance_tables(boards)
 
+    folders = dict.fromkeys(run.folder for run in provenance.all_runs(boards))
+
     files: dict[str, bytes] = {}
     stems: dict[int, str] = {}  # by the part's id
     for part in [verdict_table, *(part for parts in sections.values() for part in parts), *records.values()]:
@@ -48,7 +50,7 @@ def write_page(verdicts: list[Verdict], into: Path) -> Path:
         "stem": lambda p: stems[id(p)],
     }
     page = templates.get_template("page.html").render(
-        title=", ".join(dict.fromkeys(run.source.name for run in provenance.all_runs(boards))),
+        title=", ".join(dict.fromkeys(folder.identity()["name"] for folder in folders)),
         verdicts=verdicts,
         verdict_table=verdict_table,
         footnotes={board.label: provenance.footnote(board) for board in boards},

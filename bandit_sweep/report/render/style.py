@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.colors import to_hex, to_rgb
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 
 # Okabe and Ito's colour-blind-safe palette, less the yellow, which is lost on white paper.
 COLOURS = ("#000000", "#56B4E9", "#009E73", "#CC79A7", "#0072B2", "#E69F00", "#D55E00")
+SHADES = LinearSegmentedColormap.from_list("heat", ["#A5CD90", "#61AA90", "#33858D", "#1D5D86", "#2C3172"])
 GREY = "#8C8C8C"
 DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1.2)), (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)))
 MARKERS = "os^DvP<X>*ph"
@@ -24,9 +25,7 @@ THEME: dict[Any, Any] = {
     "axes.labelsize": 8.5,
     "axes.titlesize": 9,
     "axes.axisbelow": True,
-    "figure.constrained_layout.h_pad": 0.06,
-    "figure.constrained_layout.w_pad": 0.06,
-    "font.family": "DejaVu Sans",  # ships with matplotlib, so figures pen the same everywhere
+    "axes.titley": 1.0,  # otherwise each drawing measures all labels, to keep the title clear of them
     "text.parse_math": False,  # a `$` in a user's name is a dollar
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "axes.spines.top": False,

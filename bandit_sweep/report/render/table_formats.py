@@ -1,12 +1,12 @@
 """A table as the page shows it, and as CSV and LaTeX. Users' text stays text in each."""
 
+import csv
+import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-import pandas as pd
 
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.results.summary import inert
@@ -36,9 +36,15 @@ class ReportTable:
         self.rows = [[Text(cell) if isinstance(cell, str) else cell for cell in row] for row in self.body]
 
     def csv(self) -> str:
-        shown = pd.DataFrame([[*map(str, row)] for row in self.rows], columns=self.header)
-        frame = pd.DataFrame(self.records) if self.records else shown
-        return str(frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\r\n"))
+        rows: list[Iterable[Any]] = [self.header, *(map(str, row) for row in self.rows)]
+        if self.records:
+            rows = [self.records[0].keys(), *(record.values() for record in self.records)]
+        text = io.StringIO()
+        csv.writer(text).writerows(
+            ["" if isinstance(cell, float) and math.isnan(cell) else inert(cell) for cell in row]
+            for row in rows
+        )
+        return text.getvalue()
 
     def latex(self) -> str:
         def line(cells: list[Text], size: str = "") -> str:
