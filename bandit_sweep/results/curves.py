@@ -11,7 +11,7 @@ from bandit_sweep.results.folder import Folder, damaged
 
 
 def read_columns(folder: Folder, run: str, wanted: Callable[[str], bool]) -> dict[str, NDArray[Any]]:
-    """Some columns of a finished run's rounds, which are all numbers."""
+    """Some columns of a finished run's rounds, as numbers."""
     from pyarrow import parquet
 
     path = folder.rounds_file(run)
@@ -21,7 +21,12 @@ def read_columns(folder: Folder, run: str, wanted: Callable[[str], bool]) -> dic
             table = file.read(names, use_threads=False)
     except (ValueError, OSError) as error:
         raise damaged(path, error) from None
-    return {name: np.from_dlpack(table[name].combine_chunks()) for name in names}  # to_numpy loads pandas
+    columns = {name: table[name].combine_chunks() for name in names}
+    # `to_numpy` would load pandas. DLPack has no type for Arrow's booleans, which are single bits.
+    return {
+        name: np.from_dlpack(column.cast("int8") if column.type == "bool" else column)
+        for name, column in columns.items()
+    }
 
 
 def curves_at(

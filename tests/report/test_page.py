@@ -223,13 +223,13 @@ def test_each_curve_is_drawn_in_its_own_look():
 def test_curves_are_sums_and_further_columns_are_means(sweep):
     regret, bonus = np.random.default_rng(0).random((2, 1050))
     with sweep:
-        sweep.add("a", [live_run(0, 1050, regret=regret, bonus=bonus)], rounds=1050)
+        sweep.add("a", [live_run(0, 1050, regret=regret, bonus=bonus, explored=bonus > 0.5)], rounds=1050)
     board = judge_folders([sweep.path])[0].board
     assert board.points[-1] == 1050
     assert board.cells[0].curves("regret")[0] == pytest.approx([regret[:end].sum() for end in board.points])
-    assert board.cells[0].curves("bonus")[0] == pytest.approx(
-        [b.mean() for b in np.split(bonus, board.points[:-1])]
-    )
+    for name, values in {"bonus": bonus, "explored": bonus > 0.5}.items():
+        means = [part.mean() for part in np.split(values, board.points[:-1])]
+        assert board.cells[0].curves(name)[0] == pytest.approx(means)
 
 
 def test_a_new_report_removes_the_old_ones_files_and_no_others(awkward, sweep, tmp_path):

@@ -75,7 +75,7 @@ def _sections(verdicts: list[Verdict]) -> dict[str, list[Part]]:
             *figures.difference_figure(verdicts, pens),
             tables.differences_table(verdicts),
         ],
-        "Suite environments": [*_across_parts(boards, pens)],
+        "Across environments": [*_across_parts(boards, pens)],
         "Tuning": [tables.tuning_table(tuned), tables.trials_table(tuned)],
         "Sensitivity": [*sensitivity_figures(boards, agent_pens)],
         "Running time": [tables.time_table(boards), *figures.time_figures(boards, pens)],

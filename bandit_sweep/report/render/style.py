@@ -1,4 +1,4 @@
-"""How figures pen, and each agent's colour, line and marker."""
+"""How figures look, and each agent's colour, line and marker."""
 
 import zlib
 from collections.abc import Iterable
