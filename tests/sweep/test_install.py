@@ -1,15 +1,20 @@
-"""An installed copy runs a sweep from anywhere. It borrows this environment's dependencies."""
+"""What `make` installs, and that an installed copy runs a sweep from anywhere."""
 
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from importlib.metadata import packages_distributions
 
 import pytest
+from declared import CHECKOUT, DEPENDENCIES
+from packaging.utils import canonicalize_name
 from sweeping import statuses
 
-CHECKOUT = Path(__file__).parents[2]
+PYTHON = os.path.realpath(sys.executable)
+# The copy borrows this environment's dependencies.
 PIP = (sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-build-isolation")
 SAY_WHERE_AND_RUN = """
 import runpy, bandit_sweep
@@ -54,3 +59,79 @@ def test_an_installed_copy_runs_a_sweep_from_another_directory(package, tmp_path
     assert printed.startswith(str(site))
     assert statuses(tmp_path / "out") == {"finished": 2}
     assert (site / "bandit_sweep" / "report" / "page.html").is_file()
+
+
+def test_every_library_that_the_package_imports_is_declared():
+    imported = set()
+    for path in (CHECKOUT / "bandit_sweep").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.partition(".")[0])
+    libraries = imported - sys.stdlib_module_names - {"bandit_sweep"}
+    assert "torch" in libraries
+    declared = {canonicalize_name(dependency.name) for dependency in DEPENDENCIES}
+    providers = packages_distributions()
+    assert [name for name in libraries if declared.isdisjoint(map(canonicalize_name, providers[name]))] == []
+
+
+@pytest.fixture
+def make(tmp_path):
+    """Runs make in a fresh clone, whatever variables were given to the make that runs these tests."""
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(CHECKOUT / name, tmp_path)
+
+    def make(*words):
+        options = {"cwd": tmp_path, "env": {"PATH": os.environ["PATH"]}}
+        return subprocess.run(["make", *words], capture_output=True, text=True, **options)
+
+    return make
+
+
+@pytest.fixture
+def built(make, tmp_path):
+    """What `make demo TORCH_BUILD=cpu` leaves. Beside it are its interpreter, renamed, and another."""
+    (venv := tmp_path / ".venv").joinpath("bin").mkdir(parents=True)
+    for name, text in {"bin/activate": "", "TORCH_BUILD": "cpu\n", "installed": ""}.items():
+        (venv / name).write_text(text)
+    (venv / "bin" / "python").symlink_to(PYTHON)
+    (tmp_path / "same").symlink_to(PYTHON)
+    (tmp_path / "other").write_text("#!/bin/sh\necho /opt/other/python3\n")
+    (tmp_path / "other").chmod(0o755)
+    return venv
+
+
+def test_the_demo_installs_aloud_from_pips_own_index_and_without_developers_tools(make):
+    commands = make("--dry-run", "demo").stdout
+    (install,) = [line for line in commands.splitlines() if "--editable" in line]
+    assert install.endswith("--editable .") and "--quiet" not in install
+    assert "--index-url" not in commands
+
+
+@pytest.mark.parametrize("same", [(), ("PYTHON=./same", "TORCH_BUILD=cpu")])
+def test_the_tests_add_their_tools_to_the_environment_that_the_demo_built(make, built, same):
+    commands = make("--dry-run", "test", *same).stdout
+    (install,) = [line for line in commands.splitlines() if "pip install" in line]
+    assert install.endswith("'.[dev]'") and "-m venv" not in commands
+
+
+@pytest.mark.parametrize(
+    ("change", "python", "indexes"),
+    [
+        ("PYTHON=./other", "./other", ["https://download.pytorch.org/whl/cpu"]),
+        ("TORCH_BUILD=cu126", f'"{PYTHON}"', ["https://download.pytorch.org/whl/cu126"]),
+        ("TORCH_BUILD=http://127.0.0.1/simple", f'"{PYTHON}"', ["http://127.0.0.1/simple"]),
+        ("TORCH_BUILD=", f'"{PYTHON}"', []),
+    ],
+)
+def test_another_python_or_torch_builds_the_environment_anew(make, built, change, python, indexes):
+    commands = make("--dry-run", "demo", change).stdout
+    assert f"{python} -m venv --clear .venv" in commands and "--editable ." in commands
+    assert re.findall(r"--index-url '(.*)' torch", commands) == indexes
+
+
+def test_a_python_that_will_not_do_is_refused_before_the_environment_is_cleared(make, built):
+    refusal = make("demo", "PYTHON=python3.l2")
+    assert refusal.returncode and "python3.l2 is not Python 3.11 to 3.13" in refusal.stderr
+    assert (built / "installed").exists()
