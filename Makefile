@@ -12,6 +12,8 @@ BIN := .venv/bin
 INSTALL := install --no-compile --prefer-binary --constraint constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/python -m pip $(INSTALL)
+# The install imports these two lists side by side, so that no job has to compile them.
+FIRST_IMPORTS := 'torch, numba, hydra, submitit, wandb' 'pandas, pyarrow.parquet, sklearn.datasets, matplotlib.figure'
 # One thread a process: the work is many small operations, and tests and jobs already fill the cores.
 export OMP_NUM_THREADS ?= 1
 
@@ -46,8 +48,7 @@ else
 endif
 	$(PIP) --editable .
 	@echo "==> Loading the libraries for the first time"
-	@printf '%s\n' 'torch, numba, hydra, submitit, wandb' 'seaborn, sklearn.datasets, pyarrow.parquet' \
-		| xargs -P 2 -I NAMES $(BIN)/python -c 'import NAMES'
+	@printf '%s\n' $(FIRST_IMPORTS) | xargs -P 2 -I NAMES $(BIN)/python -c 'import NAMES'
 	@touch $@
 
 .venv/dev-installed: .venv/installed

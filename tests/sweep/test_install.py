@@ -13,6 +13,7 @@ from declared import CHECKOUT, DEPENDENCIES
 from packaging.utils import canonicalize_name
 from sweeping import statuses
 
+MAKEFILE = (CHECKOUT / "Makefile").read_text()
 PYTHON = os.path.realpath(sys.executable)
 # The copy borrows this environment's dependencies.
 PIP = (sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-build-isolation")
@@ -61,8 +62,9 @@ def test_an_installed_copy_runs_a_sweep_from_another_directory(package, tmp_path
     assert (site / "bandit_sweep" / "report" / "page.html").is_file()
 
 
-def test_every_library_that_the_package_imports_is_declared():
-    imported = set()
+def test_every_library_that_the_package_or_its_install_imports_is_declared():
+    imported = set(re.findall(r"[ '](\w+)[.\w]*[,']", re.search("FIRST_IMPORTS :=(.*)", MAKEFILE)[1]))
+    assert "numba" in imported
     for path in (CHECKOUT / "bandit_sweep").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
