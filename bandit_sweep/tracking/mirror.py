@@ -19,6 +19,7 @@ from bandit_sweep.tracking.relay import Orders
 FIRST_LOOK_SECONDS = 20.0  # a pack that is over sooner is sent whole; a longer one shows by half a minute
 LOOK_SECONDS = 15.0  # wandb sends no more often than this
 LOOK_SHARE = 0.005  # of the time at most, however large the record
+STREAMS = 32  # runs of a pack at most: each costs wandb a thread, and the server two requests a look
 STOPPING_SECONDS = 15.0  # what a job that was told to stop still waits for its relay
 
 Outcomes = Sequence[tuple[Mapping[str, Any], str | None]]  # for each lane, its columns so far and any error
@@ -34,7 +35,7 @@ class Mirror:
         self._on = (os.environ.get("WANDB_MODE") if mode == "auto" else mode) != "disabled"
         self._relay: subprocess.Popen[bytes] | None = None
         self._lanes: list[int] = []  # of the pack in play, those whose end W&B has not been told
-        self._streamed = False
+        self._streamed: list[int] = []  # those that W&B shows as running
         self._due_time, self._due_round = math.inf, 0
 
     def __enter__(self) -> "Mirror":
@@ -78,7 +79,9 @@ class Mirror:
 
     def begin(self, pack: Pack, lanes: list[int]) -> None:
         self.start()
-        self._pack, self._lanes, self._streamed = pack, lanes, False
+        # The first seeds of every variant make a better preview than every seed of the first variants.
+        self._pack, self._lanes = pack, sorted(lanes, key=lambda lane: pack.runs[lane].seed)
+        self._streamed = []
         self._due_time, self._due_round = time.monotonic() + FIRST_LOOK_SECONDS, 0
 
     def wants_a_look(self, played: int) -> bool:
@@ -90,13 +93,12 @@ class Mirror:
         with self._guarded():
             started, pack, so_far = time.monotonic(), self._pack, outcomes()
             for lane in list(self._lanes):
-                columns, error = so_far[lane]
-                if error:
+                if error := so_far[lane][1]:
                     self._send(self._payloads.failed(pack, pack.runs[lane], error))
                     self._lanes.remove(lane)
-                else:
-                    self._send(self._payloads.playing(pack, pack.runs[lane], columns))
-            self._streamed = True
+            self._streamed = self._lanes[:STREAMS]
+            for lane in self._streamed:
+                self._send(self._payloads.playing(pack, pack.runs[lane], so_far[lane][0]))
             stride, now = stride_of(pack.first), time.monotonic()
             self._due_round = (played // stride + 1) * stride
             self._due_time = now + max(LOOK_SECONDS, (now - started) / LOOK_SHARE)
@@ -104,10 +106,11 @@ class Mirror:
     def end(self, cause: str | None) -> None:
         """Tells how the pack's runs ended. `cause` is why any are still missing."""
         with self._guarded():
-            for run in (self._pack.runs[lane] for lane in self._lanes if self._on):
+            for lane in self._lanes if self._on else []:
+                run = self._pack.runs[lane]
                 if self._folder.is_settled(run.name):
                     self._send(self._payloads.settled(self._pack, run))
-                elif self._streamed:
+                elif lane in self._streamed:
                     self._send(self._payloads.interrupted(self._pack, run, str(cause)))
 
     def _send(self, message: object) -> None:

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from bandit_sweep.tracking.sender import AT_ONCE, Sender
 PROBE_SECONDS = 5  # for the server's first answer
 STEP_SECONDS = 15  # for any later one
 OFFLINE_SECONDS = 60.0  # after a failure, until the server is tried again
-LAST_SECONDS = 300.0  # after the job's end, for whatever is still on its way
+STUCK_SECONDS = 300.0  # after the job's end, a relay that carries nothing for so long gives up
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,8 @@ class Relay:
                 elif len(refused) > 1:  # the next ones would only wait for the same
                     self._go_offline("it takes no runs")
                 updates = [update for update in updates if update.run in refused]
-        for update in updates:
-            if update.status in ("finished", "failed") and self._sender.mode != "disabled":
-                self._sender.write_offline(update)
+        if self._sender.mode != "disabled":
+            self._sender.write_offline([u for u in updates if u.status in ("finished", "failed")])
 
     def close(self) -> None:
         self._sender.close()
@@ -90,21 +89,23 @@ def main() -> None:
     pipe = os.fdopen(os.dup(sys.stdin.fileno()), "rb")  # Python cannot exit while a thread reads sys.stdin
     orders: Orders = pickle.load(pipe)
     inbox: queue.SimpleQueue[Update | None] = queue.SimpleQueue()
+    carried = threading.Event()
 
     def read() -> None:
         with suppress(EOFError, pickle.UnpicklingError):  # the job was killed
             while update := pickle.load(pipe):
                 inbox.put(update)
         inbox.put(None)
-        time.sleep(LAST_SECONDS)
+        while carried.wait(STUCK_SECONDS):
+            carried.clear()
         os._exit(1)
 
     threading.Thread(target=read, daemon=True).start()
     try:
-        relay = Relay(orders)
-        while updates := _next_batch(inbox):
-            relay.carry(updates)
-        relay.close()
+        with closing(Relay(orders)) as relay:
+            while updates := _next_batch(inbox):
+                relay.carry(updates)
+                carried.set()
     except Exception as error:
         notice.leave(orders.plan_home, f"W&B was skipped ({error})")
         os._exit(1)  # wandb's own exit would mark open runs as finished

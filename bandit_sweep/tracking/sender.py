@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import os
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ DEFAULT_PROJECT = "bandit_sweep"
 AT_ONCE = 16  # runs; starting and finishing one is mostly waiting for the server
 CONFIRM_SECONDS = 5.0  # by which the server's list of runs may lag
 EXIT_CODES = {"finished": 0, "failed": 1, "interrupted": 255}  # the last is wandb's own for Ctrl-C
+DELETED = "if it was deleted on the server, only another project can take it"
 
 # The folder has all this already, and gathering it is most of what `wandb.init` costs.
 LEAN: dict[str, Any] = {
@@ -37,12 +39,12 @@ LEAN: dict[str, Any] = {
 class Sender:
     """An InputError from it means that the server cannot be used at all, and says why."""
 
-    def __init__(self, destination: Destination, mode: str, root: Path, seconds: int) -> None:
-        """wandb keeps its files under `root`. `seconds` is the patience for one step."""
+    def __init__(self, destination: Destination, mode: str, folder: Path | None, seconds: int) -> None:
+        """wandb's files are kept in `folder`, or else thrown away. `seconds` is the patience for one step."""
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # offline must mean offline
         import wandb
 
-        self._wandb, self._destination, self._root = wandb, destination, root
+        self._wandb, self._destination, self._folder = wandb, destination, folder
         # wandb reads its settings file from the current directory. Where `resume` or `upload` is typed in
         # one that has none, the sweep's own still holds.
         files = [Path(wandb.Settings(root_dir=d).settings_workspace) for d in [".", *destination.started_in]]
@@ -51,6 +53,7 @@ class Sender:
             self._session = wandb.setup(wandb.Settings(silent=True, **chosen))
         settings = self._session.settings
         settings.sweep_id = None  # under `wandb agent`, it would force one run id on every run
+        settings.x_graphql_retry_wait_max_seconds = 4  # or a busy server gets few tries before a deadline
         self.mode = {"disabled": "disabled", "offline": "offline", "dryrun": "offline"}.get(
             settings.mode, "online"
         )
@@ -58,6 +61,11 @@ class Sender:
         self.entity = destination.entity or settings.entity
         self._seconds = math.ceil(settings.x_graphql_timeout_seconds or seconds)  # WANDB_HTTP_TIMEOUT
         self._open: dict[str, Any] = {}  # the runs that are streaming, by id
+        # wandb creates every missing parent of its files, and so would bring back a folder that was renamed.
+        # Through a link it cannot.
+        self._scratch = tempfile.TemporaryDirectory(prefix="bandit_sweep-", ignore_cleanup_errors=True)
+        if folder:
+            Path(self._scratch.name, "wandb").symlink_to(folder.absolute() / "wandb")
 
     def logged_in(self) -> bool:
         """Neither prompts nor touches the network."""
@@ -93,10 +101,9 @@ class Sender:
             self.connect()  # raises if the fault is not the runs'
         return refused
 
-    def write_offline(self, update: Update) -> None:
-        if update.id in self._open:
-            self._abandon(update.id)
-        self._log(self._start(update, "offline"), update)
+    def write_offline(self, updates: Sequence[Update]) -> None:
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(self._write_offline, updates))
 
     def save_workspace(self) -> None:
         from bandit_sweep.tracking.workspace import save_workspace
@@ -108,9 +115,17 @@ class Sender:
 
     def close(self) -> None:
         """Left to itself, wandb would mark the runs that are still open as finished."""
+        for run in self._open.values():
+            run.summary.update({"status": "interrupted", "error": "its job ended without a word"})
         with ThreadPoolExecutor(AT_ONCE) as pool:
             pool.map(self._abandon, [*self._open])
         self._wandb.teardown(EXIT_CODES["interrupted"])
+        self._scratch.cleanup()
+
+    def _write_offline(self, update: Update) -> None:
+        if update.id in self._open:
+            self._abandon(update.id)
+        self._log(self._start(update, "offline"), update)
 
     def _send(self, update: Update) -> str | None:
         try:
@@ -118,8 +133,9 @@ class Sender:
                 self._open[update.id] = self._start(update, "online")
             self._log(self._open[update.id], update)
         except Exception as error:
+            opened = update.id in self._open
             self._abandon(update.id)
-            return _reason(error)
+            return _reason(error) if opened else f"it could not be opened ({_reason(error)}); {DELETED}"
         return None
 
     def _unconfirmed(self, state: str, ids: set[str]) -> set[str]:
@@ -129,11 +145,13 @@ class Sender:
         return ids
 
     def _start(self, update: Update, mode: Literal["online", "offline"]) -> Any:
+        if self._folder:
+            (self._folder / "wandb").mkdir(exist_ok=True)
         run = self._wandb.init(
             **update.identity,
             project=self.project,
             entity=self.entity,
-            dir=self._root,
+            dir=self._scratch.name,
             mode=mode,
             resume="allow" if mode == "online" else None,
             reinit="create_new",
@@ -142,7 +160,6 @@ class Sender:
                 init_timeout=self._seconds,
                 finish_timeout=self._seconds,
                 finish_timeout_raises=True,
-                x_graphql_retry_wait_max_seconds=4,  # or a busy server gets few tries before the deadline
                 stop_fn=lambda: None,  # the dashboard's button would interrupt this process, and no run
             ),
         )
@@ -185,8 +202,8 @@ class Sender:
 
 def _reason(error: BaseException) -> str:
     """wandb wraps the first cause in advice for a script's author."""
-    if isinstance(error, TimeoutError | multiprocessing.TimeoutError) or isinstance(
-        error.__context__, TimeoutError
+    if any(
+        isinstance(one, TimeoutError | multiprocessing.TimeoutError) for one in (error, error.__context__)
     ):
-        return "no answer in time"
+        return "timed out"
     return _reason(error.__cause__) if error.__cause__ else str(error).partition("\n")[0] or repr(error)

@@ -1,9 +1,10 @@
 """Sends a folder's finished and failed runs that the server lacks."""
 
-import tempfile
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from bandit_sweep.core.progress import progress_bar
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.tracking.payload import Payloads
@@ -24,18 +25,18 @@ def upload(folder: Folder, given: dict[str, str]) -> Receipt:
     payloads = Payloads(folder)
     chosen = (payloads.plans[-1].options["wandb"] if payloads.plans else {}) | given
     destination = payloads.destination(chosen.get("project"), chosen.get("entity"))
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # the folder may be read-only
-        sender = Sender(destination, "online", Path(scratch), STEP_SECONDS)
+    sender = Sender(destination, "online", None, STEP_SECONDS)  # the folder may be read-only
+    with closing(sender), progress_bar() as show:
         try:
             sender.connect()
-            return _send_missing(folder, payloads, sender)
+            return _send_missing(folder, payloads, sender, show)
         except InputError as reason:
             raise InputError(f"nothing was uploaded to W&B: {reason}") from None
-        finally:
-            sender.close()
 
 
-def _send_missing(folder: Folder, payloads: Payloads, sender: Sender) -> Receipt:
+def _send_missing(
+    folder: Folder, payloads: Payloads, sender: Sender, show: Callable[[float, str], None]
+) -> Receipt:
     states = dict.fromkeys(folder.failed(), "failed") | dict.fromkeys(folder.finished(), "finished")
     there = {state: sender.on_server(state) for state in set(states.values())}
     missing = [
@@ -46,6 +47,7 @@ def _send_missing(folder: Folder, payloads: Payloads, sender: Sender) -> Receipt
     ]
     receipt = Receipt(f"{sender.entity}/{sender.project}")
     for first in range(0, len(missing), AT_ONCE):
+        show(first / len(missing), f"{first:,} of {len(missing):,} runs")
         updates = []
         for pack, run in missing[first : first + AT_ONCE]:
             try:

@@ -160,13 +160,13 @@ def test_a_bad_server_loses_no_run_and_is_tried_again_later(server, impatient, f
 
 
 def test_a_silent_server_costs_one_try(server, logged_in, folder, monkeypatch):
-    monkeypatch.setattr(relay, "PROBE_SECONDS", 0.5)
+    monkeypatch.setattr(relay, "PROBE_SECONDS", 1)
     monkeypatch.setattr(relay, "OFFLINE_SECONDS", 1e9)
     server.silent = True
     with relaying(folder) as job:
         for update in finished(folder):
             job.carry([update])
-    assert "no answer in time" in notice(folder)
+    assert "timed out" in notice(folder)
     assert len(offline_runs(folder)) == 3 and server.requests <= 1
 
 
@@ -178,6 +178,23 @@ def test_one_refused_run_does_not_take_the_others_offline(server, impatient, fol
         job.carry(others)
     assert deleted.run in notice(folder) and len(offline_runs(folder)) == 1
     assert [run["state"] for run in server.runs.values()] == ["finished"] * 2
+
+
+@pytest.mark.parametrize("mode", ["offline", "online"])
+def test_a_folder_that_was_renamed_is_not_brought_back(server, logged_in, folder, monkeypatch, mode):
+    """It goes at the worst moment: when wandb is about to make a run's directories."""
+    import wandb
+
+    first, second, third = finished(folder)
+    init = wandb.init
+    with relaying(folder, mode) as job:
+        job.carry([dataclasses.replace(first, status="running")])
+        monkeypatch.setattr(wandb, "init", lambda **given: folder.rename("renamed") and init(**given))
+        for update in (second, third):
+            with pytest.raises(OSError):
+                job.carry([update])
+    assert not folder.exists()
+    assert [run["state"] for run in server.runs.values()] == ["killed"] * (mode == "online")
 
 
 def test_rows_that_other_code_streamed_are_marked(server, logged_in, folder):

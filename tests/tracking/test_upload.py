@@ -1,11 +1,14 @@
 """`upload`, against a mock on the loopback."""
 
+import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from mock_wandb import steps
 
+from bandit_sweep import load
 from bandit_sweep.commands.upload import upload
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
@@ -61,13 +64,26 @@ def test_it_sends_each_run_and_the_workspace_once(server, logged_out, folder, tm
     assert len(server.views) == 1
 
 
-def test_it_goes_on_past_a_deleted_run_and_names_it(command, server, impatient, folder):
+def test_a_folder_of_the_first_release_goes_up_under_the_ids_that_it_had(server, logged_in, tmp_path):
+    released = shutil.copytree(
+        Path(__file__).parents[1] / "results/version_1_released", tmp_path / "released"
+    )
+    before, results = sorted(released.rglob("*")), load(released)
+    upload(released, [])
+    finished = results.summary[results.summary["status"] == "finished"]
+    assert sum(run["state"] == "finished" for run in server.runs.values()) == len(finished) > 0
+    for name, regret in zip(finished["run"], finished["regret"].fillna(0), strict=True):
+        run = server.runs[hashlib.sha256(f"{results.id}/{name}".encode()).hexdigest()[:16]]
+        assert run["history"][-1].get("regret", 0) == pytest.approx(regret)
+    assert sorted(released.rglob("*")) == before
+
+
+def test_it_goes_on_past_a_deleted_run_and_names_it(server, impatient, folder, capsys):
     name, deleted = first_run(folder)
     server.refusal = lambda what, run: 409 if (what, run) == ("UpsertBucket", deleted) else None
-    done = command("upload", folder)
-    (line,) = done.stderr.splitlines()
-    assert done.returncode == 1 and f"{name} did not arrive" in line and "repeat" not in line
-    assert "Uploaded 3 runs" in done.stdout
+    (line,) = problems(folder)
+    assert f"{name} did not arrive" in line and "deleted" in line and "repeat" not in line
+    assert "Uploaded 3 runs" in capsys.readouterr().out
     assert sorted(run["state"] for run in server.runs.values()) == ["failed", "finished", "finished"]
 
 
@@ -91,8 +107,10 @@ def test_rows_that_are_turned_down_are_no_success(server, impatient, folder, cap
 
 
 def test_it_waits_out_a_rate_limit(server, impatient, folder, capsys):
-    seen = set()
-    server.refusal = lambda *request: None if request in seen else seen.add(request) or 429
+    seen = set()  # each kind of request about a run is turned down once
+    server.refusal = lambda what, run: (
+        None if not run or (what, run) in seen else seen.add((what, run)) or 429
+    )
     upload(folder, [])
     assert "Uploaded 4 runs" in capsys.readouterr().out
     assert sorted(len(run["history"]) for run in server.runs.values()) == [0, 50, 50, 50]

@@ -156,13 +156,16 @@ def test_curves_stream_and_a_stopped_or_failed_run_carries_on_as_the_same_run(
         assert load(home / "plain").rounds_of(name).equals(results.rounds_of(name))
 
 
+@pytest.mark.long
 def test_a_job_that_is_killed_outright_does_not_pass_for_finished(command, server, logged_in, home):
     running = command.start(*GATED, cwd=home)
     running.wait_until(lambda: all(streamed_to(server, f"gated wheel seed={seed}", 60) for seed in (0, 1)))
     running.kill()
     assert server.reaches(lambda: [run["state"] for run in server.runs.values()] == ["killed"] * 2)
+    assert [run["summaries"][-1]["status"] for run in server.runs.values()] == ["interrupted"] * 2
 
 
+@pytest.mark.long
 def test_wandb_offline_holds_for_every_job_and_is_told_once(command, server, logged_in, tmp_path):
     (tmp_path / "wandb").mkdir()
     (tmp_path / "wandb/settings").write_text("[default]\nmode = offline\n")  # as `wandb offline` writes it
@@ -188,5 +191,9 @@ def test_a_relay_that_cannot_run_costs_a_line_and_no_run(command, logged_out, tm
     (line,) = done.stderr.splitlines()
     assert done.returncode == 0 and "W&B was skipped" in line
 
-    done = command(*arguments, cwd=tmp_path, env={"WANDB_MODE": "disabled"})
-    assert (done.returncode, done.stderr) == (0, "")
+
+@pytest.mark.parametrize(("more", "env"), [(["wandb.mode=disabled"], {}), ([], {"WANDB_MODE": "disabled"})])
+def test_no_process_of_a_disabled_sweep_imports_wandb(command, logged_in, tmp_path, more, env):
+    (tmp_path / "wandb.py").write_text("open('imported', 'w').close()")
+    done = command("agent=uniform", "env=wheel", "rounds=5", "report=false", *more, cwd=tmp_path, env=env)
+    assert (done.returncode, done.stderr, (tmp_path / "imported").exists()) == (0, "", False)
