@@ -22,7 +22,7 @@ from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.results.loading import rounds_frame, summary_frame
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.results.runs import totals_of
-from bandit_sweep.sweep.launch.launchers import Launcher
+from bandit_sweep.sweep.launch.base import Launcher
 from bandit_sweep.sweep.plan.packing import Packer
 from bandit_sweep.sweep.worker.games import game_of
 

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from bandit_sweep.core.streams import outlive_readers
 from bandit_sweep.errors import InputError
 
 PROGRAM = "python -m bandit_sweep"
@@ -54,6 +55,7 @@ _HYDRA_FLAGS = {"--cfg", "-c", "--info", "-i", "--hydra-help", "--shell-completi
 def main(arguments: list[str]) -> int:
     # Idle BLAS threads spin, and a sweep's jobs would fight over cores. It must be set before NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    outlive_readers()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' names may not fit the terminal's encoding
     try:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bandit_sweep.sweep.compose.command_config import command_config
 from bandit_sweep.sweep.compose.composer import composing, make_importable
 from bandit_sweep.sweep.compose.expand import variants_of
 from bandit_sweep.sweep.compose.grids import read_command_line
@@ -9,8 +10,8 @@ from bandit_sweep.sweep.compose.grids import read_command_line
 
 def fetch(overrides: list[str], config_dirs: list[Path]) -> None:
     with composing(config_dirs) as composer:
-        line = read_command_line(composer, overrides, multirun=True)
-        variants = variants_of(composer, composer.compose(line.shared), line)
+        line = read_command_line(composer, overrides)
+        variants = variants_of(composer, command_config(composer, line), line)
     make_importable(config_dirs)
 
     from bandit_sweep.config.build import build_env

@@ -9,6 +9,7 @@ from bandit_sweep.config.keys import flat, patched, unknown_key
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.plan_file import read_plans
+from bandit_sweep.results.statuses import run_statuses
 from bandit_sweep.sweep.compose.composer import Composer, composing, launcher_in, options_in, refer_to
 from bandit_sweep.sweep.compose.grids import read_command_line
 from bandit_sweep.sweep.launch.launchers import launcher_for
@@ -45,11 +46,13 @@ def resume(path: str, overrides: list[str], config_dirs: list[Path]) -> int:
 
         from bandit_sweep.commands.session import Session
 
-        return Session(options, launcher, module_dirs).run(folder)
+        packs = {run.pack.name for run in run_statuses(folder, plans) if run.status != "finished"}
+        with launcher.standing_by(len(packs), options):
+            return Session(options, launcher, module_dirs).run(folder)
 
 
 def _resume_overrides(composer: Composer, overrides: list[str]) -> dict[str, Override]:
-    line = read_command_line(composer, overrides, multirun=True)
+    line = read_command_line(composer, overrides)
     given = {override.key_or_group: override for override in map(composer.parse, line.shared)}
     for key in [*line.axes, *given]:
         if key.partition(".")[0] not in OPTION_KEYS and not re.match(r"hydra[./]launcher", key):

@@ -16,10 +16,10 @@ from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.pack_locks import PackLock, started_packs
 from bandit_sweep.results.plan import Pack, Plan
 from bandit_sweep.results.plan_file import next_plan_name, write_plan
-from bandit_sweep.sweep.launch.launchers import Launcher
+from bandit_sweep.sweep.launch.base import Launcher
 from bandit_sweep.sweep.options import Options
 from bandit_sweep.sweep.plan.output_folder import fresh_name, taken
-from bandit_sweep.sweep.plan.packing import Packer
+from bandit_sweep.sweep.plan.packing import Jobs, Packer
 from bandit_sweep.sweep.plan.remaining import FolderState, Remaining
 from bandit_sweep.sweep.worker.signals import Stop, catching
 from bandit_sweep.tracking import notice
@@ -39,7 +39,8 @@ class Session:
         """Play what is missing of `wholes`, or else of the folder's own plans. Gives the exit status."""
         if self._options.dry_run:
             remaining = self._remaining(fresh_name(folder) if new else folder, wholes)
-            print(_outline(remaining, self._jobs_for(remaining)), *_details(remaining), sep="\n")
+            jobs = self._jobs_for(remaining)
+            print(_outline(remaining, jobs), *_details(remaining, jobs), sep="\n")
             return 0
         with taken(folder, new) as folder:
             remaining = self._remaining(folder, wholes)
@@ -61,7 +62,7 @@ class Session:
         packs = state.packs_for(wholes, self._packer)
         return state.remaining(packs, self._options, wait_for_others=not self._launcher.remote)
 
-    def _jobs_for(self, remaining: Remaining) -> list[list[str]]:
+    def _jobs_for(self, remaining: Remaining) -> Jobs:
         for pack in remaining.to_play:
             self._packer.check(pack)
         slots = self._launcher.slots(self._options.threads)
@@ -69,10 +70,11 @@ class Session:
 
     def _submit(self, folder: Folder, remaining: Remaining) -> Plan:
         data_dir = os.environ.get("BANDIT_SWEEP_DATA")
+        jobs = self._jobs_for(remaining)
         plan = Plan(
             name=next_plan_name(folder),
             packs=remaining.packs,
-            jobs=self._jobs_for(remaining),
+            jobs=jobs.all,
             options=dataclasses.asdict(self._options),
             launcher=self._launcher.node,
             module_dirs=self._module_dirs,
@@ -82,10 +84,10 @@ class Session:
             write_plan(folder, plan)
         for run in remaining.to_retry:
             folder.failure_file(run).unlink()
-        print(_outline(remaining, plan.jobs), f"Output: {folder.path}", sep="\n", flush=True)
+        print(_outline(remaining, jobs), f"Output: {folder.path}", sep="\n", flush=True)
         try:
             if plan.jobs:
-                self._launcher.submit(folder, plan)
+                self._launcher.submit(folder, plan, len(jobs.with_gpu))
         except InputError:
             shutil.rmtree(plan.home(folder))
             raise
@@ -120,10 +122,12 @@ class Session:
         return int(any(run.status != "finished" for run in runs if wanted is None or run.name in wanted))
 
 
-def _outline(remaining: Remaining, jobs: list[list[str]]) -> str:
+def _outline(remaining: Remaining, jobs: Jobs) -> str:
     total = sum(len(pack.runs) for pack in remaining.packs)
     packs = count(len(remaining.to_play), "pack")
-    line = f"Plan: {count(remaining.missing, 'run')} in {packs}, {count(len(jobs), 'job')}"
+    line = f"Plan: {count(remaining.missing, 'run')} in {packs}, {count(len(jobs.all), 'job')}"
+    if jobs.with_gpu:
+        line += f" ({len(jobs.with_gpu):,} with a GPU)"
     if settled := total - remaining.missing - remaining.elsewhere:
         line += f"; {settled:,} played before"
     if remaining.elsewhere:
@@ -131,7 +135,8 @@ def _outline(remaining: Remaining, jobs: list[list[str]]) -> str:
     return line + "."
 
 
-def _details(remaining: Remaining) -> list[str]:
+def _details(remaining: Remaining, jobs: Jobs) -> list[str]:
+    on_gpu = {pack for job in jobs.with_gpu for pack in job}
     alike = defaultdict(list)
     for pack in remaining.to_play:
         alike[f"{pack.first.agent} on {pack.first.env}"].append(pack)
@@ -140,6 +145,7 @@ def _details(remaining: Remaining) -> list[str]:
         f"{count(len({r.description.name for p in packs for r in p.runs}), 'variant')}, "
         f"{count(len(packs), 'pack')}, "
         f"{max(p.first.horizon for p in packs):,} rounds, {gigabytes(max(p.bytes for p in packs))}"
+        f"{', with a GPU' if any(p.name in on_gpu for p in packs) else ''}"
         for name, packs in alike.items()
     ]
     largest = max((pack.bytes for pack in remaining.to_play), default=0)

@@ -53,7 +53,13 @@ def _describe(folder: Folder, plans: list[Plan], runs: list[RunStatus]) -> str:
             lines.append(f"No space left on the disk that holds {folder.path}.")
         job_of = {pack: job for job in submitted_jobs(folder, plans) for pack in job.packs if pack in waiting}
         jobs = {job.id: job for job in job_of.values()}.values()
-        if alive := sum(job.alive for job in jobs):
+        alive = sum(job.alive for job in jobs)
+        if not all(job.confirmed for job in jobs):
+            lines.append(
+                f"SLURM does not answer, so {count(alive, 'job')} may still be queued or running. If this "
+                f"folder has left its cluster, delete {folder.plans / '*' / 'slurm.json'}."
+            )
+        elif alive:
             lines.append(f"{count(alive, 'SLURM job')} still queued or running.")
         dead = [
             f"SLURM job {job.id} is dead, with runs unfinished: see {job.log}"

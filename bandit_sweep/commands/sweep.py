@@ -3,13 +3,8 @@
 from pathlib import Path
 
 from bandit_sweep.core.messages import warn
-from bandit_sweep.sweep.compose.composer import (
-    composing,
-    launcher_in,
-    make_importable,
-    options_in,
-    refer_to,
-)
+from bandit_sweep.sweep.compose.command_config import command_config, is_multirun
+from bandit_sweep.sweep.compose.composer import composing, launcher_in, make_importable, options_in
 from bandit_sweep.sweep.compose.expand import variants_of
 from bandit_sweep.sweep.compose.grids import read_command_line
 from bandit_sweep.sweep.launch.launchers import launcher_for
@@ -19,8 +14,9 @@ from bandit_sweep.sweep.plan.output_folder import named_folder
 
 def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command: str) -> int:
     with composing(config_dirs) as composer:
-        line = read_command_line(composer, overrides, multirun)
-        refer_to(config := composer.compose(line.shared))
+        line = read_command_line(composer, overrides)
+        config = command_config(composer, line)
+        multirun = is_multirun(config, line, multirun)
         options = read_options(options_in(config))
         launcher = launcher_for(launcher_in(config))
         folder, new = named_folder(config, multirun)
@@ -29,14 +25,15 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
         from bandit_sweep.commands.session import Session
         from bandit_sweep.sweep.plan.planner import Planner  # torch loads only once the command line is sound
 
-        session = Session(options, launcher, make_importable(config_dirs))
-        planner = Planner(command)
-        wholes = planner.plan(variants, line.axes, options.dry_run)
-        for note in planner.notes:
-            print(note)
-        for warning in planner.warnings:
-            warn(warning)
-        status = session.run(folder, new, wholes)
+        with launcher.standing_by(sum(len(variant.seeds) for variant in variants), options):
+            session = Session(options, launcher, make_importable(config_dirs))
+            planner = Planner(command)
+            wholes = planner.plan(variants, line.axes, options.dry_run)
+            for note in planner.notes:
+                print(note)
+            for warning in planner.warnings:
+                warn(warning)
+            status = session.run(folder, new, wholes)
         if options.dry_run:
             print(f"Downloads: {', '.join(planner.downloads) or 'none'}")
             if more := sum(len(variant.seeds) for variant in planner.unchecked):

@@ -53,7 +53,7 @@ def bits(folder, pattern="*"):
 
 def names_of(line):
     with composing([YAML]) as composer:
-        typed = read_command_line(composer, line.split(), multirun=True)
+        typed = read_command_line(composer, line.split())
         variants = variants_of(composer, composer.compose(typed.shared), typed)
     packs = Planner("").plan(variants, typed.axes, dry_run=False)
     return sorted(run.description.name for pack in packs for run in pack.runs)

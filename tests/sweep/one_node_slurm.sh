@@ -2,7 +2,7 @@
 # Usage: one_node_slurm.sh COMMAND [ARG...]
 #
 # Runs COMMAND on a throw-away SLURM cluster of one node. Jobs in the partition `urgent` preempt those in
-# `normal`, the default, and after a warning those in `gentle`.
+# `normal`, the default, and after a warning those in `gentle`. Its two GPUs are empty files.
 # Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
 set -euo pipefail
 
@@ -44,17 +44,21 @@ ProctrackType=proctrack/linuxproc
 SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
+TaskPlugin=task/affinity
+GresTypes=gpu
 
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 KillWait=10
 
-NodeName=node NodeHostname=localhost CPUs=2 RealMemory=64000
+NodeName=node NodeHostname=localhost CPUs=2 RealMemory=64000 Gres=gpu:2
 PartitionName=normal Nodes=node PriorityTier=1 Default=YES
 PartitionName=gentle Nodes=node PriorityTier=1 GraceTime=120
 PartitionName=urgent Nodes=node PriorityTier=2
 CONF
+touch "$home"/gpu{0,1}
+echo "Name=gpu File=$home/gpu[0-1]" >"$home/gres.conf"
 mkdir "$home/cgroup"
 printf '%s\n' CgroupPlugin=cgroup/v1 "CgroupMountpoint=$home/cgroup" >"$home/cgroup.conf"
 

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 
@@ -84,6 +85,49 @@ def test_a_launcher_is_heeded_without_multirun_and_finds_the_users_module(comman
     result = succeeded(command(*arguments, *QUIET, "--config-dir=conf", cwd=lab))
     assert statuses(lab / "out") == {"finished": 1}
     assert int((lab / "starts").read_text()) != result.pid
+
+
+def test_joblib_gets_the_keys_that_are_its_own(sweep, lab):
+    result = succeeded(
+        sweep("agent=uniform", "rounds=5", "hydra/launcher=joblib", "hydra.launcher.verbose=1")
+    )
+    assert "LokyBackend" in result.stderr
+    assert statuses(lab / "out") == {"finished": 1}
+
+
+def test_local_jobs_go_on_when_one_is_killed(sweep, lab):
+    (lab / "slow").touch()
+    arguments = ("agent=counter", "seed=0,1", "rounds=1500", "max_lanes=1", "hydra.launcher.n_jobs=2")
+    running = sweep(*arguments, "hydra/launcher=local")
+    running.wait_until(lambda: (lab / "starts").exists() and len((lab / "starts").read_text().split()) == 2)
+    os.kill(int((lab / "starts").read_text().split()[0]), signal.SIGKILL)
+    (lab / "slow").unlink()
+    assert "a job ended early: killed by SIGKILL" in succeeded(running).stderr
+    assert statuses(lab / "out") == {"finished": 2}
+
+
+def test_a_sweep_outlives_the_reader_of_its_output(sweep, lab):
+    (lab / "chatty.py").write_text(
+        "import os, mine\n"
+        "reader, writer = os.pipe()\n"
+        "os.close(reader)\n"
+        "os.dup2(writer, 1)\n"  # in the command and in each job, as if `head` had just left
+        "class Chatty(mine.Counter):\n"
+        "    def update(self, *given):\n"
+        "        print('learning', flush=True)\n"
+        "        super().update(*given)\n"
+    )
+    arguments = ("agent=counter", "agent._target_=chatty.Chatty", "seed=0,1", "max_lanes=1", "rounds=5")
+    result = succeeded(sweep(*arguments, "hydra/launcher=local", "hydra.launcher.n_jobs=2"))
+    assert (result.stdout, result.stderr) == ("", "")
+    assert statuses(lab / "out") == {"finished": 2}
+
+
+def test_hydra_mode_sweeps_into_a_folder_named_by_the_overrides(command, tmp_path):
+    named = "hydra.sweep.dir=${hydra:runtime.choices.agent}-${rounds}"
+    arguments = ("agent=uniform", "rounds=5", "seed=0,1", "hydra.mode=MULTIRUN", "hydra.run.dir=other")
+    succeeded(command(*arguments, named, *QUIET, cwd=tmp_path))
+    assert statuses(tmp_path / "uniform-5") == {"finished": 2}
 
 
 def test_any_other_launcher_plugin_runs_the_jobs(sweep, lab):

@@ -62,9 +62,9 @@ def expand(tmp_path_factory):
     def expand(line, *keys):
         """For each config, the values of `keys`."""
         with composing([conf]) as composer:
-            typed = read_command_line(composer, line.split(), multirun=True)
+            typed = read_command_line(composer, line.split())
             grids = read_grids(composer, composer.compose(typed.shared), typed.axes)
-            variants = Expander(composer, typed.shared).expand(grids, typed.axes)
+            variants = Expander(composer, typed).expand(grids, typed.axes)
         rows = [dict(flat(v.config)) | v.choices | {"seed": v.seeds, "tuned": v.tuned} for v in variants]
         return [tuple(row.get(key, "-") for key in keys) for row in rows]
 
@@ -133,6 +133,24 @@ def test_a_grids_values_are_literal(expand):
     assert expand("+experiment=text", "env.label") == [("a,b",), ("range(3)",), ("${x}",), (["p", "q"],)]
 
 
+@pytest.mark.parametrize(
+    ("sweep", "values"),
+    [
+        ("sort(range(1.3,0,-0.5))", [0.3, 0.8, 1.3]),
+        ("sort(range(10,0,-3))", [1, 4, 7, 10]),
+        ("sort(sweep=range(0,10,4),reverse=true)", [8, 4, 0]),
+        ("tag(log,float(sort(range(5,0,-2))))", [1.0, 3.0, 5.0]),
+        ("sort(sort(range(0,1,0.4),reverse=true))", [0.0, 0.4, 0.8]),
+        ("sort(range(1,4))", [1, 2, 3]),
+        ("sort(3,1,2)", [1, 2, 3]),
+        ("shuffle(range(6))", [0, 1, 2, 3, 4, 5]),
+        ("range(0,0.9,0.3)", [0.0, 0.3, 0.6]),
+    ],
+)
+def test_a_range_has_the_values_that_it_says(expand, sweep, values):
+    assert repr(expand(f"agent=b agent.beta={sweep}", "agent.beta")) == repr([(value,) for value in values])
+
+
 def test_interpolations_see_the_swept_values(expand):
     rows = expand(
         "agent=b agent.beta=${model.width} agent.shared=${seed} model.width=5,6 seed=1,2",
@@ -158,6 +176,12 @@ def test_hydras_interpolations_see_each_runs_own_choices(expand):
         ("agent=a,b agent.gamma=1", "agent.gamma=1: no such key; choose from agent.alpha, agent.beta"),
         ("seed=range(2000) model.width=range(2000)", "over 1,000,000 runs"),
         ("seed=range(0)", "between 1 and"),
+        ("seed=range(0,5,0)", "a step other than 0"),
+        ("model.width=range(0,inf)", "finite"),
+        ("seed=shuffle(range(1000000000000))", "between 1 and"),
+        ("seed=sort(range(1000000000000,0,-1))", "between 1 and"),
+        ("seed=1,range(5)", "either a,b,c or range"),
+        ("agent=glob(z*)", "matches no choice"),
         ("~agent", "agent is missing"),
     ],
 )

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from sweeping import bits, furthest_round, refused, statuses, succeeded
+from sweeping import QUIET, bits, furthest_round, refused, statuses, succeeded
 
 pytestmark = pytest.mark.slurm
 
@@ -116,3 +117,44 @@ def test_what_sbatch_refuses_is_one_line(sweep, lab):
     line = refused(sweep("agent=uniform", SLURM, "hydra.launcher.partition=nowhere"))
     assert "invalid partition" in line.lower()
     assert not (lab / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "allocation",
+    [
+        "srun --cpus-per-task=2 --cpu-bind=map_cpu:{cpu} --mem-per-cpu=900",
+        "salloc --ntasks=2 --mem-per-cpu=900",
+    ],
+)
+def test_jobs_submitted_from_an_allocation_do_not_inherit_it(lab, allocation):
+    inside = allocation.format(cpu=sorted(os.sched_getaffinity(0))[1]).split()
+    arguments = ("agent=uniform", "rounds=5", SLURM, "detach=true", "hydra.run.dir=out", *QUIET)
+    line = [*inside, sys.executable, "-m", "bandit_sweep", *arguments]
+    subprocess.run(line, cwd=lab, env=os.environ | {"SBATCH_PARTITION": "gentle"}, check=True)
+    assert slurm("squeue", "--noheader", "--name=bandit_sweep", "--format=%P") == "gentle"
+    until(lambda: not queue())
+    assert statuses(lab / "out") == {"finished": 1}, next(lab.glob("out/plans/0001/logs/*.out")).read_text()
+
+
+def test_the_users_defaults_for_squeue_hide_no_job(sweep, command, lab):
+    succeeded(sweep("agent=uniform", SLURM, "detach=true", HOLD))
+    hiding = {"SQUEUE_STATES": "running", "SQUEUE_PARTITION": "urgent", "SQUEUE_NAMES": "other"}
+    assert "1 left to jobs" in succeeded(command("resume", lab / "out", "detach=true", env=hiding)).stdout
+    assert len(queue()) == 1
+
+
+def test_only_large_packs_ask_for_a_gpu_and_stop_if_it_does_not_work(sweep, command, lab):
+    arguments = ("agent=greedy", "model.width=4,1024", "model.hidden_layers=3", "rounds=12", HOLD)
+    where = ("hydra.launcher.gpus_per_node=1", "+hydra.launcher.cpu_jobs.partition=gentle")
+    running = sweep(*arguments, "hydra/launcher=slurm_gpu", *where, env={"CUDA_VISIBLE_DEVICES": ""})
+    running.wait_until(lambda: "scancel" in running.stdout)
+    large, small = sorted(queue(), key=int)
+    assert f"`scancel {large} {small}` stops them" in running.stdout
+    asked = [slurm("squeue", "--noheader", f"--jobs={job}", "--format=%P %b") for job in (large, small)]
+    assert ("gpu:1" in asked[0], asked[1]) == (True, "gentle N/A")
+    slurm("scontrol", "release", large, small)
+    assert running.wait().returncode == 1
+    assert statuses(lab / "out") == {"finished": 1, "interrupted": 1}
+    assert "this job was given a GPU, but PyTorch finds no GPU" in running.stdout
+    succeeded(command("resume", lab / "out", "device=cpu", HOLD, "detach=true"))
+    assert slurm("squeue", "--noheader", "--format=%P %b") == "gentle N/A"

@@ -1,15 +1,18 @@
 """Hydra composes the YAML. This is the one place that asks it to, and words its errors as one line."""
 
+import functools
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
 import hydra
 import yaml
 from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -17,6 +20,7 @@ from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.plugins.search_path_plugin import SearchPathPlugin
+from hydra_plugins.hydra_submitit_launcher.config import SlurmQueueConf
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
@@ -25,6 +29,7 @@ from bandit_sweep.config.keys import flat, unknown_key
 from bandit_sweep.config.paths import CONF, LAUNCH
 from bandit_sweep.core.messages import choices
 from bandit_sweep.errors import InputError
+from bandit_sweep.sweep.compose.ranges import mended_sort
 from bandit_sweep.sweep.options import OPTION_KEYS
 
 # Hydra 1.3 behaves like 1.1 without this argument, and 1.4 warns about it.
@@ -39,7 +44,15 @@ class _SearchPath(SearchPathPlugin):
             search_path.append("bandit_sweep", f"file://{folder}")
 
 
+@dataclass
+class _SlurmSettings(SlurmQueueConf):
+    """Hydra's submitit_slurm with one more key, on which slurm_cpu and slurm_gpu build."""
+
+    cpu_jobs: dict[str, Any] = field(default_factory=dict)
+
+
 def _prepare(config_dirs: Sequence[Path]) -> None:
+    ConfigStore.instance().store("_slurm", _SlurmSettings, "hydra/launcher")
     preferences.register()
     _SearchPath.config_dirs = config_dirs
     Plugins.instance().register(_SearchPath)
@@ -87,12 +100,17 @@ class Composer:
         self.config_dirs = config_dirs
         self.loader = GlobalHydra.instance().config_loader()
         self._parser = OverridesParser.create(config_loader=self.loader)
+        functions = self._parser.functions.functions
+        functions["sort"] = mended_sort(functions["sort"])
         self._options: dict[str, list[str]] = {}
+        self._composed = functools.cache(self._compose)
 
     def parse(self, text: str) -> Override:
         try:
             return self._parser.parse_overrides([text])[0]
         except HydraException as error:
+            if refusal := re.search(r"while evaluating .*", str(error)):  # from a function, such as sort
+                raise InputError(f"{text} cannot be read: {refusal[0]}") from None
             key = text.partition("=")[0]
             example = "['a (b)','c']" if text.startswith(f"{key}=[") else "'a (b)'"
             raise InputError(
@@ -116,7 +134,10 @@ class Composer:
             )
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
-        """The whole config, with its `hydra` node."""
+        """The whole config, with its `hydra` node. It is shared between callers, so change only a copy."""
+        return self._composed(tuple(overrides))
+
+    def _compose(self, overrides: tuple[str, ...]) -> DictConfig:
         with one_line_errors():
             try:
                 config = hydra.compose("config", list(overrides), return_hydra_config=True)
@@ -147,7 +168,11 @@ def options_in(config: DictConfig) -> dict[str, Any]:
 
 def launcher_in(config: DictConfig) -> dict[str, Any]:
     node: dict[str, Any] = plain(config.hydra.launcher)
-    node.pop("submitit_folder", None)  # logs lie beside their plan
+    written: Any = OmegaConf.to_container(config.hydra.launcher)
+    if written.get("submitit_folder") == SlurmQueueConf.submitit_folder:
+        del node["submitit_folder"]  # by default, logs lie beside their plan
+    elif "submitit_folder" in node:
+        node["submitit_folder"] = str(Path(node["submitit_folder"]).expanduser().absolute())
     return node
 
 

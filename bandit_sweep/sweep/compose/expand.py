@@ -5,7 +5,6 @@ far quicker, and lets a key be skipped for the agents that lack it.
 """
 
 import itertools
-import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,8 +15,9 @@ from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.keys import GROUPS, Config, flat, patched, unknown_key
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import Composer, one_line_errors, plain, refer_to
-from bandit_sweep.sweep.compose.grids import MAX_RUNS, Axis, CommandLine, Grid, read_grids
-from bandit_sweep.sweep.compose.group_configs import GroupConfig, GroupConfigs
+from bandit_sweep.sweep.compose.grids import Axis, CommandLine, Grid, read_grids
+from bandit_sweep.sweep.compose.group_configs import GroupConfig, GroupConfigs, choices_in, fixed_choices
+from bandit_sweep.sweep.compose.ranges import MAX_RUNS
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,13 @@ class Variant:
 
 
 def variants_of(composer: Composer, config: DictConfig, line: CommandLine) -> list[Variant]:
-    if config.hydra.runtime.choices["hydra/sweeper"] != "basic":
-        raise InputError("hydra/sweeper cannot be changed: sweep with lists, grids or tune=true")
-    for key in ("hydra.callbacks", "hydra.job.env_set", "hydra.job.env_copy", "hydra.job.chdir"):
-        if OmegaConf.select(config, key):
-            raise InputError(f"{key} is not supported, as runs are not Hydra jobs: leave it out")
-    return Expander(composer, line.shared).expand(read_grids(composer, config, line.axes), line.axes)
+    return Expander(composer, line).expand(read_grids(composer, config, line.axes), line.axes)
 
 
 class Expander:
-    def __init__(self, composer: Composer, shared: list[str]) -> None:
+    def __init__(self, composer: Composer, line: CommandLine) -> None:
         self._composer = composer
-        self._group_configs = GroupConfigs(composer, shared)
+        self._group_configs = GroupConfigs(composer, line.shared, fixed_choices(composer, line.axes))
         self._runs = 0
 
     def expand(self, grids: list[Grid], typed: Grid) -> list[Variant]:
@@ -50,29 +45,16 @@ class Expander:
         variants: list[Variant] = []
         known: set[str] = set()
         for grid in grids:
-            settings = [axis for axis in grid.values() if not self._shapes_composition(axis.key)]
-            bases = [self._group_configs.get(overrides) for overrides in self._compositions(grid)]
+            choices = {key: choices_in(self._composer, grid[key]) for key in sorted(grid)}
+            settings = [axis for axis in grid.values() if not choices[axis.key]]
+            bases = [*map(self._group_configs.get, itertools.product(*filter(None, choices.values())))]
             keys = set().union(*(base.keys for base in bases))
             known |= keys
             _require([axis for axis in settings if axis.key not in typed and not axis.optional], keys)
             for base in bases:
                 variants += self._variants(base, [a for a in settings if a.prefix or a.key in base.keys])
-        _require([axis for axis in typed.values() if not self._shapes_composition(axis.key)], known)
+        _require([axis for axis in typed.values() if not choices_in(self._composer, axis)], known)
         return variants
-
-    def _shapes_composition(self, key: str) -> bool:
-        return bool(self._composer.options_of(key)) or key.split(".")[1:2] == ["prefers"]
-
-    def _compositions(self, grid: Grid) -> Iterator[tuple[str, ...]]:
-        alternatives = []
-        for key in sorted(filter(self._shapes_composition, grid)):
-            axis = grid[key]
-            if self._composer.options_of(key):
-                for name in axis.values:
-                    self._composer.check_choice(key, name)
-            prefix = "" if key in GROUPS else axis.prefix
-            alternatives.append([f"{prefix}{key}={json.dumps(value)}" for value in axis.values])
-        return itertools.product(*alternatives)
 
     def _variants(self, base: GroupConfig, axes: list[Axis]) -> Iterator[Variant]:
         by_key = {axis.key: axis for axis in axes}

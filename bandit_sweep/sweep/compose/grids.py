@@ -1,20 +1,19 @@
 """What to sweep: the command line's overrides and an experiment's grids, as lists of values by key."""
 
-import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hydra.core.override_parser.types import Override, QuotedString
+from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, QuotedString, RangeSweep, Sweep
 from omegaconf import DictConfig, OmegaConf
 
 from bandit_sweep.config.keys import escape_interpolations
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import Composer, plain
+from bandit_sweep.sweep.compose.hydra_keys import refuse_typed_record
+from bandit_sweep.sweep.compose.ranges import values_of
 from bandit_sweep.sweep.options import OPTION_KEYS
-
-MAX_RUNS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -34,26 +33,27 @@ Grid = dict[str, Axis]
 
 @dataclass
 class CommandLine:
+    typed: list[str]
     shared: list[str] = field(default_factory=list)  # overrides that hold for the whole sweep
     axes: Grid = field(default_factory=dict)  # those that describe runs
+    sweeps: dict[str, str] = field(default_factory=dict)  # the text of those that need -m, by key
 
 
-def read_command_line(composer: Composer, overrides: list[str], multirun: bool) -> CommandLine:
-    line = CommandLine()
+def read_command_line(composer: Composer, overrides: list[str]) -> CommandLine:
+    line = CommandLine(overrides)
     for text in overrides:
         override = composer.parse(text)
-        key = override.key_or_group
+        refuse_typed_record(key := override.key_or_group)
         if key == "experiment" or (key.startswith("hydra/") and not override.is_delete()):
             composer.check_choice(key, _only_value(override))
             line.shared.append(f"+{text.lstrip('+')}" if key == "experiment" else text)
         elif _holds_for_all(key) or override.is_delete() or override.package:
             _only_value(override)
             line.shared.append(text)
-        elif override.is_sweep_override() and not multirun:
-            as_list = f", or if they are one list, write {key}=[a,b]" if key.startswith("env.") else ""
-            raise InputError(f"{text}: add -m to sweep over these values{as_list}")
         else:
             line.axes[key] = _axis(override)
+            if override.is_sweep_override():
+                line.sweeps[key] = text
     return line
 
 
@@ -92,19 +92,29 @@ def _only_value(override: Override) -> Any:
 
 def _axis(override: Override) -> Axis:
     prefix = "++" if override.is_force_add() else "+" if override.is_add() else ""
-    if not override.is_sweep_override():
-        return Axis(override.key_or_group, [override.value()], prefix)
-    if not override.is_discrete_sweep():
-        raise InputError(
-            f"{override.input_line}: a sweep lists its values, as a,b,c or range(START,STOP,STEP)"
-        )
-    values = [_unquoted(value) for value in itertools.islice(override.sweep_iterator(), MAX_RUNS + 1)]
-    if not 0 < len(values) <= MAX_RUNS:
-        raise InputError(f"{override.input_line}: should give between 1 and {MAX_RUNS:,} values")
-    return Axis(override.key_or_group, values, prefix)
+    try:
+        return Axis(override.key_or_group, _unquoted(_values(override)), prefix)
+    except ValueError as error:
+        raise InputError(f"{override.input_line}: {error}") from None
+
+
+def _values(override: Override) -> list[Any]:
+    """`shuffle` changes nothing: the order of play is the planner's, and a command's packs must not vary."""
+    value = override.value()
+    if isinstance(value, RangeSweep):
+        return values_of(value)
+    if isinstance(value, ChoiceSweep):
+        return value.list
+    if not isinstance(value, Glob):
+        return [value]
+    if names := list(override.sweep_iterator()):
+        return names
+    raise ValueError("matches no choice; `list` shows them")
 
 
 def _unquoted(value: Any) -> Any:
+    if isinstance(value, Sweep | Glob):
+        raise ValueError("a sweep lists its values, as either a,b,c or range(START,STOP,STEP)")
     if isinstance(value, list):
         return [_unquoted(item) for item in value]
     if isinstance(value, dict):

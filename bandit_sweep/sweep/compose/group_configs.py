@@ -1,6 +1,7 @@
 """The config for a choice of config groups, before any setting is swept."""
 
 import functools
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,8 @@ from bandit_sweep.config.added import completed
 from bandit_sweep.config.keys import GROUPS, Config, flat, patched, unknown_key
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import Composer, one_line_errors, plain
+from bandit_sweep.sweep.compose.grids import Axis, Grid
+from bandit_sweep.sweep.compose.hydra_keys import refuse_differing
 
 _DEFAULT_PRESETS = {"model": "mlp", "update": "adam"}  # what `grid:` and `prefers:` are written for
 
@@ -31,9 +34,28 @@ class GroupConfig:
         return [key for key in keys if key in self.keys]
 
 
+def choices_in(composer: Composer, axis: Axis) -> list[str]:
+    """An override for each value, if Hydra has to compose it: a group's choice, or a preference."""
+    if composer.options_of(axis.key):
+        for name in axis.values:
+            composer.check_choice(axis.key, name)
+    elif axis.key.split(".")[1:2] != ["prefers"]:
+        return []
+    prefix = "" if axis.key in GROUPS else axis.prefix
+    return [f"{prefix}{axis.key}={json.dumps(value)}" for value in axis.values]
+
+
+def fixed_choices(composer: Composer, typed: Grid) -> tuple[str, ...]:
+    """The groups for which the command line makes one choice."""
+    keys = [key for key in sorted(typed) if composer.options_of(key) and len(typed[key].values) == 1]
+    return tuple(choices_in(composer, typed[key])[0] for key in keys)
+
+
 class GroupConfigs:
-    def __init__(self, composer: Composer, shared: list[str]) -> None:
-        self._compose = functools.cache(lambda overrides: composer.compose([*shared, *overrides]))
+    def __init__(self, composer: Composer, shared: list[str], fixed: tuple[str, ...] = ()) -> None:
+        """`fixed` are the choices with which the command's own config is composed."""
+        self._compose = lambda overrides: composer.compose([*shared, *overrides])
+        self._fixed = fixed
         self._parts = functools.cache(self._parts_of)
         self.get = functools.cache(self._group_config)
         self._built_in = not composer.config_dirs and not any("searchpath" in text for text in shared)
@@ -52,13 +74,15 @@ class GroupConfigs:
         here. That is sound for the built-in files, of which none reaches outside its own group."""
         of_env = tuple(text for text in overrides if text.startswith(("env=", "env.", "+env.", "++env.")))
         rest = tuple(text for text in overrides if text not in of_env)
-        if not (self._built_in and of_env and rest):
+        if overrides == self._fixed or not (self._built_in and of_env and rest):
             return self._parts(overrides)
         (choices, config), (env_choices, env_config) = self._parts(rest), self._parts(of_env)
         return choices | {"env": env_choices["env"]}, config | {"env": env_config["env"]}
 
     def _parts_of(self, overrides: tuple[str, ...]) -> tuple[dict[str, str], Config]:
         composed = self._compose(overrides)
+        if not self._built_in:
+            refuse_differing(composed, self._compose(self._fixed), overrides)
         whole: Any = OmegaConf.to_container(composed)
         config = {key: value for key, value in whole.items() if key not in ("hydra", "grids")}
         for key in (*GROUPS, "seed", "rounds", "tune"):

@@ -1,6 +1,7 @@
 """Which of a folder's SLURM jobs are still queued or running. It asks `squeue`, which needs no accounting."""
 
 import functools
+import os
 import shutil
 import subprocess
 from contextlib import suppress
@@ -19,11 +20,15 @@ class SubmittedJob:
     log: Path
     packs: list[str]
     alive: bool
+    confirmed: bool  # whether SLURM answered
 
 
-def record_jobs(folder: Folder, plan: Plan, user: str, logs: dict[str, str]) -> None:
+def record_jobs(folder: Folder, plan: Plan, user: str, logs: dict[str, Path]) -> None:
     """`logs` maps each job's id to its log, in the order of `plan.jobs`."""
-    write_json(plan.home(folder) / "slurm.json", {"user": user, "logs": logs})
+    home = plan.home(folder)
+    # A log in the folder is named from there, so that the folder can be moved.
+    named = {job: str(log).removeprefix(f"{home}{os.sep}") for job, log in logs.items()}
+    write_json(home / "slurm.json", {"user": user, "logs": named})
 
 
 def submitted_jobs(folder: Folder, plans: list[Plan]) -> list[SubmittedJob]:
@@ -36,7 +41,8 @@ def submitted_jobs(folder: Folder, plans: list[Plan]) -> list[SubmittedJob]:
             submitted = read_json(path)
             queue = queue_of(submitted["user"])
             for (job, log), packs in zip(submitted["logs"].items(), plan.jobs, strict=True):
-                jobs.append(SubmittedJob(job, path.parent / log, packs, alive=queue is None or job in queue))
+                alive = queue is None or job in queue
+                jobs.append(SubmittedJob(job, path.parent / log, packs, alive, confirmed=queue is not None))
     return jobs
 
 
@@ -50,8 +56,17 @@ def requeue_if_preempted(job: str) -> None:
             _ask("scontrol", "requeue", job)
 
 
+def cancel(jobs: list[str]) -> None:
+    if jobs:
+        with suppress(subprocess.SubprocessError, OSError):
+            _ask("scancel", *jobs)
+
+
 def _ask(*command: str) -> str:
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
+    """Without the user's defaults for these commands, such as SQUEUE_STATES, which would hide jobs."""
+    defaults = ("SQUEUE_", "SCANCEL_", "SLURM_TIME_FORMAT")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(defaults)}
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30, env=env).stdout
 
 
 def _queue_of(user: str) -> set[str] | None:

@@ -4,8 +4,9 @@ import os
 import sys
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from bandit_sweep.core.streams import outlive_readers
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.pack_locks import PackLock
 from bandit_sweep.results.plan import Plan
@@ -27,11 +28,14 @@ class Job:
     plan: str
     remote: bool = False  # whether it may run on another machine than its command
     parent: int | None = None  # a process that this job must not outlive
+    device: str | None = None  # in place of the plan's
 
     def play(self, index: int, stop: Stop) -> None:
         from bandit_sweep.sweep.worker.player import Player  # late: signals are caught while torch loads
 
         plan = read_plan(self.folder, self.plan)
+        if self.device:
+            plan = replace(plan, options=plan.options | {"device": self.device})
         restore_surroundings([plan])
         player = Player(self.folder, plan, stop, self._is_orphan, self.remote)
         packs = {pack.name: pack for pack in plan.packs}
@@ -44,6 +48,7 @@ class Job:
                 time.sleep(player.tick)
 
     def __call__(self, index: int) -> None:
+        outlive_readers()
         with catching() as stop:
             self.play(index, stop)
         if self._is_orphan():

@@ -1,6 +1,6 @@
 # A SLURM array of one-core jobs that requeue themselves at the time limit.
 defaults:
-  - submitit_slurm
+  - _slurm # Hydra's submitit_slurm, and the key cpu_jobs
 
 partition: null # the cluster's default
 account: null
