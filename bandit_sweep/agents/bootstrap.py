@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import PositiveChance, PositiveCount, settings
 from bandit_sweep.errors import InputError
@@ -20,6 +21,8 @@ from bandit_sweep.models.network import Batch
 class Bootstrap(NeuralAgent):
     members: PositiveCount
     keep: PositiveChance
+
+    capturable = True
 
     def initial_params(self) -> Tensor:
         members = [self.network.initial(self.lanes, member) for member in range(self.members)]
@@ -41,9 +44,10 @@ class Bootstrap(NeuralAgent):
         return self.network.predict(self.params.index_select(0, self._actor), contexts)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        row = self.history.next_slot
-        self.kept = with_room(self.kept, row).scatter_(1, self.kept_count, row)
-        self.kept_count += self._coins(self.members).reshape(-1, 1) if row else 1
+        row = on_host(lambda: self.history.next_slot)
+        listed = row.long().expand_as(self.kept_count) if isinstance(row, Tensor) else row
+        self.kept = with_room(self.kept, row).scatter_(1, self.kept_count, listed)
+        self.kept_count += self._coins(self.members).reshape(-1, 1) if self.history.count else 1
         super().learn(x, arm, reward)
 
     def training_batch(self) -> Batch:

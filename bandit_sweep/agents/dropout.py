@@ -19,6 +19,8 @@ from bandit_sweep.models.network import Batch
 class Dropout(NeuralAgent):
     keep: PositiveChance
 
+    capturable = True
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._coins = lanes.coins("masks", self.keep)

@@ -12,6 +12,8 @@ from bandit_sweep.core.settings import Chance, settings
 class EpsilonGreedy(Greedy):
     epsilon: Chance
 
+    capturable = True
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._coins = lanes.uniform("explore")

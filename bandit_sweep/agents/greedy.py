@@ -9,5 +9,7 @@ from bandit_sweep.core.settings import settings
 
 @settings
 class Greedy(NeuralAgent):
+    capturable = True
+
     def scores(self, contexts: Contexts) -> Tensor:
         return self.network.predict(self.params, contexts)

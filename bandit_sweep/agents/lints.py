@@ -23,6 +23,8 @@ class LinTS(LinearAgent):
     a0: PriorShape
     b0: Positive
 
+    capturable = True
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("posterior")

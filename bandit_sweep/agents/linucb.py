@@ -15,6 +15,8 @@ from bandit_sweep.models.ridge import Ridge
 class LinUCB(LinearAgent):
     alpha: NonNegative
 
+    capturable = True
+
     def select(self, contexts: Contexts) -> Choice:
         mean, deviation = self.ridge.mean_and_deviation(contexts)
         return self.best(add_scaled(mean, self.alpha, deviation), contexts)

@@ -19,16 +19,19 @@ class LMCTS(Greedy):
     step_size: Positive
     temperature: NonNegative  # 1 / beta
 
+    capturable = True
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("langevin")
 
     def fit(self) -> None:
-        stored = self.history.count
+        stored = self.stored_rows()
+        penalty = self.training.penalty(stored)
         weights = self.network.weights(self.params)
         noise = (2 * self.step_size / stored * self.temperature) ** 0.5
         for batch in self.training_batch().split(self.training.steps):
-            slope = self.trainer.slope(batch, stored)  # grad R / 2n
+            slope = self.trainer.slope(batch, penalty=penalty)  # grad R / 2n
             add_scaled(weights, -2 * self.step_size, slope)
             add_scaled(weights, noise, self._normals(self.network.size))
 

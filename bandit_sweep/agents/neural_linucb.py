@@ -7,14 +7,17 @@ th_i is the regression's mean after round i, held fixed. As published, A and th 
 fit, so they mix old features with new. `rebuild` computes them again from all stored rows.
 """
 
+from collections.abc import Hashable
+
 from torch import Tensor
 
 from bandit_sweep.agents.shared.last_layer import LastLayerAgent
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import add_scaled
 from bandit_sweep.core.settings import NonNegative, settings
-from bandit_sweep.models.history import with_room
+from bandit_sweep.models.history import with_room, write_rows
 from bandit_sweep.models.network import Batch
 
 
@@ -22,6 +25,8 @@ from bandit_sweep.models.network import Batch
 class NeuralLinUCB(LastLayerAgent):
     alpha: NonNegative
     rebuild: bool
+
+    capturable = True
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
@@ -33,11 +38,9 @@ class NeuralLinUCB(LastLayerAgent):
 
     def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         super().observe(x, arm, reward)
-        slot = self.history.next_slot
+        slot = on_host(lambda: self.history.next_slot)
         self.heads = with_room(self.heads, slot)
-        self.heads.narrow(1, slot, 1).copy_(
-            self.ridge.mean.take_along_dim(arm[..., None] % self.ridge.groups, 1)
-        )
+        write_rows(slot, (self.heads, self.ridge.mean.take_along_dim(arm[..., None] % self.ridge.groups, 1)))
 
     def training_batch(self) -> Batch:
         batch = super().training_batch()
@@ -47,6 +50,9 @@ class NeuralLinUCB(LastLayerAgent):
         super().fit()
         if self.rebuild:
             self.rebuild_posterior()
+
+    def next_round_kind(self) -> Hashable | None:
+        return None if self.rebuild else super().next_round_kind()
 
     def rebuilt_rows(self, problem: Problem) -> int:
         return problem.rounds if self.rebuild else 0

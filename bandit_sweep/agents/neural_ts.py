@@ -18,6 +18,8 @@ from bandit_sweep.core.settings import NonNegative, settings
 class NeuralTS(NeuralTangentAgent):
     nu: NonNegative
 
+    capturable = True
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("scores")

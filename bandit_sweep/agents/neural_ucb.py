@@ -17,6 +17,8 @@ from bandit_sweep.core.settings import NonNegative, settings
 class NeuralUCB(NeuralTangentAgent):
     gamma: NonNegative
 
+    capturable = True
+
     def scores(self, contexts: Contexts) -> Tensor:
         mean, deviation = self.mean_and_deviation(contexts)
         return add_scaled(mean, self.gamma, deviation)

@@ -14,10 +14,10 @@ from torch import Tensor
 
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import like
+from bandit_sweep.core.per_lane import PerLane, like
 from bandit_sweep.core.settings import NonNegative, PositiveChance, settings
-from bandit_sweep.models.network import Batch
 
 PROBES = 300
 PROBE_POOL = 10  # the most arms in a made-up pool
@@ -30,12 +30,14 @@ class ParamNoise(NeuralAgent):
     sigma: NonNegative  # s at the start
     epsilon: PositiveChance  # e at the start
 
+    capturable = True
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("parameter noise")
         self._probe_draws = lanes.uniform("probes")
         self.scale = lanes.zeros(1).add_(self.sigma)
-        self.target_epsilon = lanes.zeros(1, dtype=torch.float64) + self.epsilon
+        self.target_epsilon = self.epsilon
 
     def _noisy_params(self) -> Tensor:
         noisy = self.params.clone()
@@ -55,15 +57,18 @@ class ParamNoise(NeuralAgent):
         clean = self.network.predict(self.params, probes).mT.log_softmax(1)
         noisy = self.network.predict(self._noisy_params(), probes).mT.log_softmax(1)
         divergence = (clean.exp() * (clean - noisy)).sum(1).mean(1, keepdim=True)
-        target = -torch.log1p(self.target_epsilon * (1 / clean.shape[1] - 1))
+        epsilon = self.lanes.zeros(1, dtype=torch.float64) + on_host(self._next_epsilon)
+        target = -torch.log1p(epsilon * (1 / clean.shape[1] - 1))
         too_little = divergence < like(divergence, target)
         torch.where(too_little, self.scale * ADAPTATION, self.scale / ADAPTATION, out=self.scale)
-        self.target_epsilon *= EPSILON_DECAY
+
+    def _next_epsilon(self) -> PerLane:
+        epsilon, self.target_epsilon = self.target_epsilon, self.target_epsilon * EPSILON_DECAY
+        return epsilon
 
     def _probes(self) -> Contexts:
         pool = min(self.problem.arms, PROBE_POOL) if self.problem.per_arm else 1
-        rows = (self._probe_draws(PROBES * pool) * self.history.count).long()
-        x = Batch(self.history.x, rows, rows).inputs()
+        x = self.history.sample(self._probe_draws(PROBES * pool)).inputs()
         return Contexts(x.unflatten(1, (PROBES, pool)) if self.problem.per_arm else x, self.problem.per_arm)
 
     def lane_bytes(self, problem: Problem) -> int:

@@ -41,6 +41,7 @@ class ROFU(Greedy):
     scaling: Literal["rows", "arm_pulls"]
     anchored: bool
 
+    capturable = True
     rebuilt = ("_batches",)
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
@@ -54,7 +55,7 @@ class ROFU(Greedy):
     def draw(self) -> None:
         super().draw()
         count = self.ascent_steps + (self.option == 1)  # Option 1 judges R on a batch of its own
-        batch = self.history.batch(self.draw_rows(count), self.bounds())
+        batch = self.draw_batches(count)
         if self.anchored:
             batch = batch._replace(targets=self.network.values(self.params, batch), bounds=None)
         self._batches = batch.split(count)
@@ -81,10 +82,10 @@ class ROFU(Greedy):
         fitted = self.params.repeat_interleave(arms, 0)
         centre = network.weights(fitted) if self.anchored else self.trainer.centre.repeat_interleave(arms, 0)
         batches = [batch.repeated(arms) for batch in self._batches]
-        stored = max(self.history.count, 1)
+        stored = self.stored_rows()
         decay = self.training.penalty(stored)
         by_pulls = self.scaling == "arm_pulls" and not event.per_arm
-        count = (self.pulls + 1).view(-1, 1) if by_pulls else fitted.new_full((len(fitted), 1), stored)
+        count = (self.pulls + 1).view(-1, 1) if by_pulls else fitted.new_zeros(len(fitted), 1).add_(stored)
 
         ascended = fitted.clone()
         weights = network.weights(ascended)

@@ -14,6 +14,7 @@ from torch import Tensor
 from bandit_sweep.agents.greedy import Greedy
 from bandit_sweep.agents.shared.base import Choice
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane, like
 from bandit_sweep.core.settings import NonNegative, settings
@@ -36,6 +37,8 @@ def inverse_gap_chances(predictions: Tensor, best: Tensor, gamma: PerLane, mask:
 class SquareCB(Greedy):
     gamma: NonNegative
 
+    capturable = True
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._uniforms = lanes.uniform("arm")
@@ -47,9 +50,8 @@ class SquareCB(Greedy):
     def select(self, contexts: Contexts) -> Choice:
         predictions = self.scores(contexts)
         greedy = self.best(predictions, contexts)
-        chances = inverse_gap_chances(
-            predictions, greedy.arms, self.gamma * math.sqrt(self.round + 1), contexts.mask
-        )
+        gamma = self.gamma * on_host(lambda: math.sqrt(self.round + 1))
+        chances = inverse_gap_chances(predictions, greedy.arms, gamma, contexts.mask)
         # A race of exponential clocks: each arm wins with its chance, and one of chance 0 never does.
         arms = (chances / self._clocks[:, :, : chances.shape[2]]).argmax(2, keepdim=True)
         return Choice(arms.squeeze(2), greedy.health, {"propensity": chances.gather(2, arms).squeeze(2)})

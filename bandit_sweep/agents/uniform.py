@@ -9,6 +9,8 @@ from bandit_sweep.core.settings import settings
 
 @settings
 class Uniform(LaneAgent):
+    capturable = True
+
     def select(self, contexts: Contexts) -> Choice:
         return self.best(self.indifferent(contexts), contexts)
 

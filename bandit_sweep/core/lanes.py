@@ -16,6 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.per_lane import PerLane
 from bandit_sweep.core.state import Stateful
 
@@ -93,6 +94,9 @@ class Draws(Stateful):
 
     def __call__(self, *shape: int) -> Tensor:
         """The next numbers, as [lanes, *shape]. They are a view of the block: do not write to them."""
+        return on_host(lambda: self._next(shape))
+
+    def _next(self, shape: tuple[int, ...]) -> Tensor:
         count = math.prod(shape)
         if self._used + count > self._block.shape[1]:
             size = max(_BLOCK // count, 1) * count

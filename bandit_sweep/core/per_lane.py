@@ -1,7 +1,8 @@
 """Settings in which the lanes of a pack may differ.
 
-Such a setting is a plain number where all lanes agree, and otherwise a float64 tensor [lanes, 1]. Arithmetic
-among settings works on both. Where one meets data, these functions round it just as torch would the number.
+Such a setting is a plain number where all lanes agree, and otherwise a float64 tensor [lanes, 1]. A number
+from `on_host` may also be a scalar tensor. Arithmetic among settings works on all three. Where one meets
+data, these functions round it just as torch would the number.
 """
 
 from collections.abc import Sequence
@@ -33,10 +34,10 @@ def per_model(value: PerLane, models: int) -> PerLane:
 
 def like(data: Tensor, value: PerLane) -> PerLane:
     """`value`, ready to be combined with `data` [lanes or models, ...]."""
-    if not isinstance(value, Tensor) or not value.ndim:
+    if not isinstance(value, Tensor):
         return value
     value = cast(Tensor, per_model(value, len(data))).to(data.dtype)
-    return value if data.ndim == 2 else value.view(-1, *[1] * (data.ndim - 1))
+    return value if data.ndim == 2 or not value.ndim else value.view(-1, *[1] * (data.ndim - 1))
 
 
 def add_scaled(total: Tensor, scale: PerLane, term: Tensor) -> Tensor:

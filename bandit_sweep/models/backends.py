@@ -1,10 +1,14 @@
 """Chooses between torch and the CPU's kernels. Those are imported late, as Numba is slow to load."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.models.best_arm import best_arms
+from bandit_sweep.models.history import History
 from bandit_sweep.models.mlp import MLP
 from bandit_sweep.models.network import Model, Network
 from bandit_sweep.models.ridge import Ridge
@@ -16,6 +20,23 @@ def new_ridge(lanes: Lanes, groups: int, features: int, lam: float | Tensor) -> 
 
         return FusedRidge(lanes, groups, features, lam)
     return Ridge(lanes, groups, features, lam)
+
+
+def new_history(problem: Problem, lanes: Lanes, backend: str, limit: int | None = None) -> History:
+    """`backend` is the network's: it is not worth loading Numba for the history alone."""
+    if backend == "kernel":
+        from bandit_sweep.models.fused_rounds import FusedHistory
+
+        return FusedHistory(problem, lanes, limit)
+    return History(problem, lanes, limit)
+
+
+def arm_chooser(backend: str) -> Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]:
+    if backend == "kernel":
+        from bandit_sweep.models import fused_rounds
+
+        return fused_rounds.best_arms
+    return best_arms
 
 
 def new_network(model: Model, problem: Problem, lanes: Lanes) -> Network:

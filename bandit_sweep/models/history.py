@@ -4,14 +4,30 @@ import torch
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.network import Batch, Bounds, in_order
 
+Slot = int | Tensor  # a row's index, from `on_host`
 
-def with_room(stored: Tensor, index: int) -> Tensor:
+
+def with_room(stored: Tensor, index: Slot) -> Tensor:
     """`stored` [lanes, capacity, ...], doubled if it has no row `index`. Replay can pass its estimate."""
-    return stored if index < stored.shape[1] else torch.cat([stored, torch.zeros_like(stored)], 1)
+    if isinstance(index, Tensor) or index < stored.shape[1]:
+        return stored
+    return torch.cat([stored, torch.zeros_like(stored)], 1)
+
+
+def write_rows(slot: Slot, *pairs: tuple[Tensor, Tensor]) -> None:
+    """For each pair of stored rows [lanes, capacity, ...] and a new one [lanes, 1, ...]."""
+    if isinstance(slot, Tensor):
+        index = slot.long().view(1)
+        for stored, new in pairs:
+            stored.index_copy_(1, index, new.to(stored.dtype))
+    else:
+        for stored, new in pairs:
+            stored[:, slot : slot + 1] = new
 
 
 class History(Stateful):
@@ -34,13 +50,31 @@ class History(Stateful):
         return self.added % self.limit if self.limit else self.added
 
     def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        slot = self.next_slot
-        self.x, self.arms, self.rewards = (with_room(old, slot) for old in (self.x, self.arms, self.rewards))
-        for stored, new in (self.x, x), (self.arms, arm), (self.rewards, reward):
-            stored[:, slot : slot + 1] = new
+        slot = on_host(self._take_slot)
+        write_rows(slot, (self.x, x), (self.arms, arm), (self.rewards, reward))
         self.lowest.clamp_(max=reward)
         self.highest.clamp_(min=reward)
+
+    def _take_slot(self) -> int:
+        slot = self.next_slot
+        if slot == self.arms.shape[1]:
+            self._grow()
         self.added += 1
+        return slot
+
+    def _grow(self) -> None:
+        stored = self.x, self.arms, self.rewards
+        self.x, self.arms, self.rewards = (with_room(old, self.next_slot) for old in stored)
+
+    def sample(self, uniforms: Tensor, bounds: Bounds | None = None) -> Batch:
+        """A row for each of `uniforms` [lanes, size], with replacement. With none stored, a row of zeros."""
+        return self.batch((uniforms * on_host(lambda: self.count)).long(), bounds)
+
+    def one_for_each_row(self, rows: Tensor, values: Tensor) -> Tensor:
+        """`values` [lanes, size], but a row that is in several places of `rows` has its last one's."""
+        places = torch.arange(rows.shape[1], device=rows.device).expand_as(rows)
+        last = torch.empty_like(self.arms).scatter_reduce_(1, rows, places, "amax", include_self=False)
+        return values.gather(1, last.gather(1, rows))
 
     def batch(self, rows: Tensor, bounds: Bounds | None = None) -> Batch:
         """`rows` [lanes, size], with their rewards as targets."""

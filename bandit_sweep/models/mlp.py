@@ -50,6 +50,8 @@ class Layer(NamedTuple):
 
 
 class MLPNetwork(Network):
+    capturable = True
+
     def __init__(self, model: MLP, problem: Problem) -> None:
         super().__init__(problem)
         self.model = model

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.host import keep_alive
 from bandit_sweep.core.lanes import Lanes
 
 Bounds = tuple[Tensor, Tensor]  # the lowest reward and the highest, each [models, 1]
@@ -33,8 +34,8 @@ class Batch(NamedTuple):
     def inputs(self) -> Tensor:
         """[models, size, *shape]"""
         models = self.rows.shape[0]
-        lane = torch.arange(models, device=self.rows.device) // (models // self.x.shape[0])
-        return self.x[lane[:, None], self.rows]
+        lane, _ = _indices(1, len(self.x), models // len(self.x), False, self.rows.device)
+        return self.x[lane.T, self.rows]
 
     def split(self, parts: int) -> list["Batch"]:
         """Equal, consecutive parts of each model's rows."""
@@ -84,9 +85,16 @@ def every_event(shared: Contexts) -> Batch:
     return Batch(shared.x, *_indices(lanes, events, 1, False, shared.x.device))
 
 
+def _indices(
+    lanes: int, events: int, arms: int, per_arm: bool, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The row and the arm, each [lanes, events * arms], of every pair of an event and an arm."""
+    return keep_alive(_cached_indices(lanes, events, arms, per_arm, device))
+
+
 @functools.lru_cache(maxsize=16)
 @torch.inference_mode(False)  # a cached tensor may later be used with autograd
-def _indices(
+def _cached_indices(
     lanes: int, events: int, arms: int, per_arm: bool, device: torch.device
 ) -> tuple[Tensor, Tensor]:
     pair = torch.arange(events * arms, device=device).repeat(lanes, 1)
@@ -102,6 +110,7 @@ class Network(ABC):
     has_features = True  # whether the output is linear in a last hidden layer
     droppable_units = 0  # the last axis of `Batch.keep`
     backend = "torch"
+    capturable = False  # whether its work is the same device operations at every call
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

@@ -18,6 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.per_lane import PerLane, add_scaled, like, per_model
 from bandit_sweep.core.settings import Chance, Count, NonNegative, Positive, PositiveCount, settings
 from bandit_sweep.core.state import Stateful
@@ -49,7 +50,7 @@ class Training:
     def rate(self, step: int) -> PerLane:
         return self.lr / (1 + self.lr_decay * step)
 
-    def penalty(self, stored: int) -> PerLane:
+    def penalty(self, stored: PerLane) -> PerLane:
         """lam / n"""
         return self.weight_decay * stored ** (self.decay_growth - 1)
 
@@ -73,19 +74,24 @@ class Trainer(Stateful):
         self.second = torch.full_like(weights, 1.0 if training.optimizer == "rmsprop" else 0.0)
         self.taken = 0
 
-    def fit(self, batch: Batch, stored: int) -> None:
+    def fit(self, batch: Batch, stored: PerLane) -> None:
         """A step on each of the batch's `steps` equal parts. `stored` is the n of the penalty."""
         training = self.training
-        rates = [training.rate(step) for step in range(self.taken, self.taken + training.steps)]
+        penalty = training.penalty(stored)
         if self.network.backend == "kernel" and training.optimizer == "adam" and training.clip is None:
             state = (self.params, self.first, self.second, self.centre)
-            penalty = self._for_kernel([training.penalty(stored)])
-            constants = (BETA1, BETA2, EPSILON, np.ravel(penalty))
+            rates = [training.rate(step) for step in range(self.taken, self.taken + training.steps)]
+            constants = (BETA1, BETA2, EPSILON, self._penalties_for_kernel(penalty))
             if self.network.fused_adam(state, batch, self._for_kernel(rates), self.taken, constants):
                 self.taken += training.steps
                 return
-        for rate, part in zip(rates, batch.split(training.steps), strict=True):
-            self._descend(self.slope(part, stored), rate)
+        penalty = like(self.centre, penalty)
+        for part in batch.split(training.steps):
+            self._descend(self.slope(part, penalty=penalty))
+
+    def _penalties_for_kernel(self, penalty: PerLane) -> Any:
+        """The number as it is; or, if the lanes differ, as an array [models]."""
+        return np.ravel(per_model(penalty, len(self.params))) if isinstance(penalty, Tensor) else penalty
 
     def _for_kernel(self, values: list[Any]) -> Any:
         """The numbers as they are; or, if the lanes differ, as an array [models, values]."""
@@ -93,26 +99,35 @@ class Trainer(Stateful):
             return values
         return np.asarray(per_model(torch.cat(values, 1), len(self.params)))
 
-    def slope(self, batch: Batch, stored: int) -> Tensor:
+    def slope(self, batch: Batch, *, penalty: PerLane) -> Tensor:
         """The gradient of the penalised loss, clipped, for one more step."""
         slope = self.network.gradient(self.params, batch, self.taken)
-        self.taken += 1
+        on_host(self._count_step)
         offset = self.network.weights(self.params) - self.centre
-        add_scaled(slope, self.training.penalty(stored), offset)
+        add_scaled(slope, penalty, offset)
         if self.training.clip is not None:
             share = slope.norm(dim=1, keepdim=True).reciprocal_().mul_(like(slope, self.training.clip))
             slope *= share.clamp_(max=1)
         return slope
 
-    def _descend(self, slope: Tensor, rate: PerLane) -> None:
+    def _count_step(self) -> None:
+        self.taken += 1
+
+    def _stride(self) -> PerLane:
+        """Minus the rate of the step just counted. Adam's also undoes its first moment's bias."""
+        stride = -self.training.rate(self.taken - 1)
+        return stride / (1 - BETA1**self.taken) if self.training.optimizer == "adam" else stride
+
+    def _descend(self, slope: Tensor) -> None:
         weights = self.network.weights(self.params)
+        stride = on_host(lambda: like(self.first, self._stride()))
         if self.training.optimizer == "sgd":
-            add_scaled(weights, -rate, slope)
+            add_scaled(weights, stride, slope)
         elif self.training.optimizer == "rmsprop":
             self.second.lerp_(slope.square(), 1 - RMSPROP_DECAY).clamp_(min=1e-30)  # clear of denormals
-            weights.addcdiv_(slope * like(slope, -rate), (self.second + RMSPROP_EPSILON).sqrt_())
+            weights.addcdiv_(slope * stride, (self.second + RMSPROP_EPSILON).sqrt_())
         else:
             self.first.lerp_(slope, 1 - BETA1)
             self.second.lerp_(slope.square(), 1 - BETA2)
-            scale = (self.second / (1 - BETA2**self.taken)).sqrt_().add_(EPSILON)
-            weights.addcdiv_(self.first * like(slope, -rate / (1 - BETA1**self.taken)), scale)
+            scale = (self.second / on_host(lambda: 1 - BETA2**self.taken)).sqrt_().add_(EPSILON)
+            weights.addcdiv_(self.first * stride, scale)

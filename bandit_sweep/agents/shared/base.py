@@ -1,16 +1,18 @@
 """The lane interface that the engine plays. It is internal; users subclass `bandit_sweep.Agent`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
-import torch
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane
 from bandit_sweep.core.state import Stateful
+from bandit_sweep.models.backends import arm_chooser
 from bandit_sweep.models.ridge import Ridge
 
 
@@ -28,7 +30,8 @@ class LaneAgent(Stateful, ABC):
     """
 
     resumable = True  # whether `state_dict` holds all that it has learned
-    rebuilt: ClassVar[tuple[str, ...]] = ("problem", "lanes")
+    capturable = False  # whether it follows the rules of `core/host.py`. A subclass must say so again
+    rebuilt: ClassVar[tuple[str, ...]] = ("problem", "lanes", "_best_arms")
     errors: Mapping[int, str] = {}  # why a lane failed, where the agent knows more than "not finite"
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
@@ -51,21 +54,23 @@ class LaneAgent(Stateful, ABC):
 
     def update(self, contexts: Contexts, arm: Tensor, reward: Tensor) -> None:
         """`contexts` has one event a lane; `arm` and `reward` (float64) are [lanes, 1]."""
-        self.round += 1
+        on_host(self._count_round)
         self.learn(contexts.played(arm), arm, reward)
+
+    def _count_round(self) -> None:
+        self.round += 1
+
+    def next_round_kind(self) -> Hashable | None:
+        """Live rounds of one kind are the same device operations, and share a CUDA graph. None is eager."""
+        return "usual" if vars(type(self)).get("capturable") and self.round else None
 
     def best(self, scores: Tensor, contexts: Contexts) -> Choice:
         """The arm on offer with the highest of `scores` [lanes, events, arms], ties at random."""
-        priority = self._priority
-        if contexts.per_arm:
-            priority = priority[:, :, : scores.shape[2]]
-        if contexts.mask is None:
-            health = scores.sum(2)
-        else:
-            health = scores.where(contexts.mask, 0.0).sum(2)
-            scores = scores.where(contexts.mask, -torch.inf)
-        beaten = scores < scores.amax(2, keepdim=True)
-        return Choice(priority.masked_fill(beaten, -1).argmax(2), health)
+        return Choice(*self._best_arms(scores, self._priority, contexts.mask))
+
+    @cached_property
+    def _best_arms(self) -> Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]:
+        return arm_chooser(self.backend)
 
     def pool_size(self, contexts: Contexts) -> int:
         """The length of the arm axis, padding included."""

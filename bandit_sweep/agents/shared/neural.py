@@ -1,7 +1,7 @@
 """What the neural agents share: a network, the rows it learns from, and the schedule of its fits."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import ClassVar
 
 import torch
@@ -9,10 +9,11 @@ from torch import Tensor
 
 from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import each_lane
+from bandit_sweep.core.per_lane import PerLane, each_lane
 from bandit_sweep.core.settings import settings
-from bandit_sweep.models.backends import new_network
+from bandit_sweep.models.backends import new_history, new_network
 from bandit_sweep.models.history import History
 from bandit_sweep.models.network import Batch, Bounds, Model
 from bandit_sweep.models.training import Trainer, Training
@@ -41,7 +42,7 @@ class NeuralAgent(LaneAgent):
         self.opening_ends = min(rounds), max(rounds)  # in the first lane to finish its pulls, and the last
 
     def new_history(self) -> History:
-        return History(self.problem, self.lanes)
+        return new_history(self.problem, self.lanes, self.backend)
 
     def initial_params(self) -> Tensor:
         return self.network.initial(self.lanes)
@@ -58,6 +59,9 @@ class NeuralAgent(LaneAgent):
 
         Per-arm contexts have no lasting arms, so they open with that many uniform choices.
         """
+
+        if self.round >= self.opening_ends[1]:
+            return scores
 
         def next_pull() -> Tensor:
             turn = self.round % self.problem.arms
@@ -78,11 +82,21 @@ class NeuralAgent(LaneAgent):
             self.fit()
 
     def fit(self) -> None:
-        self.trainer.fit(self.training_batch(), self.history.count)
+        self.trainer.fit(self.training_batch(), self.stored_rows())
+
+    def next_round_kind(self) -> Hashable | None:
+        fixed = self.network.capturable and self.training.batch_size and self.round >= self.opening_ends[1]
+        if not fixed or super().next_round_kind() is None:
+            return None
+        return "with a fit" if self.training.is_due(self.round + 1) else "without a fit"
+
+    def stored_rows(self) -> PerLane:
+        """The n of the loss, at least 1."""
+        return on_host(lambda: max(self.history.count, 1))
 
     def training_batch(self) -> Batch:
         """The rows and targets of all one fit's steps."""
-        return self.history.batch(self.draw_rows(self.training.steps), self.bounds())
+        return self.draw_batches(self.training.steps)
 
     def bounds(self) -> Bounds | None:
         return (self.history.lowest, self.history.highest) if self.training.loss == "clamped" else None
@@ -90,12 +104,12 @@ class NeuralAgent(LaneAgent):
     def batch_size(self, stored: int) -> int:
         return self.training.batch_size or stored
 
-    def draw_rows(self, batches: int) -> Tensor:
-        """[lanes, batches * batch size] indices of stored rows."""
-        stored = max(self.history.count, 1)
+    def draw_batches(self, batches: int) -> Batch:
+        """That many batches of stored rows, end to end."""
         if self.training.batch_size is None:
-            return torch.arange(stored, device=self.lanes.device).repeat(len(self.lanes), batches)
-        return (self._row_draws(batches * self.training.batch_size) * stored).long()
+            rows = torch.arange(max(self.history.count, 1), device=self.lanes.device)
+            return self.history.batch(rows.repeat(len(self.lanes), batches), self.bounds())
+        return self.history.sample(self._row_draws(batches * self.training.batch_size), self.bounds())
 
     def check(self, problem: Problem) -> None:
         self.model.network(problem)
