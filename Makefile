@@ -92,7 +92,8 @@ test-slurm: .venv/dev-installed
 test-hydra-next: .venv/dev-installed
 	$(PIP) --quiet --upgrade --pre --no-deps --target .venv/hydra-next 'hydra-core>=1.4.0.dev0' \
 		'omegaconf>=2.4.0.dev0' 'hydra-submitit-launcher>=1.4.0.dev0' 'hydra-joblib-launcher>=1.4.0.dev0'
-	PYTHONPATH=$(CURDIR)/.venv/hydra-next $(BIN)/python -m pytest -q tests/sweep/test_command.py tests/sweep/test_expansion.py
+	PYTHONPATH=$(CURDIR)/.venv/hydra-next $(BIN)/python -m pytest -q tests/sweep/test_command.py \
+		tests/sweep/test_expansion.py tests/sweep/test_hydra_keys.py
 
 BENCHMARKS ?= release speed peers agents planning large_report large_files
 
