@@ -29,6 +29,8 @@ class Command:
 
     def start(self, *arguments, cwd=None, env=None):
         home = Path(tempfile.mkdtemp(dir=self._scratch))
+        for name in ("stdout", "stderr"):  # a test may read them before the command has begun
+            (home / name).touch()
         merged = os.environ | (env or {})
         environment = {name: str(value) for name, value in merged.items() if value is not None}
         if cwd is None:
