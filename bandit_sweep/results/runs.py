@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from importlib.metadata import distributions
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
@@ -24,7 +25,7 @@ def write_run(
     folder: Folder, pack: str, record: dict[str, Any], columns: Columns, description: RunDescription
 ) -> None:
     sink = pa.BufferOutputStream()
-    parquet.write_table(pa.table(dict(columns)), sink)
+    parquet.write_table(pa.table({name: _arrow(values) for name, values in columns.items()}), sink)
     provenance = record["provenance"] | {
         "versions": _versions(),
         "host": platform.node(),
@@ -32,6 +33,12 @@ def write_run(
     }
     totals = totals_of(columns, description)
     folder.add_run(record | {"provenance": provenance, "totals": totals}, sink.getvalue().to_pybytes(), pack)
+
+
+def _arrow(values: NDArray[Any]) -> pa.Array:
+    """`pa.array` would load pandas, which takes longer than a short run."""
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
 
 
 def write_failure(folder: Folder, record: dict[str, Any], error: str) -> None:

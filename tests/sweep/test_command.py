@@ -332,6 +332,15 @@ def test_light_commands_load_no_large_library(finished, arguments):
     assert not {"torch", "pandas", "numpy", "hydra", "wandb"} & {line.split()[-1] for line in imports}
 
 
+@pytest.mark.long
+def test_a_sweep_and_its_report_load_only_the_large_libraries_that_they_use(tmp_path):
+    arguments = ("agent=uniform", "env=linear", "rounds=5", "seed=0,1", "wandb.mode=disabled", "-m")
+    line = [sys.executable, "-X", "importtime", "-m", "bandit_sweep", *arguments]
+    imports = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stderr.split()
+    assert "matplotlib" in imports
+    assert not {"pandas", "sklearn", "scipy.stats", "wandb", "joblib", "torch._dynamo"} & {*imports}
+
+
 def test_a_terminal_gets_a_bar(finished):
     script = (
         "import sys; from pathlib import Path; from bandit_sweep.results.folder import Folder;"

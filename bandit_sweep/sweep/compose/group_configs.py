@@ -54,11 +54,18 @@ def fixed_choices(composer: Composer, typed: Grid) -> tuple[str, ...]:
 class GroupConfigs:
     def __init__(self, composer: Composer, shared: list[str], fixed: tuple[str, ...] = ()) -> None:
         """`fixed` are the choices with which the command's own config is composed."""
-        self._compose = lambda overrides: composer.compose([*shared, *overrides])
-        self._fixed = fixed
+        self._composer, self._shared, self._fixed = composer, shared, fixed
         self._parts = functools.cache(self._parts_of)
         self.get = functools.cache(self._group_config)
         self._built_in = not composer.config_dirs and not any("searchpath" in text for text in shared)
+
+    def _compose(self, overrides: tuple[str, ...]) -> DictConfig:
+        """Where `overrides` choose just what the command's config has, that is not composed again."""
+        of_command = self._composer.compose([*self._shared, *self._fixed])
+        chosen = {f"{group}={json.dumps(of_command.hydra.runtime.choices.get(group))}" for group in GROUPS}
+        if self._built_in and {*self._fixed} <= {*overrides} <= chosen:
+            return of_command
+        return self._composer.compose([*self._shared, *overrides])
 
     def _group_config(self, overrides: tuple[str, ...]) -> GroupConfig:
         choices, config = self._merged(overrides)
