@@ -51,8 +51,10 @@ class _SlurmSettings(SlurmQueueConf):
     cpu_jobs: dict[str, Any] = field(default_factory=dict)
 
 
+ConfigStore.instance().store("_slurm", _SlurmSettings, "hydra/launcher")
+
+
 def _prepare(config_dirs: Sequence[Path]) -> None:
-    ConfigStore.instance().store("_slurm", _SlurmSettings, "hydra/launcher")
     preferences.register()
     _SearchPath.config_dirs = config_dirs
     Plugins.instance().register(_SearchPath)
