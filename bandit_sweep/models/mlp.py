@@ -4,6 +4,7 @@ That is several times faster than autograd at these sizes, and gives each layer'
 so NeuralUCB's diagonal form never builds a whole one.
 """
 
+import functools
 import math
 from typing import Literal, NamedTuple
 
@@ -102,19 +103,30 @@ class MLPNetwork(Network):
         else:
             errors = batch.errors(self._output(params, activations[-1], batch))
         deltas = self._deltas(params, activations, batch, errors / batch.rows.shape[1])
-        pieces = []
-        for layer, inputs, delta in zip(self.layers, activations, deltas, strict=True):
-            delta = delta[:, None]  # [models, blocks, size, units], zero outside each row's block
-            if layer.blocks > 1:
-                blocks = torch.arange(layer.blocks, device=params.device)[:, None]
-                delta = delta * (batch.arms[:, None] == blocks)[..., None]
-            piece = inputs.mT[:, None] @ delta
-            if self.model.bias:
-                piece = torch.cat([piece, delta.sum(2, keepdim=True)], 2)
-            pieces.append(piece.flatten(1))
+        layers = [
+            self._layer_gradient(*one, batch.arms)
+            for one in zip(self.layers, activations, deltas, strict=True)
+        ]
         if batch.heads is not None:
-            pieces[-1].zero_()
-        return torch.cat(pieces, 1)
+            layers[-1] = [torch.zeros_like(piece) for piece in layers[-1]]
+        return torch.cat([piece.flatten(1) for pieces in layers for piece in pieces], 1)
+
+    def _layer_gradient(self, layer: Layer, inputs: Tensor, delta: Tensor, arms: Tensor) -> list[Tensor]:
+        """In pieces [models, ...] that lie end to end in `params`."""
+        if self._is_heads(layer):
+            delta = delta.new_zeros(*arms.shape, layer.blocks).scatter_(2, arms[..., None], delta).mT
+            weights = delta @ inputs
+            return [torch.cat([weights, delta.sum(2, keepdim=True)], 2) if self.model.bias else weights]
+        delta = delta[:, None]  # [models, blocks, size, units], zero outside each row's block
+        if layer.blocks > 1:
+            blocks = torch.arange(layer.blocks, device=arms.device)[:, None]
+            delta = delta * (arms[:, None] == blocks)[..., None]
+        pieces = [inputs.mT[:, None] @ delta, *([delta.sum(2, keepdim=True)] if self.model.bias else [])]
+        return pieces if layer.blocks == 1 else [torch.cat(pieces, 2)]
+
+    def _is_heads(self, layer: Layer) -> bool:
+        """An output for each arm, above hidden layers. Its blocks are taken as the columns of one matrix."""
+        return layer.blocks > 1 and layer.start > 0
 
     def predict_with_variance(
         self, params: Tensor, contexts: Contexts, variances: Tensor
@@ -123,10 +135,13 @@ class MLPNetwork(Network):
         activations = self._activations(params, batch)
         values = self._output(params, activations[-1], batch)
         deltas = self._deltas(params, activations, batch, torch.ones_like(values))
-        spread = torch.zeros_like(values)
-        for layer, inputs, delta in zip(self.layers, activations, deltas, strict=True):
-            # A layer's gradient is the outer product of its inputs and its delta.
-            spread += (self._apply(variances, layer, inputs.square(), batch.arms) * delta.square()).sum(2)
+        # A layer's gradient is the outer product of its inputs and its delta, which for the last is 1.
+        *below, last = (
+            self._apply(variances, layer, inputs.square(), batch.arms)
+            for layer, inputs in zip(self.layers, activations, strict=True)
+        )
+        parts = [(part * delta.square()).sum(2) for part, delta in zip(below, deltas, strict=False)]
+        spread = functools.reduce(torch.add, [*parts, last.squeeze(2)])
         shape = (*contexts.x.shape[:2], -1)
         return values.view(shape), spread.view(shape)
 
@@ -136,6 +151,12 @@ class MLPNetwork(Network):
 
     def _apply(self, params: Tensor, layer: Layer, inputs: Tensor, arms: Tensor) -> Tensor:
         matrix = self._matrix(params, layer)
+        if self._is_heads(layer):
+            columns = matrix.squeeze(3).mT  # [models, inputs (+ 1), arms]
+            results = inputs @ columns[:, : layer.inputs]
+            if self.model.bias:
+                results += columns[:, layer.inputs :]
+            return results.gather(2, arms[..., None])
         results = inputs[:, None] @ matrix[:, :, : layer.inputs]  # [models, blocks, size, units]
         if self.model.bias:
             results += matrix[:, :, layer.inputs :]
@@ -177,5 +198,6 @@ class MLPNetwork(Network):
                 above = deltas[0] * heads
             else:
                 above = deltas[0] @ self._matrix(params, self.layers[depth + 1])[:, 0, : self.width].mT
-            deltas.insert(0, self._dropped(above * (activations[depth + 1] > 0), batch, depth))
+            through_relu = torch.ops.aten.threshold_backward(above, activations[depth + 1], 0)
+            deltas.insert(0, self._dropped(through_relu, batch, depth))
         return deltas
