@@ -89,8 +89,7 @@ class Draws(Stateful):
         """With `below` [lanes, 1], it gives whether each number is below that."""
         self._lanes, self._sample, self._below = lanes, sample, below
         self._generators = [generator(seed, purpose) for seed in lanes.distinct_seeds]
-        self._block = lanes.zeros(0)
-        self._used = 0
+        self._keep(lanes.zeros(0), 0)
 
     def __call__(self, *shape: int) -> Tensor:
         """The next numbers, as [lanes, *shape]. They are a view of the block: do not write to them."""
@@ -98,15 +97,19 @@ class Draws(Stateful):
 
     def _next(self, shape: tuple[int, ...]) -> Tensor:
         count = math.prod(shape)
-        if self._used + count > self._block.shape[1]:
+        if self._used + count > self._numbers.shape[1]:
             size = max(_BLOCK // count, 1) * count
-            self._block = self._lanes.spread([self._sample(rng, size) for rng in self._generators])
-            if self._below is not None:
-                self._block = self._block < self._below
-            self._used = 0
-        numbers = self._block.narrow(1, self._used, count)
+            block = self._lanes.spread([self._sample(rng, size) for rng in self._generators])
+            self._keep(block if self._below is None else block < self._below, 0)
+        numbers = self._numbers[:, self._used : self._used + count]
         self._used += count
-        return numbers if len(shape) == 1 else numbers.view(-1, *shape)
+        if len(shape) != 1:
+            numbers = numbers.reshape(-1, *shape)
+        return torch.from_numpy(numbers) if isinstance(numbers, np.ndarray) else numbers
+
+    def _keep(self, block: Tensor, used: int) -> None:
+        self._block, self._used = block, used
+        self._numbers = block.numpy() if block.is_cpu else block  # NumPy makes views several times faster
 
     def state_dict(self) -> dict[str, Any]:
         generators = json.dumps([rng.bit_generator.state for rng in self._generators])
@@ -115,4 +118,4 @@ class Draws(Stateful):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for rng, saved in zip(self._generators, json.loads(state["generators"]), strict=True):
             rng.bit_generator.state = saved
-        self._block, self._used = state["block"], state["used"]
+        self._keep(state["block"], state["used"])

@@ -27,7 +27,7 @@ def each_lane(value: PerLane, lanes: int) -> list[float]:
 
 def per_model(value: PerLane, models: int) -> PerLane:
     """Each lane's value for each of its models, which lie side by side."""
-    if isinstance(value, Tensor) and value.ndim and len(value) != models:
+    if isinstance(value, Tensor) and value.ndim and value.shape[0] != models:
         return value.repeat_interleave(models // len(value), 0)
     return value
 
@@ -36,7 +36,7 @@ def like(data: Tensor, value: PerLane) -> PerLane:
     """`value`, ready to be combined with `data` [lanes or models, ...]."""
     if not isinstance(value, Tensor):
         return value
-    value = cast(Tensor, per_model(value, len(data))).to(data.dtype)
+    value = cast(Tensor, per_model(value, data.shape[0])).to(data.dtype)
     return value if data.ndim == 2 or not value.ndim else value.view(-1, *[1] * (data.ndim - 1))
 
 

@@ -91,7 +91,8 @@ class Trainer(Stateful):
 
     def _penalties_for_kernel(self, penalty: PerLane) -> Any:
         """The number as it is; or, if the lanes differ, as an array [models]."""
-        return np.ravel(per_model(penalty, len(self.params))) if isinstance(penalty, Tensor) else penalty
+        penalty = per_model(penalty, self.params.shape[0])
+        return penalty.numpy().ravel() if isinstance(penalty, Tensor) else penalty
 
     def _for_kernel(self, values: list[Any]) -> Any:
         """The numbers as they are; or, if the lanes differ, as an array [models, values]."""
