@@ -1,16 +1,15 @@
 """What W&B costs a long pack, in CPU time: the job's own, and that of its relay and of wandb's service.
 
-The server is the tests' mock, on the loopback. Its time is not counted.
+The pack is of `uniform`, slowed by sleeping so that it lasts SECONDS however busy the machine is. A real one
+would use a core for that long. The server is the tests' mock, on the loopback. Its time is not counted.
 
-    python -m benchmarks.streaming SEEDS [OVERRIDE ...]
+    python -m benchmarks.streaming SEEDS SECONDS
 """
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "tracking"))
@@ -28,7 +27,15 @@ def clocked(method):
         spent.append(time.thread_time() - started)
     return call
 
-spent = []
+def paced(self, played):
+    if played == 1:
+        self.started = time.monotonic()
+    if (early := self.started + seconds * played / 10000 - time.monotonic()) > 0.1:
+        time.sleep(early)
+    return wants_a_look(self, played)
+
+spent, seconds, wants_a_look = [], float(sys.argv.pop(1)), mirror.Mirror.wants_a_look
+mirror.Mirror.wants_a_look = paced
 for name in ("begin", "look", "end"):
     setattr(mirror.Mirror, name, clocked(getattr(mirror.Mirror, name)))
 if sys.argv.pop(1) == "whole":
@@ -38,30 +45,23 @@ runpy.run_module("bandit_sweep", run_name="__main__")
 """
 
 
-def measure(way: str, overrides: list[str]) -> None:
+def measure(way: str, seeds: int, seconds: float) -> float:
     server = MockWandb()
     with tempfile.TemporaryDirectory() as scratch:
         environment = os.environ | {"WANDB_BASE_URL": server.url, "WANDB_API_KEY": "0" * 40}
+        sweep = ["agent=uniform", "env=wheel", "rounds=10000", f"seed=range({seeds})", f"max_lanes={seeds}"]
         options = ["wandb.mode=online", "report=false", f"hydra.sweep.dir={scratch}/out", "-m"]
-        before, started = _children_seconds(), time.monotonic()
         printed = subprocess.check_output(
-            [sys.executable, "-c", COMMAND, way, *overrides, *options], env=environment, text=True
+            [sys.executable, "-c", COMMAND, str(seconds), way, *sweep, *options], env=environment, text=True
         )
-    tracking = float(printed.split()[-1])
-    rest = _children_seconds() - before - tracking
-    arrived = sum(run["state"] == "finished" for run in server.runs.values())
-    print(
-        f"{way}: W&B {tracking:.2f} s, all else {rest:.1f} s of CPU; {arrived} runs arrived in "
-        f"{server.requests} requests; {time.monotonic() - started:.0f} s by the clock",
-        flush=True,
-    )
     server.close()
-
-
-def _children_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    cost = float(printed.split()[-1])
+    arrived = sum(run["state"] == "finished" for run in server.runs.values())
+    print(f"{way}: {cost:.2f} s of CPU; {arrived} runs arrived in {server.requests} requests", flush=True)
+    return cost
 
 
 if __name__ == "__main__":
-    for way in ("whole", "streamed"):
-        measure(way, [f"seed=range({sys.argv[1]})", *sys.argv[2:]])
+    seeds, seconds = int(sys.argv[1]), float(sys.argv[2])
+    whole, streamed = (measure(way, seeds, seconds) for way in ("whole", "streamed"))
+    print(f"Streaming adds {(streamed - whole) / seconds:.1%} to the pack's time.")

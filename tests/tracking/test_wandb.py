@@ -118,6 +118,7 @@ def test_without_a_key_a_sweep_is_mirrored_offline_and_nothing_is_contacted(
     assert {start["run_group"] for start in started} == {f"out-{results.id[:6]}"}
 
 
+@pytest.mark.long
 def test_curves_stream_and_a_stopped_or_failed_run_carries_on_as_the_same_run(
     command, server, logged_in, home
 ):
