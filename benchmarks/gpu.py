@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from bandit_sweep.agents.shared.host import HostAgent
 from bandit_sweep.config.build import build_agent, build_agent_for_lanes, build_env
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core.lanes import Lanes
@@ -56,7 +57,9 @@ def faults(config: Any) -> list[str]:
     """In float64 and over a short horizon, the devices' rounding changes no choice."""
     cpu, cuda = (game_on(device, config, 3, 20, torch.float64) for device in ("cpu", "cuda"))
     cpu.play()
-    with waiting_is_an_error(isinstance(build_env(config), LiveEnvironment)):
+    with waiting_is_an_error(
+        isinstance(build_env(config), LiveEnvironment) and not isinstance(cuda.agent, HostAgent)
+    ):
         cuda.play()
     whole, first, second = (game_on("cuda", config, 3, 20) for _ in range(3))
     whole.play()

@@ -18,6 +18,7 @@ def _not_a_flag(value: Any) -> Any:
 _NUMBER = BeforeValidator(_not_a_flag)
 Count = Annotated[int, Field(ge=0), _NUMBER]
 PositiveCount = Annotated[int, Field(ge=1), _NUMBER]
+Number = Annotated[float, _NUMBER]
 NonNegative = Annotated[float, Field(ge=0), _NUMBER]
 Positive = Annotated[float, Field(gt=0), _NUMBER]
 Chance = Annotated[float, Field(ge=0, le=1), _NUMBER]

@@ -8,6 +8,7 @@ from torch import Tensor
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.models.best_arm import best_arms
+from bandit_sweep.models.gaussian_process import GaussianProcess, KernelName
 from bandit_sweep.models.history import History
 from bandit_sweep.models.mlp import MLP
 from bandit_sweep.models.network import Model, Network
@@ -37,6 +38,16 @@ def arm_chooser(backend: str) -> Callable[[Tensor, Tensor, Tensor | None], tuple
 
         return fused_rounds.best_arms
     return best_arms
+
+
+def new_gaussian_process(
+    lanes: Lanes, groups: int, features: int, budget: int, kernel: KernelName, lam: float | Tensor
+) -> GaussianProcess:
+    if lanes.use_kernels:
+        from bandit_sweep.models.fused_gaussian_process import FusedGaussianProcess
+
+        return FusedGaussianProcess(lanes, groups, features, budget, kernel, lam)
+    return GaussianProcess(lanes, groups, features, budget, kernel, lam)
 
 
 def new_network(model: Model, problem: Problem, lanes: Lanes) -> Network:

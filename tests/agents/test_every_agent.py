@@ -21,6 +21,7 @@ from toys import (
 )
 
 from bandit_sweep.agents.linucb import LinUCB
+from bandit_sweep.agents.shared.host import HostAgent
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.config.build import used_settings
 from bandit_sweep.config.keys import NOT_SETTINGS
@@ -31,6 +32,7 @@ from bandit_sweep.errors import InputError
 
 LEARNERS = [agent for agent in AGENTS if agent != "uniform"]
 NEURAL = [agent for agent in AGENTS if isinstance(agent_of(agent), NeuralAgent)]
+ON_DEVICE = [agent for agent in AGENTS if not isinstance(agent_of(agent), HostAgent)]
 every_agent = pytest.mark.parametrize("agent", AGENTS)
 every_kind = pytest.mark.parametrize("env", KINDS.values(), ids=KINDS.keys())
 
@@ -38,6 +40,8 @@ every_kind = pytest.mark.parametrize("env", KINDS.values(), ids=KINDS.keys())
 @pytest.mark.parametrize("agent", LEARNERS)
 @every_kind
 def test_it_learns_and_plays_only_arms_on_offer(agent, env):
+    if agent.startswith("tree_"):  # trees need thousands of rows to follow a slope across many features
+        env = Toy(env.per_arm, env.masked, (1, 2, 1) if len(env.shape) > 1 else (2,))
     regret = column(played(agent, env, seeds=(0, 1, 2), rounds=200), "regret")
     assert np.isfinite(regret).all() and regret.min() >= 0
     assert (
@@ -58,7 +62,7 @@ def test_a_seed_plays_the_same_alone_and_in_a_pack(agent, env):
         assert (column(together)[0] != column(alone)[0]).any()
 
 
-@every_agent
+@pytest.mark.parametrize("agent", ON_DEVICE)
 @pytest.mark.parametrize("kind", ["shared", "per arm with padding"])
 def test_the_kernels_play_as_torch_does(agent, kind):
     fused, plain = (played(agent, KINDS[kind], rounds=12, kernels=kernels) for kernels in (True, False))
@@ -111,8 +115,9 @@ def test_padding_changes_no_choice(agent):
 
 
 @every_agent
-def test_the_first_pull_over_400_seeds_is_spread_evenly(agent):
-    first = column(played(agent, KINDS["shared"], seeds=range(400), rounds=1))
+def test_the_first_pull_over_many_seeds_is_spread_evenly(agent):
+    seeds = range(40 if agent == "vw" else 400)  # each lane of VW takes 10 ms to start
+    first = column(played(agent, KINDS["shared"], {"agent.budget": 1} if "kernel" in agent else {}, seeds, 1))
     assert stats.chisquare(np.bincount(first[:, 0], minlength=4)).pvalue > 0.001
 
 
@@ -128,13 +133,15 @@ def test_a_lane_that_turns_nan_fails_alone(agent, kernels):
 
 OTHER_WORDS = {
     "diagonal": "full", "fixed": "unknown", "rows": "arm_pulls", "disjoint": "heads", "fan_in": "uniform",
-    "adam": "sgd", "zero": "initial", "squared": "clamped",
+    "adam": "sgd", "zero": "initial", "squared": "clamped", "laplace": "gaussian", "regcb": "bag",
 }  # fmt: skip
 
 
 def another_value(agent, key, value):
     if (agent, key) == ("param_noise", "agent.epsilon"):
         return 1e-9
+    if agent.startswith("tree_") and key == "agent.lr":
+        return 0.2
     if isinstance(value, bool):
         return not value
     if isinstance(value, str):
@@ -144,6 +151,8 @@ def another_value(agent, key, value):
     special = {
         "agent.option": 1,
         "agent.memory": 8,
+        "agent.budget": 3,
+        "agent.leaves": 2,
         "update.decay_growth": 0.01,
         "agent.matching_steps": 30,
         "update.clip": 0.01,
@@ -162,7 +171,7 @@ def test_a_setting_changes_play_exactly_if_it_counts_as_used(agent, kind):
 
     def play(settings):
         """The arms, and one more round's scores, which show an effect too small to turn a choice."""
-        game = played(agent, env, settings, seeds=range(6), rounds=40)
+        game = played(agent, env, settings, seeds=range(1 if "tree" in agent else 6), rounds=40)
         with torch.inference_mode():
             game.agent.draw()
             scores = game.agent.select(env.open(game.lanes, 1)(0).contexts(0)).health
@@ -187,7 +196,7 @@ def test_its_grid_names_settings_that_it_uses_and_has_a_dozen_points(agent):
     assert np.prod([len(values) for values in grid.values()]) == (1 if agent == "uniform" else 12)
 
 
-@every_agent
+@pytest.mark.parametrize("agent", ON_DEVICE)
 @pytest.mark.parametrize("kind", ["shared", "per arm with padding"])
 def test_a_live_round_never_waits_for_the_device(agent, kind):
     """`meta` tensors have no values, so asking for one, or mixing in a CPU tensor, raises."""

@@ -90,7 +90,8 @@ def config_of(agent, settings=None, model="mlp", update="adam"):
 
 @functools.cache
 def _composed(agent, model, update):
-    return compose({"agent": agent, "env": "linear", "model": model, "update": update}, {})
+    cheaper = {"agent.trees": 4, "agent.lr": 0.6, "agent.leaves": 12} if agent.startswith("tree_") else {}
+    return compose({"agent": agent, "env": "linear", "model": model, "update": update}, cheaper)
 
 
 def agent_of(agent, settings=None, **presets):
@@ -143,3 +144,19 @@ def tensors_in(state):
         items = state.items() if isinstance(state, dict) else enumerate(state)
         return {f"{key}/{path}": tensor for key, value in items for path, tensor in tensors_in(value).items()}
     return {"": state.clone()} if isinstance(state, torch.Tensor) else {}
+
+
+def taught_on(name, settings, x, y, arms=None, lanes=1, kernels=True):
+    """An agent of four arms whose every lane has seen (x, y): on `arms`, or as per-arm contexts."""
+    agent = agent_of(name, settings)
+    agent.start(
+        Problem(4, x.shape[1:], arms is None, len(x)), Lanes(tuple(range(lanes)), CPU, kernels=kernels)
+    )
+    for index, (row, reward) in enumerate(zip(torch.tensor(x).float(), torch.tensor(y), strict=True)):
+        contexts = Contexts(row.expand(lanes, 1, *([4] if arms is None else []), -1), arms is None)
+        agent.draw()
+        agent.update(
+            contexts, torch.full((lanes, 1), 0 if arms is None else arms[index]), reward.expand(lanes, 1)
+        )
+    agent.draw()
+    return agent

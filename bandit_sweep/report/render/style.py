@@ -17,7 +17,8 @@ MARKERS = "os^DvP<X>*ph"
 BUILT_IN = (
     *("linucb", "neural_linear", "neural_linear_lm", "neural_linucb", "neural_ucb", "neural_ts", "npr"),
     *("lints", "epsilon_greedy", "dropout", "bootstrap", "param_noise", "greedy", "rofu"),
-    *("uniform", "squarecb", "lmc_ts"),
+    *("uniform", "squarecb", "lmc_ts", "fastcb", "ee_net", "kernel_ucb", "kernel_ts"),
+    *("tree_ucb", "tree_ts", "vw"),
 )
 
 THEME: dict[Any, Any] = {

@@ -1,0 +1,30 @@
+"""KernelTS (Chowdhury and Gopalan 2017): each arm draws its score from a kernel regression's posterior.
+
+    score ~ N(mean, nu^2 variance)
+
+The regression is described in `shared/kernel`. Arms draw independently, as in the NeuralTS paper's baseline.
+"""
+
+from bandit_sweep.agents.shared.base import Choice
+from bandit_sweep.agents.shared.kernel import KernelAgent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import add_scaled
+from bandit_sweep.core.settings import NonNegative, settings
+
+
+@settings
+class KernelTS(KernelAgent):
+    nu: NonNegative
+
+    def start(self, problem: Problem, lanes: Lanes) -> None:
+        super().start(problem, lanes)
+        self._normals = lanes.normal("scores")
+
+    def draw(self) -> None:
+        super().draw()
+        self._noise = self._normals(1, self.problem.arms)
+
+    def select(self, contexts: Contexts) -> Choice:
+        mean, deviation = self.process.mean_and_deviation(contexts)
+        return self.best(add_scaled(mean, self.nu, deviation * self._noise[:, :, : mean.shape[2]]), contexts)

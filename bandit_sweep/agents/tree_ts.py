@@ -1,0 +1,30 @@
+"""TETS (Nilsson, Johansson, Akerblom and Chehreghani 2024): Thompson sampling on boosted trees.
+
+    score ~ N(mean, nu^2 variance),  independently for each arm
+
+The ensemble's mean and variance are described in `shared/trees`.
+"""
+
+from torch import Tensor
+
+from bandit_sweep.agents.shared.trees import TreeAgent
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import add_scaled
+from bandit_sweep.core.settings import NonNegative, settings
+
+
+@settings
+class TreeTS(TreeAgent):
+    nu: NonNegative
+
+    def start(self, problem: Problem, lanes: Lanes) -> None:
+        super().start(problem, lanes)
+        self._normals = lanes.normal("scores")
+
+    def draw(self) -> None:
+        super().draw()
+        self._noise = self._normals(1, self.problem.arms)
+
+    def scores(self, mean: Tensor, variance: Tensor) -> Tensor:
+        return add_scaled(mean, self.nu, variance.sqrt() * self._noise[:, :, : mean.shape[2]])

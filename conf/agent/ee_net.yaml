@@ -1,0 +1,11 @@
+# EE-Net: a second network, on the first one's gradient, learns how far that falls short of the reward.
+_target_: bandit_sweep.agents.ee_net.EENet
+weight: 0.1  # of the second network; the paper's is 1, its code's 0.1 and later 0.01
+gradient_size: 32
+width: 16  # of the second network
+prefers:
+  update:
+    loss: squared  # a clamped f sinks below the rewards on purpose, which is no shortfall
+grid:
+  agent.weight: [0.01, 0.1, 0.3, 1.0]
+  update.weight_decay: [0.0002, 0.0007, 0.002]
