@@ -59,6 +59,7 @@ class MadeUpSweep:
         code="0" * 16,
         seconds=1.0,
         model="mlp",
+        paths=None,
     ):
         """`runs` has, by seed, a final regret, a run's columns, FAILED or PENDING. It may be a list."""
         runs = runs if isinstance(runs, dict) else dict(enumerate(runs))
@@ -82,7 +83,7 @@ class MadeUpSweep:
             presets={"model": model, "update": "adam"},
             config=config,
             settings=settings,
-            paths={},
+            paths=paths or {},
             tuned=list(tuned),
             data=DataDescription(**data),
             evaluation="replay" if "uniform_ctr" in data["details"] else "live",

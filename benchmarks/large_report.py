@@ -1,4 +1,4 @@
-"""What a report costs: of 1,000 runs of 10,000 rounds, and of the small sweep that every command ends with.
+"""What a report costs: of thousands of runs of 10,000 rounds, and of a small sweep.
 
 Each is made by a fresh process, so imports count. The results are made up; only their number and size matter.
 """
@@ -63,6 +63,14 @@ if __name__ == "__main__":
     measure("32 runs: 1 agent, 32 seeds", "2.5 s", agents=1, envs=1, seeds=32, grid={})
     measure(
         "1,000 runs: 10 agents, 5 environments, 20 seeds", "30 s, 2 GB", agents=10, envs=5, seeds=20, grid={}
+    )
+    measure(
+        "10,000 runs: 10 agents, 100 environments, 10 seeds",
+        "30 s, 1 GB",
+        agents=10,
+        envs=100,
+        seeds=10,
+        grid={},
     )
     measure(
         "1,000 runs: 5 agents, 5 environments, 4 trials, 10 seeds",

@@ -1,4 +1,4 @@
-"""`report`, and the end of a sweep: write the page and print its verdict."""
+"""`report`, and the end of a sweep: write the page and print its summary."""
 
 from pathlib import Path
 
@@ -6,23 +6,11 @@ from bandit_sweep.results.folder import Folder
 
 
 def show_report(folders: list[Folder], into: Path | None = None) -> None:
-    """Write the report, and print its verdict and its path."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    from bandit_sweep.report.analysis.verdict import judge_folders
+    """Write the report, and print its summary and its path."""
+    from bandit_sweep.report.analysis.findings import Findings
     from bandit_sweep.report.render.page import write_page
-    from bandit_sweep.report.render.tables import verdicts_table
+    from bandit_sweep.report.render.terminal import print_summary
 
-    verdicts = judge_folders([folder.path for folder in folders])
-    verdict, table = verdicts_table(verdicts), Table(box=None, pad_edge=False)
-    for name in verdict.header:
-        table.add_column(Text(name), overflow="fold")
-    for row in filter(None, [*verdict.rows, verdict.footer]):
-        table.add_row(*(Text(str(cell)) for cell in row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 400  # a log has no edge to wrap at
-    console.print("", table, Text(verdict.caption), "", sep="\n")
-    print(f"Report: {write_page(verdicts, into or folders[0].path / 'report')}")
+    findings = Findings([folder.path for folder in folders])
+    print_summary(findings)
+    print(f"Report: {write_page(findings, into or folders[0].path / 'report')}")

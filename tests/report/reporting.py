@@ -2,13 +2,14 @@
 
 import pandas as pd
 
+from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.analysis.verdict import judge_folders
 from bandit_sweep.report.render.page import write_page
 from bandit_sweep.report.render.tables import verdicts_table
 
 
 def write_report(folders, into=None):
-    return write_page(judge_folders(folders), into or folders[0] / "report")
+    return write_page(Findings(folders), into or folders[0] / "report")
 
 
 def verdict_table(folders):

@@ -81,7 +81,8 @@ def test_survivors_do_not_win(sweep, missing):
     assert column["copy"] == "100 ± 2† (7 of 10)"
     assert column["verdict"] == "no winner: incomplete"
     assert not judge_folders([sweep.path])[0].comparisons
-    assert suite_of(boards(sweep)) is None
+    suite = suite_of(boards(sweep))
+    assert suite is None if missing is PENDING else [rank.mean for rank in suite.ranks] == [1, 2]
 
 
 def test_nobody_wins_by_a_rivals_absence(sweep):
@@ -207,9 +208,9 @@ def test_summaries_leave_out_what_would_mislead(sweep):
         for env, best in {"hard": GOOD, "easy": [0] * 5, "third": GOOD}.items():
             sweep.add("a", best, env)
             sweep.add("b", BAD, env)
-            sweep.add("fragile", [FAILED, 1, 1, 1, 1] if env == "third" else [0.5] * 5, env)
+        sweep.add("visitor", [0.5] * 5, "third")
     study = suite_of(boards(sweep))
-    assert study.left_out == ["fragile"]
+    assert study.left_out == ["visitor"]
     assert [board.label for board in study.ratios] == ["hard", "third"]
     assert [rank.mean for rank in study.summaries()["mean rank"]] == [1, 2]
     assert study.ratios[study.boards[0]].mean(1) == pytest.approx([1, np.mean(BAD) / np.mean(GOOD)])

@@ -175,18 +175,41 @@ def _trials(runs: list[StoredRun]) -> list[Trial]:
 
 
 def _label_problems(problems: list[Problem]) -> None:
-    for env, namesakes in grouped(problems, lambda problem: problem.description.env).items():
-        facts = []
-        for problem in namesakes:
-            run = problem.runs[0]
-            files = "+".join(file["name"] for file in run.description.data.files)
-            facts.append(run.settings(ENV_GROUPS) | {"rounds": run.description.rounds, "file": files})
-        keys = varying(facts)
-        names = [describe(fact, keys) for fact in facts]
-        for number, (problem, name) in enumerate(zip(namesakes, names, strict=True), start=1):
-            if names.count(name) > 1:  # then the contents differ; the provenance table says how
-                name = _joined(name, f"data {number}")
-            problem.label = f"{env} ({name})" if name else env
+    """By a short name, and by what tells the problems of one name apart."""
+    names: dict[Problem, str] = {}
+    for siblings in grouped(problems, lambda problem: problem.description.env).values():
+        several_files = len({_files(problem) for problem in siblings}) > 1
+        names |= {problem: _short_name(problem, several_files) for problem in siblings}
+    for name, same in grouped(problems, names.__getitem__).items():
+        by_env = grouped(same, lambda problem: problem.description.env)
+        for env, namesakes in by_env.items():
+            facts = [
+                one.runs[0].settings(ENV_GROUPS) | {"rounds": one.description.rounds, "file": _files(one)}
+                for one in namesakes
+            ]
+            keys = varying(facts)
+            notes = [describe(fact, keys) for fact in facts]
+            for number, (problem, note) in enumerate(zip(namesakes, notes, strict=True), start=1):
+                if notes.count(note) > 1:  # then the contents differ; the provenance table says how
+                    note = _joined(note, f"data {number}")
+                note = _joined(env if len(by_env) > 1 and env != name else "", note)
+                problem.label = f"{name} ({note})" if note else name
+
+
+def _short_name(problem: Problem, several_files: bool) -> str:
+    """Where one environment serves many tables, the table's."""
+    one = problem.description
+    if name := one.settings.get("env.name"):
+        return show(name)
+    if (number := one.settings.get("env.id")) is not None:
+        return f"{one.env} {show(number)}"
+    if several_files and one.paths and len(one.data.files) == 1:
+        return Path(_files(problem).removesuffix(".gz")).stem
+    return one.env
+
+
+def _files(problem: Problem) -> str:
+    return "+".join(file["name"] for file in problem.description.data.files)
 
 
 def _label_contenders(problems: list[Problem]) -> None:

@@ -15,6 +15,14 @@ LEVEL = 0.95
 ALPHA = 1 - LEVEL
 
 
+class Span(NamedTuple):
+    """A mean with the ends of its interval, which are NaN where there is none."""
+
+    mean: float
+    low: float
+    high: float
+
+
 class Estimate(NamedTuple):
     """A mean, with what Student's t needs. The error is NaN where there is no interval."""
 
@@ -35,6 +43,11 @@ class Estimate(NamedTuple):
             # Equal counts are often a coincidence, and t would call them certain: use the sign test.
             return 1.0 if self.mean == 0 else 0.5**self.freedom
         return 2 * float(scipy.special.stdtr(self.freedom, -abs(self.mean) / self.error))
+
+    def within(self, least: float, most: float = math.inf) -> Span:
+        """The interval, cut to what the quantity can be. That loses no coverage."""
+        low, high = np.clip([self.mean - self.half_width, self.mean + self.half_width], least, most)
+        return Span(self.mean, float(low), float(high))
 
     def plus(self, variance: float, freedom: float) -> "Estimate":
         """Add an independent source of error, with Welch and Satterthwaite's degrees of freedom."""
@@ -69,6 +82,12 @@ def band_of(curves: Floats, widening: float = 1.0) -> Floats:
     if seeds < 2:
         return np.full(curves.shape[1], math.nan)
     return Estimate(0, widening, seeds - 1).half_width * curves.std(0, ddof=1) / math.sqrt(seeds)
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """Two-sided, against even chances."""
+    as_lopsided = sum(math.comb(wins + losses, count) for count in range(min(wins, losses) + 1))
+    return min(1.0, 2 * as_lopsided / (1 << wins + losses))
 
 
 def holm(p_values: Sequence[float]) -> Floats:

@@ -63,8 +63,8 @@ class Verdict:
             return f"{CANNOT_TELL}: the log holds no reward, so there is no {board.metric_name}."
         if len(board.cells) == 1:
             return "one agent, so nothing to compare."
-        if partial := [cell for cell in board.cells if not cell.whole]:
-            return f"no winner is named while results are missing for {_listed(partial)}."
+        if partial := [cell.label for cell in board.cells if not cell.whole]:
+            return f"no winner is named while results are missing for {listed(partial)}."
         if self.winner:
             rivals = [cell.label for cell in board.cells if cell is not self.winner]
             return f"{self.winner.label} is better than {rivals[0] if len(rivals) == 1 else 'every other'}."
@@ -73,7 +73,8 @@ class Verdict:
             return f"{CANNOT_TELL} which is best: {', '.join(sorted(obstacles))}."
         if len(self.unbeaten) == len(board.cells):
             return f"{CANNOT_TELL} which is best: no difference is beyond chance."
-        return f"{CANNOT_TELL} which is best. Not shown to be beaten: {_listed(self.unbeaten)}."
+        unbeaten = listed([cell.label for cell in self.unbeaten])
+        return f"{CANNOT_TELL} which is best. Not shown to be beaten: {unbeaten}."
 
 
 def judge_folders(folders: Sequence[Path]) -> list[Verdict]:
@@ -102,6 +103,6 @@ def _compare(first: Cell, second: Cell) -> Comparison:
     return Comparison(first, second, len(seeds), *board.widened(difference, [first, second], seeds))
 
 
-def _listed(cells: list[Cell], most: int = 6) -> str:
-    names = "; ".join(cell.label for cell in cells[:most])
-    return names if len(cells) <= most else f"{names} and {len(cells) - most} more"
+def listed(names: list[str], most: int = 6) -> str:
+    first = "; ".join(names[:most])
+    return first if len(names) <= most else f"{first} and {len(names) - most} more"

@@ -33,7 +33,7 @@ class Series(NamedTuple):
     pen: Pen
     x: Floats
     y: Floats
-    error: Floats  # half-widths of y; NaN where there is no interval
+    error: Floats  # half-widths of y, or a dot's [below, above]; NaN where there is no interval
 
 
 @dataclass

@@ -7,17 +7,16 @@ from functools import partial
 import numpy as np
 
 from bandit_sweep.core.datasets import ColumnKind
-from bandit_sweep.report.analysis import aggregates
 from bandit_sweep.report.analysis.grouping import grouped
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
-from bandit_sweep.report.analysis.suite import Suite
 from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render import drawing
 from bandit_sweep.report.render.drawing import Panel, Picture, Series, render
 from bandit_sweep.report.render.style import Pen, agent_pens
 
 MOST_LINES = 24  # in a panel; more cannot be told apart
+PAGE_PANELS = 12  # environments in a figure
 OFF_SCALE = "Uniform play is left out where it is far off the scale."
 BANDS = "Means over seeds, with pointwise 95% intervals."
 
@@ -80,8 +79,10 @@ def main_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
                 lines = {cell: curve(cell, cell.label, pens[cell.label]) for cell in cells}
                 limits = curve_limits(board, [lines[cell] for cell in in_scale(cells)])
                 panels.append(curve_panel(board, board.title, list(lines.values()), limits))
-        if panels:
-            yield render(metric, BANDS, panels)
+        for first in range(0, len(panels), PAGE_PANELS):
+            page = panels[first : first + PAGE_PANELS]
+            extent = f"From {page[0].title} to {page[-1].title}. " if len(page) < len(panels) else ""
+            yield render(metric, extent + BANDS, page)
 
 
 def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
@@ -112,7 +113,7 @@ def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
         if len(cells) < 2:
             continue
         dots = [_dot(cell.label, pens[cell.label], cell.seconds) for cell in cells]
-        times.append(_rows_panel(board.title, "seconds a run", dots, drawing.bar_rows))
+        times.append(rows_panel(board.title, "seconds a run", dots, drawing.bar_rows))
         if len(cells) <= MOST_LINES:
             dots = [
                 _dot(cell.label, pens[cell.label], cell.estimate, cell.seconds.mean)
@@ -142,7 +143,7 @@ def difference_figure(verdicts: list[Verdict], pens: Pens) -> Iterator[Picture]:
         if dots:
             x_label = f"{verdict.board.metric_name} less that of {leader.label}"
             panels.append(
-                _rows_panel(verdict.board.title, x_label, dots, partial(drawing.dot_rows, zero=True))
+                rows_panel(verdict.board.title, x_label, dots, partial(drawing.dot_rows, zero=True))
             )
     if panels:
         caption = (
@@ -150,32 +151,6 @@ def difference_figure(verdicts: list[Verdict], pens: Pens) -> Iterator[Picture]:
             f"* The difference holds after Holm's correction; for the others we cannot tell. {OFF_SCALE}"
         )
         yield render("differences", caption, panels)
-
-
-def across_figures(suite: Suite, summaries: dict[str, list[Estimate]], pens: Pens) -> Iterator[Picture]:
-    labels = [row[0].label for row in suite.rows]
-    panels = []
-    for name, estimates in summaries.items():
-        dots = [_dot(label, pens[label], estimate) for label, estimate in zip(labels, estimates, strict=True)]
-        dots.sort(key=lambda dot: dot.y[0])
-        wide = 0 < 5 * dots[0].y[0] < dots[-1].y[0] and name != "mean rank"
-        panels.append(_rows_panel("", name, dots, partial(drawing.dot_rows, log=wide)))
-    yield render("across", "Summaries across environments, with 95% intervals; lower is better.", panels)
-
-    ratios = list(suite.ratios.values())
-    if ratios and len(labels) <= MOST_LINES:
-        thresholds = np.geomspace(1, max(1.1, 1.05 * max(scores.max() for scores in ratios)), 300)
-        no_band = np.full(len(thresholds), math.nan)
-        shares = aggregates.profile(ratios, thresholds)
-        lines = [
-            Series(label, pens[label], thresholds, y, no_band)
-            for label, y in zip(labels, shares, strict=True)
-        ]
-        draw = partial(drawing.curves, lines=lines, limits=(-0.02, 1.02), log=True)
-        caption = "Performance profiles: the share of runs whose regret is within a factor of the best mean."
-        yield render(
-            "profiles", caption, [Panel("", "regret / best", "share of runs", draw, lines, (5.5, 3))]
-        )
 
 
 def _scored(board: Scoreboard) -> list[Cell]:
@@ -186,7 +161,7 @@ def _dot(label: str, pen: Pen, estimate: Estimate, x: float = 0) -> Series:
     return Series(label, pen, np.array([x]), np.array([estimate.mean]), np.array([estimate.half_width]))
 
 
-def _rows_panel(title: str, x_label: str, dots: list[Series], draw: Callable[..., None]) -> Panel:
+def rows_panel(title: str, x_label: str, dots: list[Series], draw: Callable[..., None]) -> Panel:
     return Panel(
         title, x_label, "", partial(draw, dots=dots), size=drawing.rows_size([dot.label for dot in dots])
     )

@@ -2,15 +2,13 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import jinja2
 
-from bandit_sweep.report.analysis.scores import Scoreboard
-from bandit_sweep.report.analysis.suite import suite_of
-from bandit_sweep.report.analysis.verdict import Verdict
-from bandit_sweep.report.render import figures, provenance, tables
+from bandit_sweep.report.analysis.findings import Findings
+from bandit_sweep.report.render import figures, provenance, suite_parts, tables
 from bandit_sweep.report.render.drawing import Picture
 from bandit_sweep.report.render.report_folder import PAGE, WINNERS, write_files
 from bandit_sweep.report.render.sensitivity import sensitivity_figures
@@ -20,17 +18,15 @@ from bandit_sweep.report.render.winners import winners_yaml
 Part = ReportTable | Picture | str
 
 
-def write_page(verdicts: list[Verdict], into: Path) -> Path:
+def write_page(findings: Findings, into: Path) -> Path:
     """Write the page with its figures and tables. Returns the page's path."""
-    boards = [verdict.board for verdict in verdicts]
-    verdict_table, sections = tables.verdicts_table(verdicts), _sections(verdicts)
+    boards, sections = findings.boards, _sections(findings)
     records = provenance.provenance_tables(boards)
-
     folders = dict.fromkeys(run.folder for run in provenance.all_runs(boards))
 
     files: dict[str, bytes] = {}
     stems: dict[int, str] = {}  # by the part's id
-    for part in [verdict_table, *(part for parts in sections.values() for part in parts), *records.values()]:
+    for part in [*(part for parts in sections.values() for part in parts), *records.values()]:
         if not isinstance(part, str):
             formats = _formats(part)
             stems[id(part)] = stem = _free_stem(part.name, next(iter(formats)), files)
@@ -51,9 +47,9 @@ def write_page(verdicts: list[Verdict], into: Path) -> Path:
     }
     page = templates.get_template("page.html").render(
         title=", ".join(dict.fromkeys(folder.identity()["name"] for folder in folders)),
-        verdicts=verdicts,
-        verdict_table=verdict_table,
-        footnotes={board.label: provenance.footnote(board) for board in boards},
+        verdicts=findings.verdicts,
+        many=tables.are_many(boards),
+        footnotes=provenance.footnotes(boards),
         cautions=provenance.cautions(boards),
         sections=sections,
         winners=WINNERS if winners else None,
@@ -65,52 +61,53 @@ def write_page(verdicts: list[Verdict], into: Path) -> Path:
     return into / PAGE
 
 
-def _sections(verdicts: list[Verdict]) -> dict[str, list[Part]]:
-    boards = [verdict.board for verdict in verdicts]
+def _sections(findings: Findings) -> dict[str, list[Part]]:
+    verdicts, boards, suite, standings = (
+        findings.verdicts,
+        findings.boards,
+        findings.suite,
+        findings.standings,
+    )
+    many = tables.are_many(boards)
     agent_pens, pens = figures.row_pens(boards)
     tuned = [cell for board in boards for cell in board.cells if cell.contender.tuned]
+
+    # Only the main curves are drawn for every environment, however many: the rest would bury them.
+    drawn = boards[: figures.PAGE_PANELS]
+
+    def of_the_first(pictures: Iterable[Picture]) -> list[Picture]:
+        note = f" Only the first {len(drawn)} of {len(boards)} environments are drawn." * (drawn != boards)
+        return [picture._replace(caption=picture.caption + note) for picture in pictures]
+
+    leading: dict[str, list[Part]] = {
+        "Verdict": [tables.verdicts_table(verdicts)],
+        "Leaderboard": [
+            *suite_parts.leaderboard_parts(boards, suite, standings),
+            *suite_parts.leaderboard_figures(standings, pens),
+        ],
+    }
+    times = (
+        suite_parts.mean_time_figures(standings, pens)
+        if many and standings
+        else of_the_first(figures.time_figures(drawn, pens))
+    )
     sections: dict[str, list[Part]] = {
-        "Curves": [*figures.main_curves(boards, pens), *figures.further_curves(boards, pens)],
+        **dict(reversed(leading.items()) if many else leading.items()),
+        "Curves": [*figures.main_curves(boards, pens), *of_the_first(figures.further_curves(drawn, pens))],
         "Paired differences": [
-            *figures.difference_figure(verdicts, pens),
+            *of_the_first(figures.difference_figure(verdicts[: len(drawn)], pens)),
             tables.differences_table(verdicts),
         ],
-        "Across environments": [*_across_parts(boards, pens)],
+        "Across environments": [*suite_parts.across_parts(boards, suite, pens)],
         "Tuning": [tables.tuning_table(tuned), tables.trials_table(tuned)],
-        "Sensitivity": [*sensitivity_figures(boards, agent_pens)],
-        "Running time": [tables.time_table(boards), *figures.time_figures(boards, pens)],
+        "Sensitivity": [*of_the_first(sensitivity_figures(drawn, agent_pens))],
+        "Running time": [tables.time_table(boards), *times],
     }
     filled = {
         title: [p for p in parts if not isinstance(p, ReportTable) or p.rows]
         for title, parts in sections.items()
     }
     return {title: parts for title, parts in filled.items() if parts}
-
-
-def _across_parts(boards: list[Scoreboard], pens: figures.Pens) -> Iterator[Part]:
-    suite = suite_of(boards)
-    if suite is None:
-        if sum(board.metric == "regret" and len(board.cells) > 1 for board in boards) > 1:
-            yield "Not summarised: that needs two agents complete in every environment, on shared seeds."
-        return
-    left_out = {
-        "missing or incomplete in some environment": suite.left_out,
-        "replayed or without a complete result": [
-            board.label for board in boards if board not in suite.boards
-        ],
-        "from the ratios, as the best mean is not positive": [
-            board.label for board in suite.boards if board not in suite.ratios
-        ],
-    }
-    yield from (f"Left out, {reason}: {'; '.join(names)}." for reason, names in left_out.items() if names)
-    summaries = suite.summaries()
-    yield tables.summaries_table(suite, summaries)
-    yield from figures.across_figures(suite, summaries, pens)
-    if suite.ratios:
-        yield tables.ratios_table(suite, "ratios", "regret")
-    for column, kind in figures.further_columns(boards).items():
-        if kind == "regret" and (other := suite_of(boards, column)) and other.ratios:
-            yield tables.ratios_table(other, f"ratios_{column}", column)
 
 
 def _formats(part: ReportTable | Picture) -> dict[str, bytes]:

@@ -34,9 +34,13 @@ def cautions(boards: list[Scoreboard]) -> list[str]:
     return found
 
 
-def footnote(board: Scoreboard) -> str:
-    """What is printed under the tables about one environment."""
-    return (f"{board.extent} " if board.horizon else "") + board.description.data.preprocessing
+def footnotes(boards: list[Scoreboard]) -> dict[str, str]:
+    """What is printed under the verdict about each environment, by the names of those that it is true of."""
+
+    def footnote(board: Scoreboard) -> str:
+        return (f"{board.extent} " if board.horizon else "") + board.description.data.preprocessing
+
+    return {"; ".join(one.label for one in same): text for text, same in grouped(boards, footnote).items()}
 
 
 def commands(boards: list[Scoreboard]) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from bandit_sweep.report.analysis.statistics import Estimate
+from bandit_sweep.report.analysis.statistics import Estimate, Span
 from bandit_sweep.results.summary import inert
 
 
@@ -84,6 +84,12 @@ def interval(estimate: Estimate, decimals: int | None = None) -> str:
         decimals += 1
     mean = f"{estimate.mean:z,.{decimals}f}"
     return mean if math.isnan(half_width) else f"{mean} ± {half_width:,.{decimals}f}"
+
+
+def spanned(span: Span, decimals: int = 2) -> str:
+    """`mean (low to high)`, for an interval that need not be symmetric."""
+    mean, low, high = (f"{value:z,.{decimals}f}" for value in span)
+    return "n/a" if math.isnan(span.mean) else mean if math.isnan(span.low) else f"{mean} ({low} to {high})"
 
 
 def decimals_for(values: list[float]) -> int:

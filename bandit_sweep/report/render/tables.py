@@ -1,18 +1,22 @@
 """The report's tables of results."""
 
 import math
+from collections import Counter
+from collections.abc import Sized
 
-import numpy as np
-
-from bandit_sweep.report.analysis import statistics
 from bandit_sweep.report.analysis.grouping import describe
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
-from bandit_sweep.report.analysis.suite import Suite
 from bandit_sweep.report.analysis.verdict import Comparison, Verdict
 from bandit_sweep.report.render.table_formats import ReportTable, Text, bounds, decimals_for, interval
 
 PAIRS_IN_FULL = 4  # with more contenders than this, the page shows only the leader's pairs
+MOST_COLUMNS = 7  # with more environments than this, they are the rows, and the leaderboard leads
+MOST_LEADERS = 40  # rows in the terminal
+
+
+def are_many(environments: Sized) -> bool:
+    return len(environments) > MOST_COLUMNS
 
 
 def measure(boards: list[Scoreboard]) -> str:
@@ -32,7 +36,7 @@ def verdict_caption(verdicts: list[Verdict]) -> str:
             len(verdict.board.cells) > 2 and not verdict.winner for verdict in verdicts
         ),
         "Tuned agents are cross-fitted.": any(cell.contender.tuned for cell in cells),
-        "† Incomplete: a mean of the survivors, which is not ranked.": any(
+        "† Incomplete: a mean of the survivors, which is not compared.": any(
             c.runs and not c.whole for c in cells
         ),
     }
@@ -40,12 +44,11 @@ def verdict_caption(verdicts: list[Verdict]) -> str:
 
 
 def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
-    boards = [verdict.board for verdict in verdicts]
-    columns = []
+    columns = {}
     for verdict in verdicts:
         cells = verdict.board.cells
         decimals = decimals_for([cell.estimate.mean for cell in cells])
-        columns.append({cell.label: _score(cell, decimals, cell is verdict.winner) for cell in cells})
+        columns[verdict.board] = {one.label: _score(one, decimals, one is verdict.winner) for one in cells}
     records = [
         _record(cell)
         | {
@@ -58,23 +61,38 @@ def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
         for verdict in verdicts
         for cell in verdict.board.cells
     ]
-    table = _by_environment("verdict", verdict_caption(verdicts), boards, columns, records)
-    if any(len(board.cells) > 1 for board in boards):
-        table.footer = [Text("verdict"), *(Text(verdict.brief) for verdict in verdicts)]
-    return table
+    compared = any(len(board.cells) > 1 for board in columns)
+    footer = [Text("verdict"), *(Text(verdict.brief) for verdict in verdicts)] if compared else []
+    return by_environment("verdict", verdict_caption(verdicts), columns, records, footer=footer)
+
+
+def leaders_table(verdicts: list[Verdict]) -> ReportTable:
+    """The verdict's table for a terminal: of each environment, only the best mean."""
+    rows: list[list[Text | str]] = []
+    for verdict in verdicts[:MOST_LEADERS]:
+        board = verdict.board
+        scored = verdict.unbeaten or [cell for cell in board.cells if cell.runs]
+        if best := min(scored, key=lambda cell: board.sign * cell.estimate.mean, default=None):
+            outcome = "is best" if best is verdict.winner else verdict.brief.removeprefix("no winner: ")
+            rows.append([board.title, best.label, _score(best).text, outcome])
+        else:
+            rows.append([board.title, "", "n/a", "incomplete"])
+    caption = f"Mean {measure([verdict.board for verdict in verdicts])} ± 95% interval over seeds."
+    caption += " † A mean of the survivors." * any("†" in str(row[2]) for row in rows)
+    if len(verdicts) > len(rows):
+        caption += f" The report has the other {len(verdicts) - len(rows)} environments."
+    return ReportTable("leaders", caption, ["environment", "best mean", "score", "verdict"], rows)
 
 
 def time_table(boards: list[Scoreboard]) -> ReportTable:
-    timed = [[cell for cell in board.cells if cell.runs] for board in boards]
-    decimals = decimals_for([cell.seconds.mean for cells in timed for cell in cells])
-    columns = [{cell.label: Text(interval(cell.seconds, decimals)) for cell in cells} for cells in timed]
-    return _by_environment(
-        "time",
-        "Mean seconds a run: a pack's time divided by its lanes, so it depends on the pack's size.",
-        boards,
-        columns,
-        [_names(cell) | {"seconds": cell.seconds.mean} for cells in timed for cell in cells],
-    )
+    timed = [cell for board in boards for cell in board.cells if cell.runs]
+    decimals = decimals_for([cell.seconds.mean for cell in timed])
+    columns = {
+        board: {c.label: Text(interval(c.seconds, decimals) if c.runs else "") for c in board.cells}
+        for board in boards
+    }
+    caption = "Mean seconds a run: a pack's time divided by its lanes, so it depends on the pack's size."
+    return by_environment("time", caption, columns, [_names(c) | {"seconds": c.seconds.mean} for c in timed])
 
 
 def differences_table(verdicts: list[Verdict]) -> ReportTable:
@@ -145,53 +163,36 @@ def trials_table(cells: list[Cell]) -> ReportTable:
     return ReportTable("trials", caption, header, rows, records, range(3, 4), folded=True)
 
 
-def summaries_table(suite: Suite, summaries: dict[str, list[Estimate]]) -> ReportTable:
-    labels = [row[0].label for row in suite.rows]
-    order = np.argsort([estimate.mean for estimate in summaries["mean rank"]], kind="stable")
-    rows = [[labels[i], *(interval(column[i], 2) for column in summaries.values())] for i in order]
-    records = [
-        {"agent": labels[i], "summary": name} | bounds(column[i])
-        for name, column in summaries.items()
-        for i in order
-    ]
-    caption = (
-        f"Over {len(suite.boards)} environments, each counting equally; lower is better. ± 95% t interval "
-        "with a bootstrap standard error over seeds: it speaks of these environments, not of others."
-    )
-    return ReportTable("across", caption, ["agent", *summaries], rows, records, range(1, 1 + len(summaries)))
-
-
-def ratios_table(suite: Suite, name: str, column: str) -> ReportTable:
-    rows, records, ratios = [], [], suite.ratios
-    for index, (cells, widening) in enumerate(zip(suite.rows, suite.widenings, strict=True)):
-        label = cells[0].label
-        estimates = [statistics.mean_of(scores[index], widening) for scores in ratios.values()]
-        means = np.array([estimate.mean for estimate in estimates])
-        overall = f"{means.mean():,.2f} ({means.std():,.2f})"
-        rows.append([label, overall, *(interval(estimate, 2) for estimate in estimates)])
-        for board, estimate in zip(ratios, estimates, strict=True):
-            records.append({"environment": board.label, "agent": label} | bounds(estimate))
-    caption = (
-        f"Final {column} divided by the environment's best mean, ± 95% Student t interval in that unit. "
-        "The first column is the row's mean and its standard deviation across environments."
-    )
-    header = ["agent", "mean (s.d.)", *(board.title for board in ratios)]
-    return ReportTable(name, caption, header, rows, records, range(1, len(header)))
-
-
-def _by_environment(
+def by_environment(
     name: str,
     caption: str,
-    boards: list[Scoreboard],
-    columns: list[dict[str, Text]],
+    columns: dict[Scoreboard, dict[str, Text]],
     records: list[dict[str, object]],
+    first: dict[str, dict[str, Text]] | None = None,
+    footer: list[Text] | None = None,
 ) -> ReportTable:
-    labels = dict.fromkeys(cell.label for board in boards for cell in board.cells)
-    rows = [[Text(label), *(column.get(label, Text("")) for column in columns)] for label in labels]
-    kinds = [board.description.evaluation for board in boards]
-    tags = [f" [{kind}]" if kind != "live" and len(set(kinds)) > 1 else "" for kind in kinds]
-    header = ["agent", *(board.title + tag for board, tag in zip(boards, tags, strict=True))]
-    return ReportTable(name, caption, header, rows, records, range(1, len(header)))
+    """Agents by environments, or the other way round if those are many. `first` are columns before them."""
+    mixed = len({board.description.evaluation for board in columns}) > 1
+    titled = [*(first or {}).items()]
+    for board, column in columns.items():
+        kind = board.description.evaluation
+        titled.append((f"{board.title} [{kind}]" if mixed and kind != "live" else board.title, column))
+    labels = list(dict.fromkeys(label for column in columns.values() for label in column))
+    if not are_many(columns):
+        header = ["agent", *(title for title, _ in titled)]
+        rows = [[Text(label), *(column.get(label, Text("")) for _, column in titled)] for label in labels]
+        return ReportTable(name, caption, header, rows, records, range(1, len(header)), footer or [])
+
+    rows = [[Text(title), *(column.get(label, Text("")) for label in labels)] for title, column in titled]
+    notes = Counter(cell.note for row in rows for cell in row if cell.note)
+    for usual, _ in notes.most_common(1):
+        caption += f" Where no count is given, it is {usual}."
+        rows = [[cell._replace(note="") if cell.note == usual else cell for cell in row] for row in rows]
+    header = ["environment", *labels]
+    if footer:
+        header.append(footer[0].text)
+        rows = [[*row, last] for row, last in zip(rows, footer[1:], strict=True)]
+    return ReportTable(name, caption, header, rows, records, range(1, 1 + len(labels)))
 
 
 def _score(cell: Cell, decimals: int | None = None, bold: bool = False) -> Text:

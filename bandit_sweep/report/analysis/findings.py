@@ -1,0 +1,16 @@
+"""All that the analysis finds in some folders, for the page and the terminal to share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bandit_sweep.report.analysis.leaderboard import leaderboard
+from bandit_sweep.report.analysis.suite import suite_of
+from bandit_sweep.report.analysis.verdict import judge_folders
+
+
+class Findings:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.verdicts = judge_folders(folders)
+        self.boards = [verdict.board for verdict in self.verdicts]
+        self.suite = suite_of(self.boards)
+        self.standings = leaderboard(self.suite) if self.suite else []
