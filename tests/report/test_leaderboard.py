@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from scipy import stats
 
 from bandit_sweep.commands.report import show_report
@@ -15,7 +16,10 @@ from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.analysis.leaderboard import geometric_mean
 from bandit_sweep.report.analysis.statistics import sign_test
 from bandit_sweep.report.render import figures
+from bandit_sweep.report.render.drawing import Series
+from bandit_sweep.report.render.style import agent_pens
 from bandit_sweep.report.render.terminal import print_summary
+from bandit_sweep.report.render.tiles import Tile, tiled_panel
 from bandit_sweep.results.folder import Folder
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep
 
@@ -177,6 +181,21 @@ def test_a_narrow_terminal_breaks_no_entry(nine, capsys, monkeypatch):
     assert wide.split()[:3] == ["agent", "mean", "rank"]
 
 
+def test_a_tile_puts_each_curve_where_its_labels_say():
+    x, pen, axes = np.array([0.0, 50, 100]), agent_pens([])["linucb"], Figure().add_subplot()
+    curves = {"first": [0, 100, 200], "second": [0, 4, 900]}
+    tiles = [
+        Tile(title, [Series("a", pen, x, np.array(y, float), x * math.nan)], (0, 2 * y[1]))
+        for title, y in curves.items()
+    ]
+    tiled_panel(tiles, "", "").draw(axes)
+    heights = {text.get_text(): text.get_position()[1] for text in axes.texts if text.get_va() == "center"}
+    (line,) = axes.lines
+    expected = [heights["0"], heights["100"], heights["200"], math.nan, heights["0"], heights["4"]]
+    assert line.get_ydata() == pytest.approx([*expected, math.nan, math.nan], nan_ok=True)  # 900 is off scale
+    assert 0 < line.get_xdata()[2] < 1 < line.get_xdata()[4]
+
+
 @pytest.mark.long
 def test_the_page_leads_with_the_leaderboard_and_turns_pages(nine, tmp_path, monkeypatch):
     sweep, regrets = nine
@@ -184,7 +203,7 @@ def test_the_page_leads_with_the_leaderboard_and_turns_pages(nine, tmp_path, mon
     show_report([Folder(sweep.path)], tmp_path)
     page = (tmp_path / "index.html").read_text()
     assert page.index('class="leaderboard') < page.index('class="wins') < page.index('class="verdict')
-    assert "Only the first 4 of 9 environments are drawn." in page
+    assert "Only the first 2 of 9 environments are drawn." in page
     assert {path.stem for path in tmp_path.glob("*.png")} == {
         *("leaderboard", "regret", "regret_2", "regret_3", "differences"),
         *("across", "profiles", "time", "score_against_time"),

@@ -102,7 +102,7 @@ def curves(
     lines = [line for line in lines if np.isfinite(line.y).any()]
     for index, line in enumerate(lines):
         # Markers are staggered, so that curves that coincide show them all.
-        axes.plot(line.x, line.y, **_line_style(line), markevery=(index % 5 * 0.04, 0.2))
+        axes.plot(line.x, line.y, **line_style(line), markevery=(index % 5 * 0.04, 0.2))
         if np.isnan(line.error[-1]):
             continue
         opacity = 0.18 if len(lines) <= 8 else 0.1
@@ -188,7 +188,7 @@ def _longest(texts: Sequence[str]) -> int:
     return max((len(line) for text in texts for line in text.split("\n")), default=0)
 
 
-def _line_style(series: Series) -> dict[str, Any]:
+def line_style(series: Series) -> dict[str, Any]:
     pen, is_dot = series.pen, len(series.x) == 1
     return {
         "color": pen.colour,
@@ -201,16 +201,16 @@ def _line_style(series: Series) -> dict[str, Any]:
 
 
 def _handle(series: Series) -> Line2D:
-    return Line2D([], [], **_line_style(series))
+    return Line2D([], [], **line_style(series))
 
 
-def _number(value: float, _position: int) -> str:
+def tick_label(value: float, _position: int = 0) -> str:
     return f"{value:z,.10g}".replace("-", "\N{MINUS SIGN}")
 
 
 def _ticks(most: int, whole: bool = False) -> dict[str, Any]:
     locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
-    return {"major_locator": locator, "major_formatter": _number}
+    return {"major_locator": locator, "major_formatter": tick_label}
 
 
 def _label_rows(axes: Axes, dots: Sequence[Series]) -> None:

@@ -14,6 +14,7 @@ from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render import drawing
 from bandit_sweep.report.render.drawing import Panel, Picture, Series, render
 from bandit_sweep.report.render.style import Pen, agent_pens
+from bandit_sweep.report.render.tiles import Tile, tiled_panel
 
 MOST_LINES = 24  # in a panel; more cannot be told apart
 PAGE_PANELS = 12  # environments in a figure
@@ -73,16 +74,20 @@ def in_scale(cells: list[Cell]) -> list[Cell]:
 
 def main_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
     for metric, alike in grouped(boards, lambda board: board.metric).items():
-        panels = []
+        plots = []
         for board in alike:
             if 0 < len(cells := _scored(board)) <= MOST_LINES:
                 lines = {cell: curve(cell, cell.label, pens[cell.label]) for cell in cells}
                 limits = curve_limits(board, [lines[cell] for cell in in_scale(cells)])
-                panels.append(curve_panel(board, board.title, list(lines.values()), limits))
-        for first in range(0, len(panels), PAGE_PANELS):
-            page = panels[first : first + PAGE_PANELS]
-            extent = f"From {page[0].title} to {page[-1].title}. " if len(page) < len(panels) else ""
-            yield render(metric, extent + BANDS, page)
+                plots.append((board, board.title, list(lines.values()), limits))
+        if len(plots) > PAGE_PANELS:
+            tiles = [Tile(title, lines, limits or (0, 1)) for _, title, lines, limits in plots]
+            for first in range(0, len(tiles), PAGE_PANELS):
+                page = tiles[first : first + PAGE_PANELS]
+                caption = f"From {page[0].title} to {page[-1].title}. {BANDS}"
+                yield render(metric, caption, [tiled_panel(page, *alike[0].axis_labels)])
+        elif plots:
+            yield render(metric, BANDS, [curve_panel(*plot) for plot in plots])
 
 
 def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:

@@ -73,7 +73,7 @@ def _sections(findings: Findings) -> dict[str, list[Part]]:
     tuned = [cell for board in boards for cell in board.cells if cell.contender.tuned]
 
     # Only the main curves are drawn for every environment, however many: the rest would bury them.
-    drawn = boards[: figures.PAGE_PANELS]
+    drawn = boards if len(boards) <= figures.PAGE_PANELS else boards[: figures.PAGE_PANELS // 2]
 
     def of_the_first(pictures: Iterable[Picture]) -> list[Picture]:
         note = f" Only the first {len(drawn)} of {len(boards)} environments are drawn." * (drawn != boards)

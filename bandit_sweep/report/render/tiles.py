@@ -1,0 +1,68 @@
+"""Draws a page of small plots on one pair of axes. Axes of their own would take ten times as long."""
+
+import math
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.ticker import MaxNLocator
+
+from bandit_sweep.report.analysis.statistics import Floats
+from bandit_sweep.report.render.drawing import Panel, Series, line_style, tick_label
+
+COLUMNS = 4
+INCHES = 2.5, 2.05  # of a tile
+LEFT, WIDTH, BOTTOM, HEIGHT = 0.2, 0.72, 0.11, 0.72  # its plot, in shares of it
+
+
+class Tile(NamedTuple):
+    title: str
+    lines: Sequence[Series]
+    limits: tuple[float, float]
+
+
+def tiled_panel(tiles: Sequence[Tile], x_label: str, y_label: str) -> Panel:
+    rows = math.ceil(len(tiles) / COLUMNS)
+    legend = [line for tile in tiles for line in tile.lines]
+    size = INCHES[0] * COLUMNS, INCHES[1] * rows + 0.3
+    return Panel("", x_label, y_label, partial(_draw, tiles=tiles, rows=rows), legend, size)
+
+
+def _draw(axes: Axes, tiles: Sequence[Tile], rows: int) -> None:
+    """A tile is a unit square."""
+    write = partial(axes.text, in_layout=False)
+    frames, rules, bands, colours = [], [], [], []
+    paths: dict[str, list[Floats]] = defaultdict(list)  # by label: [points, 2] in each tile, and a gap
+    for index, (title, lines, (low, high)) in enumerate(tiles):
+        left, bottom = index % COLUMNS + LEFT, rows - 1 - index // COLUMNS + BOTTOM
+        right, top, rounds = left + WIDTH, bottom + HEIGHT, lines[0].x[-1]
+        frames.append([(left, top), (left, bottom), (right, bottom)])
+        title = textwrap.fill(title, 28, max_lines=2, placeholder="…")
+        write((left + right) / 2, top + 0.02, title, ha="center", va="bottom", size=8.5, linespacing=1)
+        write(right, bottom - 0.03, tick_label(rounds), ha="right", va="top")
+        for value in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high):
+            if low <= value <= high:
+                y = np.interp(value, (low, high), (bottom, top))
+                rules.append([(left, y), (right, y)])
+                write(left - 0.02, y, tick_label(value), ha="right", va="center")
+        for line in lines:
+            x = left + WIDTH * line.x / rounds
+            y = np.interp(line.y, (low, high), (bottom, top), left=math.nan, right=math.nan)
+            paths[line.label] += [np.column_stack([x, y]), np.full((1, 2), math.nan)]
+            if np.isfinite(line.error).all():
+                edge = np.concatenate([line.y - line.error, (line.y + line.error)[::-1]])
+                bands.append(np.column_stack([[*x, *x[::-1]], np.interp(edge, (low, high), (bottom, top))]))
+                colours.append(line.pen.colour)
+
+    axes.add_collection(LineCollection(rules, color="0.92", lw=0.6, zorder=0), autolim=False)
+    axes.add_collection(PolyCollection(bands, facecolors=colours, alpha=0.12, lw=0), autolim=False)
+    axes.add_collection(LineCollection(frames, color="black", lw=0.7), autolim=False)
+    for index, line in enumerate({line.label: line for tile in tiles for line in tile.lines}.values()):
+        axes.plot(*np.concatenate(paths[line.label]).T, **line_style(line), markevery=(index % 5 * 4, 20))
+    axes.set(xlim=(0, COLUMNS), ylim=(0, rows), xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)
