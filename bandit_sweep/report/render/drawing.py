@@ -21,7 +21,6 @@ from bandit_sweep.report.analysis.statistics import Floats
 from bandit_sweep.report.render.font import font_families
 from bandit_sweep.report.render.style import SHADES, THEME, Pen
 
-DPI = 200
 CHARACTER = 0.066  # inches, a generous mean for the theme's small text
 ROW = 0.17  # inches for a line of that text
 
@@ -54,7 +53,9 @@ class Picture(NamedTuple):
     inches: float
 
 
-def render(name: str, caption: str, panels: Sequence[Panel], columns: int | None = None) -> Picture:
+def render(
+    name: str, caption: str, panels: Sequence[Panel], columns: int | None = None, dpi: int = 200
+) -> Picture:
     """The panels in a grid, over one legend."""
     width, height = (max(panel.size[axis] for panel in panels) for axis in (0, 1))
     if columns is None:
@@ -75,7 +76,7 @@ def render(name: str, caption: str, panels: Sequence[Panel], columns: int | None
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the page's tables have the name
-        figure = Figure((width, height * rows + ROW * key_lines), dpi=DPI)
+        figure = Figure((width, height * rows + ROW * key_lines), dpi=dpi)
         FigureCanvasAgg(figure)
         grid = figure.add_gridspec(rows, columns)
         cells = [figure.add_subplot(grid[divmod(index, columns)]) for index in range(len(panels))]
@@ -91,7 +92,7 @@ def render(name: str, caption: str, panels: Sequence[Panel], columns: int | None
         # Laid out once, here. An engine that the figure kept would run again for each format.
         TightLayoutEngine(pad=0.6, h_pad=1.2, w_pad=1.2, rect=(0, bottom, 1, 1)).execute(figure)
         png, pdf = io.BytesIO(), io.BytesIO()
-        figure.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
+        figure.savefig(png, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Picture(name, caption, png.getvalue(), pdf.getvalue(), width)
 

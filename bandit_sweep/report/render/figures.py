@@ -73,21 +73,31 @@ def in_scale(cells: list[Cell]) -> list[Cell]:
 
 
 def main_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
-    for metric, alike in grouped(boards, lambda board: board.metric).items():
-        plots = []
-        for board in alike:
-            if 0 < len(cells := _scored(board)) <= MOST_LINES:
-                lines = {cell: curve(cell, cell.label, pens[cell.label]) for cell in cells}
-                limits = curve_limits(board, [lines[cell] for cell in in_scale(cells)])
-                plots.append((board, board.title, list(lines.values()), limits))
-        if len(plots) > PAGE_PANELS:
-            tiles = [Tile(title, lines, limits or (0, 1)) for _, title, lines, limits in plots]
-            for first in range(0, len(tiles), PAGE_PANELS):
-                page = tiles[first : first + PAGE_PANELS]
-                caption = f"From {page[0].title} to {page[-1].title}. {BANDS}"
-                yield render(metric, caption, [tiled_panel(page, *alike[0].axis_labels)])
-        elif plots:
-            yield render(metric, BANDS, [curve_panel(*plot) for plot in plots])
+    drawable = [board for board in boards if 0 < len(_scored(board)) <= MOST_LINES]
+    for metric, alike in grouped(drawable, lambda board: board.metric).items():
+        if len(alike) <= PAGE_PANELS:
+            yield render(
+                metric, BANDS, [curve_panel(one, one.title, *_main_lines(one, pens)) for one in alike]
+            )
+            continue
+        for first in range(0, len(alike), PAGE_PANELS):
+            page = alike[first : first + PAGE_PANELS]
+            tiles = [_tile(board, pens) for board in page]
+            caption = f"From {page[0].title} to {page[-1].title}. {BANDS}"
+            caption += " † Some curves lack seeds." * any(tile.title.endswith("†") for tile in tiles)
+            yield render(metric, caption, [tiled_panel(tiles, *page[0].axis_labels)], dpi=140)
+
+
+def _main_lines(board: Scoreboard, pens: Pens) -> tuple[list[Series], tuple[float, float] | None]:
+    lines = {cell: curve(cell, cell.label, pens[cell.label]) for cell in _scored(board)}
+    return list(lines.values()), curve_limits(board, [lines[cell] for cell in in_scale(list(lines))])
+
+
+def _tile(board: Scoreboard, pens: Pens) -> Tile:
+    """The title says what is incomplete: in a running sweep, the legend would fill the page."""
+    cells, (lines, limits) = _scored(board), _main_lines(board, pens)
+    lines = [line._replace(label=cell.label) for cell, line in zip(cells, lines, strict=True)]
+    return Tile(board.title + " †" * any(not cell.whole for cell in cells), lines, limits or (0, 1))
 
 
 def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:

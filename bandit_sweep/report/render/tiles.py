@@ -16,6 +16,7 @@ from bandit_sweep.report.analysis.statistics import Floats
 from bandit_sweep.report.render.drawing import Panel, Series, line_style, tick_label
 
 COLUMNS = 4
+POINTS = 51  # of a curve
 INCHES = 2.5, 2.05  # of a tile
 LEFT, WIDTH, BOTTOM, HEIGHT = 0.2, 0.72, 0.11, 0.72  # its plot, in shares of it
 
@@ -51,11 +52,12 @@ def _draw(axes: Axes, tiles: Sequence[Tile], rows: int) -> None:
                 rules.append([(left, y), (right, y)])
                 write(left - 0.02, y, tick_label(value), ha="right", va="center")
         for line in lines:
-            x = left + WIDTH * line.x / rounds
-            y = np.interp(line.y, (low, high), (bottom, top), left=math.nan, right=math.nan)
+            shown = np.unique(np.linspace(0, len(line.x) - 1, POINTS).astype(int))
+            x, mean, error = left + WIDTH * line.x[shown] / rounds, line.y[shown], line.error[shown]
+            y = np.interp(mean, (low, high), (bottom, top), left=math.nan, right=math.nan)
             paths[line.label] += [np.column_stack([x, y]), np.full((1, 2), math.nan)]
-            if np.isfinite(line.error).all():
-                edge = np.concatenate([line.y - line.error, (line.y + line.error)[::-1]])
+            if np.isfinite(error).all():
+                edge = np.concatenate([mean - error, (mean + error)[::-1]])
                 bands.append(np.column_stack([[*x, *x[::-1]], np.interp(edge, (low, high), (bottom, top))]))
                 colours.append(line.pen.colour)
 
@@ -63,6 +65,6 @@ def _draw(axes: Axes, tiles: Sequence[Tile], rows: int) -> None:
     axes.add_collection(PolyCollection(bands, facecolors=colours, alpha=0.12, lw=0), autolim=False)
     axes.add_collection(LineCollection(frames, color="black", lw=0.7), autolim=False)
     for index, line in enumerate({line.label: line for tile in tiles for line in tile.lines}.values()):
-        axes.plot(*np.concatenate(paths[line.label]).T, **line_style(line), markevery=(index % 5 * 4, 20))
+        axes.plot(*np.concatenate(paths[line.label]).T, **line_style(line), markevery=(index % 5 * 2, 10))
     axes.set(xlim=(0, COLUMNS), ylim=(0, rows), xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
