@@ -11,7 +11,8 @@ from bandit_sweep.agents.shared.last_layer import LastLayerAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import Positive, settings
-from bandit_sweep.models.thompson import PriorShape, UnknownNoiseSampler
+from bandit_sweep.models.backends import new_sampler
+from bandit_sweep.models.thompson import PriorShape
 
 
 @settings
@@ -21,7 +22,7 @@ class NeuralLinear(LastLayerAgent):
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
-        self._sampler = UnknownNoiseSampler(lanes, self.a0, self.b0)
+        self._sampler = new_sampler(lanes, self.a0, self.b0)
 
     def draw(self) -> None:
         super().draw()

@@ -13,7 +13,6 @@ variance shrinks without new data. With `count_once`, C is the prior's, which ta
 evicted. z ends with a constant, so that the output layer's bias has a place in the mean.
 """
 
-import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -21,11 +20,9 @@ from bandit_sweep.agents.neural_linear import NeuralLinear
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import PositiveCount, settings
-from bandit_sweep.models.backends import new_ridge
+from bandit_sweep.models.backends import new_history, new_ridge
 from bandit_sweep.models.history import History
-from bandit_sweep.models.matching import match_variances
 from bandit_sweep.models.network import Batch, in_order
-from bandit_sweep.models.ridge import inverse_root
 
 JITTER = 1e-5
 
@@ -42,7 +39,7 @@ class NeuralLinearLM(NeuralLinear):
         self.kept_features = lanes.zeros(self.memory, self.feature_count())  # z of each kept row
 
     def new_history(self) -> History:
-        return History(self.problem, self.lanes, limit=self.memory)
+        return new_history(self.problem, self.lanes, self.backend, limit=self.memory)
 
     def feature_count(self) -> int:
         return self.network.width + 1
@@ -64,19 +61,15 @@ class NeuralLinearLM(NeuralLinear):
     def fit(self) -> None:
         kept = self.history.everything()
         features = self.kept_features[:, : self.history.count]
-        before = self.ridge.grouped(features.clone(), kept.arms)
+        before = features.clone()
         self.trainer.fit(self.training_batch(), self.round)
         features[..., :-1] = self.network.hidden(self.params, kept)
         features = features.contiguous()
 
-        root = self.prior.root if self.count_once else self.ridge.root
-        after = self.ridge.grouped(features, kept.arms)
-        covariance = match_variances(root @ root.mT, before, after, self.matching_steps)
+        source = self.prior if self.count_once else self.ridge
+        covariance = source.matched(before, features, kept.arms, self.matching_steps)
         covariance.diagonal(dim1=2, dim2=3).add_(JITTER)
-        precision_root = inverse_root(covariance)
-        if self.count_once:
-            self.prior.root.copy_(torch.linalg.cholesky_ex(covariance).L)
-        prior = (precision_root @ precision_root.mT, self.network.output_layer(self.params).double())
+        prior = (self.prior.assume(covariance), self.network.output_layer(self.params).double())
         self.ridge.rebuild(features, kept.arms, self.history.rewards[:, : self.history.count], prior)
 
     def rebuilt_rows(self, problem: Problem) -> int:

@@ -13,6 +13,7 @@ from bandit_sweep.models.history import History
 from bandit_sweep.models.mlp import MLP
 from bandit_sweep.models.network import Model, Network
 from bandit_sweep.models.ridge import Ridge
+from bandit_sweep.models.thompson import UnknownNoiseSampler
 
 
 def new_ridge(lanes: Lanes, groups: int, features: int, lam: float | Tensor) -> Ridge:
@@ -48,6 +49,14 @@ def new_gaussian_process(
 
         return FusedGaussianProcess(lanes, groups, features, budget, kernel, lam)
     return GaussianProcess(lanes, groups, features, budget, kernel, lam)
+
+
+def new_sampler(lanes: Lanes, a0: float | Tensor, b0: float | Tensor) -> UnknownNoiseSampler:
+    if lanes.use_kernels:
+        from bandit_sweep.models.fused_ridge import FusedSampler
+
+        return FusedSampler(lanes, a0, b0)
+    return UnknownNoiseSampler(lanes, a0, b0)
 
 
 def new_network(model: Model, problem: Problem, lanes: Lanes) -> Network:

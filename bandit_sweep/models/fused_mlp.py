@@ -8,28 +8,19 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.models.history import History
 from bandit_sweep.models.kernels import mlp as kernels
+from bandit_sweep.models.kernels.grouped import ROWS_AT_ONCE
+from bandit_sweep.models.kernels.passes import Layout, Rows, scratch_bytes
+from bandit_sweep.models.kernels.simd import VECTOR
 from bandit_sweep.models.mlp import MLP, MLPNetwork
 from bandit_sweep.models.network import Batch, every_event
 
-_ABSENT_2D, _ABSENT_3D = np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32)
 
-
-def _floats(tensor: Tensor) -> NDArray[np.float32]:
-    return np.ascontiguousarray(tensor.numpy(), np.float32)
-
-
-def _arrays(batch: Batch) -> kernels.Rows:
-    x = _floats(batch.x)
-    return kernels.Rows(
-        x if x.ndim == 3 else x.reshape(*x.shape[:2], -1),
-        np.ascontiguousarray(batch.rows.numpy()),
-        np.ascontiguousarray(batch.arms.numpy()),
-        _ABSENT_2D if batch.targets is None else _floats(batch.targets),
-        _ABSENT_3D if batch.heads is None else _floats(batch.heads),
-        _ABSENT_3D if batch.keep is None else _floats(batch.keep),
-        *((_ABSENT_2D, _ABSENT_2D) if batch.bounds is None else map(_floats, batch.bounds)),
-    )
+def _sparse_below(features: int, width: int) -> int:
+    """The non-zero features in a row at which skipping the zeros no longer saves time, as measured."""
+    vectors, rest = divmod(width, VECTOR)
+    return 0 if rest else max(0, (features * vectors - 40) // (3 * max(vectors, 4) + 3))
 
 
 class FusedMLPNetwork(MLPNetwork):
@@ -37,57 +28,65 @@ class FusedMLPNetwork(MLPNetwork):
 
     def __init__(self, model: MLP, problem: Problem) -> None:
         super().__init__(model, problem)
-        body = (problem.features, self.width, model.hidden_layers, self.layers[0].blocks)
-        self._layout = (*body, self.outputs, int(model.bias))
-        self._headless_layout = (*body, 1, int(model.bias))  # one output, so rows need no sorting by arm
-        self._slope = np.empty(self.size, np.float32)
+        self._layout = Layout(
+            features=problem.features,
+            width=self.width,
+            depth=model.hidden_layers,
+            blocks=self.layers[0].blocks,
+            outputs=self.outputs,
+            bias=int(model.bias),
+            parameters=self.size,
+            sparse_below=_sparse_below(problem.features, self.width),
+        )
+        self._headless = self._layout._replace(outputs=1)  # so that rows are not sorted by their outputs
+        self._slope = torch.empty(self.size, dtype=torch.float32)
+        self._copies: list[Tensor] = []  # those whose addresses the present call uses
         self._room = 0
-        self._make_room(kernels.CHUNK)
-
-    def _make_room(self, rows: int) -> None:
-        if rows > self._room:
-            floats, integers = kernels.scratch_sizes(self._layout, rows)
-            self._scratch = (torch.empty(floats).numpy(), np.empty(integers, np.int64))  # torch aligns it
-            self._room = rows
 
     def values(self, params: Tensor, batch: Batch) -> Tensor:
-        values = np.empty(batch.rows.shape, np.float32)
-        kernels.evaluate(self._layout, self._scratch, _floats(params), _arrays(batch), values, _ABSENT_3D)
-        return torch.from_numpy(values)
+        values = torch.empty(batch.rows.shape, dtype=torch.float32)
+        self._run(kernels.evaluate, self._layout, batch, self._address(params), values.data_ptr(), 0, 0, 0)
+        return values
 
     def hidden(self, params: Tensor, batch: Batch) -> Tensor:
-        values = np.empty(batch.rows.shape, np.float32)
-        hidden = np.empty((*batch.rows.shape, self.width), np.float32)
-        kernels.evaluate(
-            self._headless_layout, self._scratch, _floats(params), _arrays(batch), values, hidden
-        )
-        return torch.from_numpy(hidden)
+        hidden = torch.empty(*batch.rows.shape, self.width, dtype=torch.float32)
+        batch = Batch(batch.x, batch.rows, batch.arms, keep=batch.keep)
+        self._run(kernels.evaluate, self._headless, batch, self._address(params), 0, hidden.data_ptr(), 0, 0)
+        return hidden
+
+    def add_feature_moments(self, params: Tensor, history: History, moments: tuple[Any, ...]) -> None:
+        """Add every stored row's z and reward to the `moments` of `kernels.grouped`."""
+        address, (lanes, stored) = self._address, history.arms.shape
+        x, arms, rewards = address(history.x), address(history.arms, torch.int64), address(history.rewards)
+        rows = Rows(lanes, stored, lanes, stored, x, 0, arms, rewards, 0, 0, 0, 0)
+        scratch = self._scratch_for(ROWS_AT_ONCE)
+        kernels.feature_moments(self._headless, scratch, rows, address(params), history.count, moments)
+        self._copies.clear()
 
     def predict(self, params: Tensor, contexts: Contexts) -> Tensor:
         if self.outputs == 1:
             return super().predict(params, contexts)
-        values = np.empty((*contexts.x.shape[:2], self.outputs), np.float32)
-        kernels.every_output(
-            self._layout, self._scratch, _floats(params), _arrays(every_event(contexts)), values
-        )
-        return torch.from_numpy(values)
+        batch = every_event(contexts)
+        values = torch.empty(*batch.rows.shape, self.outputs, dtype=torch.float32)
+        weights = self._address(params)
+        self._run(kernels.evaluate, self._headless, batch, weights, 0, 0, values.data_ptr(), self.outputs)
+        return values
 
     def gradient(self, params: Tensor, batch: Batch, step: int | None = None) -> Tensor:
-        self._make_room(batch.rows.shape[1])
-        gradients = np.empty(params.shape, np.float32)
-        kernels.gradient(self._layout, self._scratch, _floats(params), _arrays(batch), gradients)
-        return torch.from_numpy(gradients)
+        gradients = torch.empty(params.shape, dtype=torch.float32)
+        addresses = self._address(params), gradients.data_ptr()
+        self._run(kernels.gradient, self._layout, batch, *addresses, rows_at_once=batch.rows.shape[1])
+        return gradients
 
     def predict_with_variance(
         self, params: Tensor, contexts: Contexts, variances: Tensor
     ) -> tuple[Tensor, Tensor]:
-        batch = self.every_arm(contexts)
-        results = np.empty((2, *batch.rows.shape), np.float32)
-        kernels.evaluate_with_variance(
-            self._layout, self._scratch, _floats(params), _arrays(batch), _floats(variances), results
-        )
-        results = results.reshape(2, *contexts.x.shape[:2], -1)
-        return torch.from_numpy(results[0]), torch.from_numpy(results[1])
+        batch, shape = self.every_arm(contexts), contexts.x.shape
+        values = torch.empty(shape[0], shape[1], batch.rows.shape[1] // shape[1], dtype=torch.float32)
+        spreads = torch.empty_like(values)
+        addresses = self._address(params), self._address(variances), values.data_ptr(), spreads.data_ptr()
+        self._run(kernels.evaluate_with_variance, self._layout, batch, *addresses)
+        return values, spreads
 
     def fused_adam(
         self,
@@ -98,19 +97,48 @@ class FusedMLPNetwork(MLPNetwork):
         constants: tuple[Any, ...],
     ) -> bool:
         """`rates` is [steps] or [models, steps], and the penalty, `constants[3]`, a number or [models]."""
-        table = np.array(rates, np.float64, ndmin=2)
+        addresses = tuple([self._address(tensor) for tensor in state])
+        if self._copies:  # which the steps would change, in place of the state
+            self._copies.clear()
+            return False
+        table = np.array(rates, np.float64, order="C", ndmin=2)
         penalties = np.array(constants[3], np.float64, ndmin=1)
-        self._make_room(batch.rows.shape[1] // table.shape[1])
-        arrays = tuple(tensor.numpy() for tensor in state)
-        kernels.adam(
-            self._layout,
-            self._scratch,
-            arrays,
-            _arrays(batch),
-            self._slope,
-            table,
-            penalties,
-            taken,
-            constants[:3],
-        )
+        arguments = addresses, self._slope.data_ptr(), table, penalties, taken, constants[:3]
+        size = batch.rows.shape[1] // table.shape[1]
+        self._run(kernels.adam, self._layout, batch, *arguments, rows_at_once=size)
         return True
+
+    def _address(self, tensor: Tensor, dtype: torch.dtype = torch.float32) -> int:
+        if tensor.dtype is not dtype or not tensor.is_contiguous() or not tensor.is_cpu:
+            tensor = tensor.to("cpu", dtype).contiguous()
+            self._copies.append(tensor)
+        return tensor.data_ptr()
+
+    def _scratch_for(self, rows: int) -> int:
+        if rows > self._room:
+            self._room, self._scratch = (
+                rows,
+                torch.empty(scratch_bytes(self._layout, rows), dtype=torch.uint8),
+            )
+        return self._scratch.data_ptr()
+
+    def _run(
+        self, kernel: Any, layout: Layout, batch: Batch, *arguments: Any, rows_at_once: int = kernels.CHUNK
+    ) -> None:
+        address, (lanes, stored, *_), (models, size) = self._address, batch.x.shape, batch.rows.shape
+        rows = Rows(
+            lanes,
+            stored,
+            models,
+            size,
+            address(batch.x),
+            address(batch.rows, torch.int64),
+            address(batch.arms, torch.int64),
+            0 if batch.targets is None else address(batch.targets),
+            0 if batch.heads is None else address(batch.heads),
+            0 if batch.keep is None else address(batch.keep),
+            0 if batch.bounds is None else address(batch.bounds[0]),
+            0 if batch.bounds is None else address(batch.bounds[1]),
+        )
+        kernel(layout, self._scratch_for(rows_at_once), rows, *arguments)
+        self._copies.clear()

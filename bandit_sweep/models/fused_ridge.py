@@ -1,5 +1,8 @@
 """The ridge posterior on the CPU: the same interface, with the work of each round done by Numba kernels."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,17 +10,35 @@ from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.models.grouped import GroupedRows
-from bandit_sweep.models.kernels import grouped
+from bandit_sweep.models.fused_mlp import FusedMLPNetwork
+from bandit_sweep.models.history import History
+from bandit_sweep.models.kernels import grouped, matching, posterior
 from bandit_sweep.models.kernels import ridge as kernels
-from bandit_sweep.models.ridge import Ridge
+from bandit_sweep.models.matching import CHANGE_PENALTY, by_eigenvalues
+from bandit_sweep.models.network import Network
+from bandit_sweep.models.ridge import Prior, Ridge
+from bandit_sweep.models.thompson import UnknownNoiseSampler
 
-_NO_MASK = np.empty((0, 0, 0), bool)
+LARGEST = 160  # features that the kernels factorise. Beyond, LAPACK gains by working in blocks
+_NO_MASK, _NO_MATRICES, _NO_VECTORS = np.empty((0, 0, 0), bool), np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
+
+
+def _array(tensor: Tensor, dtype: type = np.float64) -> NDArray[Any]:
+    return np.ascontiguousarray(tensor.numpy(), dtype)
+
+
+def _of_lanes(setting: float | Tensor) -> NDArray[np.float64]:
+    """[lanes], or [1] if they agree."""
+    return _array(setting).ravel() if isinstance(setting, Tensor) else np.array([setting], np.float64)
+
+
+def _zeros(*shape: int) -> NDArray[np.float64]:
+    return torch.zeros(shape, dtype=torch.float64).numpy()  # torch aligns them with the CPU's cache lines
 
 
 class FusedRidge(Ridge):
     backend = "kernel"
-    rebuilt = ("_scratch",)
+    rebuilt = ("_scratch", "_moments", "_elimination", "_squares")
 
     def __init__(self, lanes: Lanes, groups: int, features: int, lam: float | Tensor) -> None:
         super().__init__(lanes, groups, features, lam)
@@ -42,42 +63,73 @@ class FusedRidge(Ridge):
             np.ascontiguousarray(reward.numpy(), np.float64),
         )
 
-    def grouped(self, x: Tensor, arms: Tensor, rewards: Tensor | None = None) -> GroupedRows:
-        return (SortedRows if x.dtype == torch.float32 else GroupedRows)(x, arms, self.groups, rewards)
+    def matched(self, before: Tensor, after: Tensor, arms: Tensor, steps: int) -> Tensor:
+        lanes, count, features = after.shape
+        if after.dtype != torch.float32 or features > LARGEST:
+            return super().matched(before, after, arms, steps)
+        rows = _array(before, np.float32), _array(after, np.float32), _array(arms, np.int64)
+        converted = torch.empty(2 * count * grouped.padded(features), dtype=torch.float64).numpy()
+        scratch = self._squares, self._elimination, converted, np.empty(count + self.groups + 2, np.int64)
+        matched, indefinite = np.empty(self.root.shape), np.empty((lanes, self.groups), bool)
+        results = matched, np.empty((lanes, count)), indefinite
+        for step in range(steps):
+            matching.step(rows, _NO_MATRICES if step else self.root.numpy(), CHANGE_PENALTY, scratch, results)
+            if indefinite.any():
+                matched[indefinite] = by_eigenvalues(torch.from_numpy(matched[indefinite])).numpy()
+        return torch.from_numpy(matched)
+
+    def assume(self, covariance: Tensor) -> Tensor:
+        if covariance.shape[3] > LARGEST:
+            return super().assume(covariance)
+        precision = np.empty(covariance.shape)
+        posterior.invert(_array(covariance), self._elimination, self.root.numpy(), precision)
+        return torch.from_numpy(precision)
+
+    def rebuild_on_features(self, network: Network, params: Tensor, history: History) -> None:
+        if not isinstance(network, FusedMLPNetwork):
+            return super().rebuild_on_features(network, params, history)
+        network.add_feature_moments(params, history, self._cleared_moments())
+        return self._solve_from_moments(None)
+
+    def rebuild(self, x: Tensor, arms: Tensor, rewards: Tensor, prior: Prior | None = None) -> None:
+        if x.dtype != torch.float32:
+            return super().rebuild(x, arms, rewards, prior)
+        rows = _array(x, np.float32), _array(rewards), _array(arms, np.int64)
+        grouped.row_moments(*rows, self._cleared_moments())
+        return self._solve_from_moments(prior)
+
+    def _solve_from_moments(self, prior: Prior | None) -> None:
+        sums, counts, *_ = self._moments
+        self.count.numpy()[:] = counts
+        columns = sums.shape[2]
+        if columns - 1 > LARGEST:
+            lower = torch.from_numpy(sums)[..., :columns].tril()
+            return self._solve(lower + lower.tril(-1).mT, prior)
+        arrays = (_array(prior[0]), _array(prior[1])) if prior else (_NO_MATRICES, _NO_VECTORS)
+        state = self.root.numpy(), self.mean.numpy(), self.residual.numpy()
+        return posterior.solve(sums, _of_lanes(self.lam), *arrays, self._elimination, state)
+
+    def _cleared_moments(self) -> tuple[Any, ...]:
+        for total in self._moments[:2]:
+            total.fill(0)
+        return self._moments
+
+    @cached_property
+    def _moments(self) -> tuple[Any, ...]:
+        return grouped.empty_moments(_zeros, *self.mean.shape)
+
+    @cached_property
+    def _elimination(self) -> NDArray[np.float64]:
+        return _zeros(*posterior.elimination_shape(self.mean.shape[2]))
+
+    @cached_property
+    def _squares(self) -> NDArray[np.float64]:
+        return _zeros(*matching.squares_shape(self.mean.shape[2]))
 
 
-class SortedRows(GroupedRows):
-    def __init__(self, x: Tensor, arms: Tensor, groups: int, rewards: Tensor | None) -> None:
-        lanes, count, features = x.shape
-        self._rows = np.empty((lanes, count, features + (rewards is not None)))
-        self._ends = np.zeros((lanes, groups + 1), np.int64)
-        last = np.empty((0, 0)) if rewards is None else np.ascontiguousarray(rewards.numpy(), np.float64)
-        arrays = np.ascontiguousarray(x.numpy()), last, np.ascontiguousarray(arms.numpy())
-        grouped.sort(*arrays, self._rows, self._ends)
-        self.x = torch.from_numpy(self._rows)
-
-    def counts(self) -> Tensor:
-        return torch.from_numpy(np.diff(self._ends)).double()
-
-    def forms(self, matrices: Tensor) -> Tensor:
-        results = np.empty(self._rows.shape[:2])
-        scratch = np.zeros((1 + grouped.CHUNK, self._rows.shape[2]))
-        grouped.forms(self._rows, self._ends, np.ascontiguousarray(matrices.numpy()), scratch, results)
-        return torch.from_numpy(results)
-
-    def sums(self, values: Tensor) -> Tensor:
-        column = values[..., None].numpy()
-        return self._products(column, np.ones_like(column)).flatten(1)
-
-    def total_product(self, other: GroupedRows) -> Tensor:
-        return self._products(self._rows, other.x.numpy()).sum(1)
-
-    def outer_sums(self, weights: Tensor | None = None) -> Tensor:
-        return self._products(
-            self._rows if weights is None else (self.x * weights[..., None]).numpy(), self._rows
-        )
-
-    def _products(self, left: NDArray[np.float64], right: NDArray[np.float64]) -> Tensor:
-        results = np.zeros((len(left), self._ends.shape[1] - 1, left.shape[2], right.shape[2]))
-        grouped.products(left, right, self._ends, np.zeros((1 + left.shape[2], right.shape[2])), results)
-        return torch.from_numpy(results)
+class FusedSampler(UnknownNoiseSampler):
+    def _weights(self, ridge: Ridge, normals: Tensor, uniforms: Tensor) -> Tensor:
+        state = ridge.root.numpy(), ridge.mean.numpy(), ridge.count.numpy(), ridge.residual.numpy()
+        weights, draws = np.empty(state[1].shape), (_array(normals, np.float32), _array(uniforms))
+        posterior.sample(state, _of_lanes(self.a0), _of_lanes(self.b0), *draws, weights)
+        return torch.from_numpy(weights)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from bandit_sweep.models.factors import roots
 from bandit_sweep.models.grouped import GroupedRows
-from bandit_sweep.models.ridge import inverse_root
 
 CHANGE_PENALTY = 1e-3  # towards the identity, so that a barely active unit does not blow the map up
 SIGN_ITERATIONS = 50  # each multiplies a small eigenvalue by 1.5, so this resolves 1e-8 of the largest
@@ -31,7 +31,7 @@ def linear_change(before: GroupedRows, after: GroupedRows) -> Tensor:
     """The least-squares T in `before` = `after` T; the identity in directions that the rows do not span."""
     gram = after.total_product(after)
     identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
-    root = inverse_root(gram + CHANGE_PENALTY * identity)
+    _, root = roots(gram + CHANGE_PENALTY * identity)
     return identity + root @ (root.mT @ (after.total_product(before) - gram))
 
 
@@ -41,11 +41,14 @@ def nearest_semidefinite(matrices: Tensor) -> Tensor:
         return by_matrix_sign(matrices)
     indefinite = (torch.linalg.cholesky_ex(matrices).info > 0) & matrices.sum((-2, -1)).isfinite()
     if indefinite.any():
-        values, vectors = torch.linalg.eigh(matrices[indefinite])
-        matrices = matrices.index_put(
-            (indefinite,), (vectors * values.clamp(min=0)[..., None, :]) @ vectors.mT
-        )
+        matrices = matrices.index_put((indefinite,), by_eigenvalues(matrices[indefinite]))
     return matrices
+
+
+def by_eigenvalues(matrices: Tensor) -> Tensor:
+    """The same, for finite matrices."""
+    values, vectors = torch.linalg.eigh(matrices)
+    return (vectors * values.clamp(min=0)[..., None, :]) @ vectors.mT
 
 
 def by_matrix_sign(matrices: Tensor) -> Tensor:

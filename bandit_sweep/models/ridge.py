@@ -11,19 +11,17 @@ from torch import Tensor
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.state import Stateful
+from bandit_sweep.models.factors import roots
 from bandit_sweep.models.grouped import GroupedRows, membership
+from bandit_sweep.models.history import History
+from bandit_sweep.models.matching import match_variances
+from bandit_sweep.models.network import Network
+
+Prior = tuple[Tensor, Tensor]  # its precision and its mean
 
 
 def ridge_bytes(groups: int, features: int) -> int:
     return 8 * (groups + 1) * features**2
-
-
-def inverse_root(matrix: Tensor) -> Tensor:
-    """S with S S' = matrix^-1; NaN where `matrix` is not positive definite, which fails that lane alone."""
-    lower, failed = torch.linalg.cholesky_ex(matrix)
-    identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
-    root = torch.linalg.solve_triangular(lower.mT, identity, upper=True)
-    return torch.where(failed[..., None, None] > 0, torch.nan, root).contiguous()
 
 
 class Ridge(Stateful):
@@ -73,16 +71,30 @@ class Ridge(Stateful):
         self.residual += (shrink * error.square()).flatten(1)
         self.count += played.flatten(1)
 
-    def grouped(self, x: Tensor, arms: Tensor, rewards: Tensor | None = None) -> GroupedRows:
-        return GroupedRows(x, arms, self.groups, rewards)
+    def matched(self, before: Tensor, after: Tensor, arms: Tensor, steps: int) -> Tensor:
+        """The covariance under which the rows `after` have the variances that the rows `before` have now."""
+        old, new = (GroupedRows(x, arms, self.groups, None) for x in (before, after))
+        return match_variances(self.root @ self.root.mT, old, new, steps)
 
-    def rebuild(
-        self, x: Tensor, arms: Tensor, rewards: Tensor, prior: tuple[Tensor, Tensor] | None = None
-    ) -> None:
-        """Start again from these rows, and from `prior` = (precision, mean) if not from (lam I, 0)."""
-        rows = self.grouped(x, arms, rewards)
-        moments = rows.outer_sums()
+    def assume(self, covariance: Tensor) -> Tensor:
+        """Take on this covariance, and return its inverse."""
+        root, inverse_root = roots(covariance)
+        self.root.copy_(root)
+        return inverse_root @ inverse_root.mT
+
+    def rebuild_on_features(self, network: Network, params: Tensor, history: History) -> None:
+        """`rebuild` from the last hidden layer of every stored row."""
+        stored = history.everything()
+        self.rebuild(network.hidden(params, stored), stored.arms, history.rewards[:, : history.count])
+
+    def rebuild(self, x: Tensor, arms: Tensor, rewards: Tensor, prior: Prior | None = None) -> None:
+        """Start again from these rows, and from `prior` if not from (lam I, 0)."""
+        rows = GroupedRows(x, arms, self.groups, rewards)
         self.count.copy_(rows.counts())
+        self._solve(rows.outer_sums(), prior)
+
+    def _solve(self, moments: Tensor, prior: Prior | None) -> None:
+        """`moments` is each group's sum of [x, reward][x, reward]'."""
         precision, pull, squares = moments[..., :-1, :-1], moments[..., :-1, -1:], moments[..., -1, -1]
         if prior is None:
             precision.diagonal(dim1=2, dim2=3).add_(
@@ -93,7 +105,7 @@ class Ridge(Stateful):
             precision += prior[0]
             pull += prior_pull
             squares += (prior[1] * prior_pull.squeeze(3)).sum(2)
-        self.root.copy_(inverse_root(precision))
+        self.root.copy_(roots(precision)[1])
         whitened = self.root.mT @ pull
         self.mean.copy_((self.root @ whitened).squeeze(3))
         self.residual.copy_((squares - whitened.square().sum((2, 3))).clamp_(min=0))

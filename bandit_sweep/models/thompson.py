@@ -40,9 +40,12 @@ class UnknownNoiseSampler(Stateful):
     def sample(self, ridge: Ridge) -> Tensor:
         """Weights, [lanes, groups, features]."""
         _, groups, features = ridge.mean.shape
-        normals = self._normals(groups, features + CANDIDATES).double()
-        gamma = gamma_variates(
-            self.a0 + ridge.count / 2, normals[..., features:], self._uniforms(groups, CANDIDATES)
+        return self._weights(
+            ridge, self._normals(groups, features + CANDIDATES), self._uniforms(groups, CANDIDATES)
         )
+
+    def _weights(self, ridge: Ridge, normals: Tensor, uniforms: Tensor) -> Tensor:
+        normals, features = normals.double(), ridge.mean.shape[2]
+        gamma = gamma_variates(self.a0 + ridge.count / 2, normals[..., features:], uniforms)
         variance = (self.b0 + ridge.residual / 2) / gamma
         return ridge.sample(normals[..., :features] * variance.sqrt()[..., None])

@@ -1,15 +1,17 @@
-"""Numba's disk cache never fails a run."""
+"""The kernels' disk cache never fails a run."""
 
 import importlib.util
 import itertools
 import types
+from pathlib import Path
 
+import filelock
 import numba
 import numpy as np
 import pytest
 
 from bandit_sweep.models import kernels
-from bandit_sweep.models.kernels import compiler
+from bandit_sweep.models.kernels import cache, compiler
 
 SOURCE = """
 from bandit_sweep.models.kernels.compiler import Kernel
@@ -27,6 +29,53 @@ def doubles(path):
     values = np.array([3.0])
     module.double(values)
     return values[0] == 6
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    """Grows by one for each kernel that is compiled."""
+    seen, save = [], cache.KernelCache.save
+    monkeypatch.setattr(cache.KernelCache, "save", lambda *arguments: seen.append(save(*arguments)))
+    return seen
+
+
+@pytest.mark.parametrize("share", [0, 0.2, 0.5, 0.8])
+def test_a_kernel_with_a_zeroed_block_is_rebuilt_once(tmp_path, compilations, share):
+    (tmp_path / "doubling.py").write_text(SOURCE)
+    assert doubles(tmp_path / "doubling.py") and doubles(tmp_path / "doubling.py")
+    assert len(compilations) == 1
+    [stored] = tmp_path.rglob("*.nbc")
+    with stored.open("r+b") as file:
+        file.seek(int(share * (stored.stat().st_size - 4096)))
+        file.write(bytes(4096))
+    assert doubles(tmp_path / "doubling.py") and doubles(tmp_path / "doubling.py")
+    assert len(compilations) == 2
+
+
+def test_a_job_that_waited_its_turn_loads_what_the_other_compiled(tmp_path, compilations, monkeypatch):
+    (tmp_path / "doubling.py").write_text(SOURCE)
+    acquire, save = filelock.FileLock.acquire, cache.KernelCache.save
+
+    def after_another_job(lock):
+        monkeypatch.setattr(filelock.FileLock, "acquire", acquire)
+        assert doubles(tmp_path / "doubling.py")
+        return acquire(lock)
+
+    def save_while_others_wait(*arguments):
+        [path] = tmp_path.rglob("*.lock")
+        with pytest.raises(filelock.Timeout):
+            filelock.FileLock(path).acquire(timeout=0)
+        save(*arguments)
+
+    monkeypatch.setattr(filelock.FileLock, "acquire", after_another_job)
+    monkeypatch.setattr(cache.KernelCache, "save", save_while_others_wait)
+    assert doubles(tmp_path / "doubling.py")
+    assert len(compilations) == 1 and filelock.FileLock.acquire is acquire
+
+
+def test_an_edit_to_any_helpers_file_outdates_a_kernel():
+    sources = cache._with_imports(Path(cache.__file__).with_name("mlp.py"))
+    assert {"passes", "sparse", "grouped", "product", "simd", "compiler"} <= {file.stem for file in sources}
 
 
 def test_an_index_that_is_cut_short_is_replaced(tmp_path):

@@ -135,6 +135,24 @@ def test_scores_of_every_arm_match_autograd(kernels, model, problem, events):
     close((features.x[1] @ head[:, :-1].T + head[:, -1]).flatten(), values)
 
 
+@pytest.mark.parametrize(("width", "arms"), [(16, "heads"), (64, "disjoint"), (80, "heads")])
+def test_skipping_the_zeros_of_wide_rows_changes_no_bit(width, arms, monkeypatch):
+    model = MLP(width=width, hidden_layers=2, arms=arms, bias=True, init="fan_in", init_scale=2.0)
+    problem = Problem(3, (203,), False, 10)
+    skipping, params = ready(model, problem, True)
+    monkeypatch.setattr("bandit_sweep.models.fused_mlp._sparse_below", lambda *_: 0)
+    dense, _ = ready(model, problem, True)
+    batch = random_batch(dense, LANES, 131, ["targets"])
+    batch.x.mul_(torch.rand_like(batch.x) < 0.02)
+    batch.x[1, 0] = 1  # a full row among the sparse ones
+    contexts, variances = Contexts(batch.x, False), torch.rand_like(params)
+
+    def results(network):
+        return network.gradient(params, batch), network.predict_with_variance(params, contexts, variances)
+
+    torch.testing.assert_close(results(skipping), results(dense), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("kernels", [False, True])
 @pytest.mark.parametrize(
     ("optimizer", "clip", "reference"),

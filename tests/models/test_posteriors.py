@@ -7,10 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.models.backends import new_ridge
-from bandit_sweep.models.matching import by_matrix_sign, match_variances, nearest_semidefinite
+from bandit_sweep.models.backends import new_network, new_ridge, new_sampler
+from bandit_sweep.models.history import History
+from bandit_sweep.models.matching import by_matrix_sign, nearest_semidefinite
+from bandit_sweep.models.mlp import MLP
 from bandit_sweep.models.thompson import CANDIDATES, UnknownNoiseSampler, gamma_variates
 
 CPU = torch.device("cpu")
@@ -53,6 +55,38 @@ def test_rank_one_updates_and_a_rebuild_equal_batch_ridge(kernels, groups, featu
                 ridge.residual[1, group], ((y - z @ mean) ** 2).sum() + lam * mean @ mean, atol=1e-8
             )
             assert ridge.count[1, group] == len(y)
+
+
+@pytest.mark.parametrize(
+    ("features", "width", "layout", "count"),
+    [
+        (9, 16, "heads", 700),
+        (37, 21, "disjoint", 300),
+        (200, 64, "heads", 257),
+        (3, 5, "heads", 1),
+        (3, 170, "heads", 40),
+    ],
+)
+def test_a_rebuild_on_features_equals_batch_ridge(features, width, layout, count):
+    lanes, problem = Lanes((0, 1), CPU), Problem(3, (features,), False, count + 5)
+    model = MLP(width=width, hidden_layers=2, arms=layout, bias=True, init="fan_in", init_scale=2.0)
+    network, history = new_network(model, problem, lanes), History(problem, lanes)
+    params, (x, arms, rewards) = network.initial(lanes), rows(count, 3, features)
+    x *= torch.rand_like(x) < 9 / features
+    for row in zip(x.split(1, 1), arms.split(1, 1), rewards.split(1, 1), strict=True):
+        history.add(*row)
+    ridge = new_ridge(lanes, network.outputs, width, torch.tensor([[9.0], [0.5]]).double())
+    for _ in range(2):  # the second must not build on the first
+        ridge.rebuild_on_features(network, params, history)
+    hidden = network.hidden(params, history.everything())[1].double().numpy()
+    for group in range(network.outputs):
+        own = (arms[1] % network.outputs == group).numpy()
+        z, y = hidden[own], history.rewards[1, :count].double().numpy()[own]
+        covariance = np.linalg.inv(0.5 * np.eye(width) + z.T @ z)
+        np.testing.assert_allclose(ridge.root[1, group] @ ridge.root[1, group].T, covariance, atol=1e-10)
+        np.testing.assert_allclose(ridge.mean[1, group], covariance @ z.T @ y, atol=1e-10)
+        np.testing.assert_allclose(ridge.residual[1, group], y @ y - y @ z @ covariance @ z.T @ y, atol=1e-9)
+        assert ridge.count[1, group] == len(y)
 
 
 @both_backends
@@ -110,6 +144,43 @@ def test_unknown_noise_samples_follow_students_law():
     assert stats.kstest([sampler.sample(ridge)[1].sum().item() for _ in range(3000)], law.cdf).pvalue > 0.01
 
 
+def test_the_kernel_samples_as_torch_does():
+    lanes, a0 = Lanes((0, 1), CPU), torch.tensor([[1.0], [6.0]]).double()
+    ridge = fed(new_ridge(lanes, 4, 11, 0.5), *rows(9, 3, 11))  # a group without rows rejects the most
+    fused, plain = new_sampler(lanes, a0, 0.2), UnknownNoiseSampler(lanes, a0, 0.2)
+    for _ in range(100):
+        torch.testing.assert_close(fused.sample(ridge), plain.sample(ridge), rtol=0, atol=1e-10)
+
+
+def carried_over(kernels, covariance, before, after, arms, rewards):
+    """What `NeuralLinearLM` does after a fit."""
+    lanes, groups, features, _ = covariance.shape
+    ridge = new_ridge(Lanes(tuple(range(lanes)), CPU, kernels=kernels), groups, features, 1.0)
+    ridge.assume(covariance)
+    matched = ridge.matched(before, after, arms, 3)
+    precision = ridge.assume(matched + 1e-3 * torch.eye(features))
+    root = ridge.root.clone()
+    ridge.rebuild(after, arms, rewards, (precision, covariance[..., 0]))
+    return matched, precision, root, ridge.root, ridge.mean, ridge.residual
+
+
+@settings(max_examples=20, derandomize=True, deadline=None, database=None)
+@given(st.integers(1, 4), st.sampled_from([1, 3, 8, 16, 17, 41]), st.sampled_from([1, 5, 70, 300]))
+def test_the_kernels_match_likelihoods_as_torch_does_whatever_the_other_lanes_hold(groups, features, count):
+    before, arms, rewards = rows(count, groups, features)
+    after, factor = (
+        (before + 0.5 * torch.randn_like(before)).relu(),
+        torch.randn(2, groups, features, 2).double(),
+    )
+    covariance = factor @ factor.mT + 1e-3 * torch.eye(features)  # so flat that a step can need projecting
+    case = covariance, before, after, arms, rewards.float()
+    torch.testing.assert_close(carried_over(True, *case), carried_over(False, *case), rtol=1e-5, atol=1e-5)
+    after[0, 0, 0] = torch.nan
+    alone = carried_over(True, *(part[1:] for part in case))
+    for packed, own in zip(carried_over(True, *case), alone, strict=True):
+        assert packed[0].isnan().any() and torch.equal(packed[1:], own)
+
+
 def matching_case():
     torch.manual_seed(0)
     factor = torch.randn(1, 2, 3, 3).double()
@@ -119,7 +190,8 @@ def matching_case():
 def matched_by(kernels, covariance, before, after, steps):
     """Every row is in the first of the two groups."""
     ridge, arms = new_ridge(Lanes((0,), CPU, kernels=kernels), 2, 3, 1.0), torch.zeros(1, 40).long()
-    return match_variances(covariance, ridge.grouped(before, arms), ridge.grouped(after, arms), steps)
+    ridge.assume(covariance)
+    return ridge.matched(before, after, arms, steps)
 
 
 @both_backends

@@ -40,10 +40,7 @@ class LastLayerAgent(NeuralAgent):
         super().learn(x, arm, reward)
 
     def rebuild_posterior(self) -> None:
-        stored = self.history.everything()
-        self.ridge.rebuild(
-            self.row_features(stored), stored.arms, self.history.rewards[:, : self.history.count]
-        )
+        self.ridge.rebuild_on_features(self.network, self.params, self.history)
 
     def check(self, problem: Problem) -> None:
         if not self.model.network(problem).has_features:

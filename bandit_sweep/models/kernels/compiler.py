@@ -1,42 +1,25 @@
-"""Compiles a kernel on its first call. Numba's disk cache may speed that up, but can never fail it."""
+"""The decorators of kernels, which compile on their first call, and of the helpers that they call."""
 
-import contextlib
+import functools
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, types
 
 from bandit_sweep.models.kernels import loading_times
+from bandit_sweep.models.kernels.cache import KernelCache
 
 Array = Any
 Pointer = Any
 
-# Fast arithmetic, short of assuming that there is no NaN: one must reach the scores, to fail its lane.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
-_UNWRAPPED: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_STRICT: dict[str, Any] = _UNWRAPPED | {"fastmath": False}
-
-# A helper is a function that only kernels call. It is optimised again inside each of them, and the process
-# uses whichever version it met first. Were its sums reordered, results would depend on that order of events.
-helper: Any = numba.njit(**_STRICT)
-inlined: Any = numba.njit(forceinline=True, **_STRICT)  # a helper too small to be worth a call
-part_of_kernel: Any = numba.njit(forceinline=True, **_UNWRAPPED)  # always inlined, so free to reorder sums
-
-
-class _Notice(event.Listener):
-    """Tells the user, once, that the wait is for the compiler. Loading from the cache stays silent."""
-
-    given = False
-
-    def on_start(self, _: Any) -> None:
-        if not _Notice.given:
-            _Notice.given = True
-            print("Compiling the CPU kernels: up to a minute, on first use only.", flush=True)
-
-    def on_end(self, _: Any) -> None:
-        pass
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract", "reassoc", "nsz"},  # not "there is no NaN": one must reach its lane's scores
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,  # kernels allocate nothing, so their arrays need no reference counts
+}
 
 
 class Kernel:
@@ -47,19 +30,65 @@ class Kernel:
     def __call__(self, *arguments: Any) -> None:
         if self._compiled is None:
             started = time.monotonic()
-            with event.install_listener("numba:compile", _Notice()):
-                self._compiled = self._compile(tuple(numba.typeof(argument) for argument in arguments))
+            self._compiled = self._compile(tuple(numba.typeof(argument) for argument in arguments))
             loading_times.append(time.monotonic() - started)
         self._compiled(*arguments)
 
     def _compile(self, signature: tuple[Any, ...]) -> Any:
-        try:
-            compiled = numba.njit(cache=True, **_OPTIONS)(self._function)
-            compiled.compile(signature)
-        except Exception:  # no folder is writable, the disk is full, or a cache file is cut short
-            with contextlib.suppress(Exception):
-                numba.njit(cache=True)(self._function).recompile()  # empties a damaged index, for next time
-            compiled = numba.njit(**_OPTIONS)(self._function)
-            compiled.compile(signature)
+        compiled: Any = numba.njit(**_OPTIONS)(self._function)
+        cache = KernelCache(self._function, signature, compiled.targetctx)
+        stored = cache.load()
+        if stored is None:
+            _explain_the_wait()
+            with cache.turn_to_compile():
+                stored = cache.load()  # by the process that had the turn before
+                if stored is None:
+                    compiled.compile(signature)
+                    cache.save(compiled.overloads[signature])
+        if stored is not None:
+            compiled.add_overload(stored)
         compiled.disable_compile()  # an argument of another type is a bug, not a second kernel
         return compiled
+
+
+@functools.cache
+def _explain_the_wait() -> None:
+    print("Compiling the CPU kernels: up to a minute, on first use only.", flush=True)
+
+
+class _UnfinishedLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _HelperCompiler(compiler.Compiler):
+    """Stops short of machine code. A helper is optimised inside each kernel, and never called on its own."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        # Numba files a compiled function under its Python entry point: any distinct built-in will do.
+        target = target.subtarget(get_executable=lambda *_: [].clear)
+        super().__init__(typing, target, _UnfinishedLibrary(target.codegen(), "helper"), *others)
+
+
+def _without_constants(kind: Any) -> Any:
+    if isinstance(kind, (types.Tuple, types.UniTuple)):
+        return types.BaseTuple.from_types([_without_constants(part) for part in kind.types])
+    return types.unliteral(kind)
+
+
+def _helper(function: Callable[..., Any], **options: Any) -> Any:
+    options = _OPTIONS | {"no_cpython_wrapper": True} | options
+    compiled: Any = numba.njit(**options)(function)
+    resolve = compiled.get_call_template  # which would compile it again for each constant that it is given
+    compiled.get_call_template = lambda given, named: resolve([*map(_without_constants, given)], named)
+    return compiled
+
+
+# Of a helper's versions in several kernels, a process uses whichever it met first. Were its sums reordered,
+# results would depend on that order of events. `part_of_kernel` is always inlined, so it may reorder them.
+helper: Any = functools.partial(_helper, fastmath=False, pipeline_class=_HelperCompiler)
+inlined: Any = functools.partial(helper, forceinline=True)  # too small to be worth a call
+part_of_kernel: Any = functools.partial(_helper, forceinline=True)

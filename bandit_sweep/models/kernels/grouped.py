@@ -1,67 +1,97 @@
-"""Sums over rows sorted by group, so that each row meets only its own group's matrix.
+"""Sums in float64 over float32 rows, each of which belongs to one group.
 
-Group g of a lane has the rows ends[lane, g] .. ends[lane, g + 1].
+Rows and matrices in float64 have zeros after each row, up to a `step` of whole vectors. Every sum takes its
+rows in their stored order, so it does not depend on how they were cut into chunks.
 """
 
 import numpy as np
 
-from bandit_sweep.models.kernels.compiler import Array, Kernel
-from bandit_sweep.models.kernels.simd import address, at, product
+from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, helper
+from bandit_sweep.models.kernels.product import product
+from bandit_sweep.models.kernels.simd import DOUBLES, address, at, load_as_doubles, store
 
-CHUNK = 128  # rows that stay in the CPU's cache while every tile of a product passes over them
+CHUNK = 64  # rows that stay in the CPU's cache while every tile of a product passes over them
 
 
-@Kernel
-def sort(x: Array, last: Array, arms: Array, rows: Array, ends: Array) -> None:
-    """Copy `x`, and a `last` column unless it is empty, into `rows` by group. `ends` starts as zeros."""
-    lanes, count, features = x.shape
-    groups = ends.shape[1] - 1
-    for lane in range(lanes):
-        bounds, own = at(address(ends), lane * (groups + 1)), at(address(arms), lane * count)
+def padded(columns: int) -> int:
+    return -(-columns // DOUBLES) * DOUBLES
+
+
+@helper
+def sort_by_group(groups: Pointer, size: int, count: int, order: Pointer, ends: Pointer) -> None:
+    """A counting sort: group g has the rows order[ends[g] : ends[g + 1]]. `ends` has room for count + 2."""
+    if count == 1:
+        ends[0], ends[1] = 0, size
+        for i in range(size):
+            order[i] = i
+        return
+    for group in range(count + 2):
+        ends[group] = 0
+    for i in range(size):
+        ends[groups[i] + 2] += 1
+    for group in range(count):
+        ends[group + 2] += ends[group + 1]
+    for i in range(size):
+        group = groups[i] + 1
+        place = ends[group]
+        ends[group], order[place] = place + 1, i
+
+
+@helper
+def convert(into: Pointer, step: int, x: Pointer, features: int, rows: Pointer, count: int) -> None:
+    for j in range(0, step, DOUBLES):
         for i in range(count):
-            bounds[1 + own[i] * (groups > 1)] += 1
-        place = 0
-        for group in range(groups):  # each bound starts at its group's first row, and moves to its end
-            place, bounds[1 + group] = place + bounds[1 + group], place
-        for i in range(count):
-            bound = at(bounds, 1 + own[i] * (groups > 1))
-            into = at(address(rows), (lane * count + bound[0]) * rows.shape[2])
-            source = at(address(x), (lane * count + i) * features)
-            bound[0] += 1
-            for j in range(features):
-                into[j] = source[j]
-            if last.size:
-                into[features] = address(last)[lane * count + i]
+            store(at(into, i * step + j), load_as_doubles(at(x, rows[i] * features + j), features - j))
 
 
-@Kernel
-def forms(rows: Array, ends: Array, matrices: Array, scratch: Array, results: Array) -> None:
-    """x'Mx of each row. `scratch` is zeros, [1 + CHUNK, features]."""
-    lanes, groups, features, _ = matrices.shape
-    zeros, images = address(scratch), at(address(scratch), features)
-    for lane, group in np.ndindex(lanes, groups):
-        matrix = at(address(matrices), (lane * groups + group) * features**2)
-        for first in range(ends[lane, group], ends[lane, group + 1], CHUNK):
-            count = min(CHUNK, ends[lane, group + 1] - first)
-            x = at(address(rows), (lane * rows.shape[1] + first) * features)
-            product(images, x, (features, 1), matrix, (count, features, features), zeros, -np.inf)
+@helper
+def add_products(total: Pointer, x: Pointer, y: Pointer, count: int, columns: int, step: int) -> None:
+    """Add X'Y to `total`, as far as its diagonal."""
+    for first in range(0, count, CHUNK):
+        left, right = at(x, first * step), (at(y, first * step), step)
+        for i in range(0, columns, DOUBLES):
+            band = at(total, i * step), step
+            shape = min(DOUBLES, columns - i), min(CHUNK, count - first), i + DOUBLES
+            product(band, (at(left, i), 1, step), right, band, shape, -np.inf)
+
+
+@helper
+def add_moments(
+    x: Pointer, rewards: Pointer, arms: Pointer, size: int, lane: int, moments: tuple[Array, ...]
+) -> None:
+    """Add `size` rows to a lane's `moments`, which `empty_moments` describes."""
+    sums, counts, chunk, integers = moments
+    _, groups, columns, step = sums.shape
+    ends, order, converted = address(integers), at(address(integers), groups + 2), address(chunk)
+    sort_by_group(arms, size, groups, order, ends)
+    for group in range(groups):
+        total = at(address(sums), (lane * groups + group) * columns * step)
+        address(counts)[lane * groups + group] += ends[group + 1] - ends[group]
+        for first in range(ends[group], ends[group + 1], CHUNK):
+            rows, count = at(order, first), min(CHUNK, ends[group + 1] - first)
+            convert(converted, step, x, columns - 1, rows, count)
             for i in range(count):
-                total = 0.0
-                for j in range(features):
-                    total += images[i * features + j] * x[i * features + j]
-                results[lane, first + i] = total
+                converted[i * step + columns - 1] = rewards[rows[i]]
+            add_products(total, converted, converted, count, columns, step)
+
+
+ROWS_AT_ONCE = 256  # that `add_moments` takes
+
+
+def empty_moments(zeros: Array, lanes: int, groups: int, features: int) -> tuple[Array, ...]:
+    """For each group, the lower triangle of the sum of [x, reward][x, reward]', and the count; then scratch.
+
+    `zeros(*shape)` makes a float64 array.
+    """
+    step, integers = padded(features + 1), np.empty(groups + 2 + ROWS_AT_ONCE, np.int64)
+    return zeros(lanes, groups, features + 1, step), np.zeros((lanes, groups)), zeros(CHUNK, step), integers
 
 
 @Kernel
-def products(left: Array, right: Array, ends: Array, scratch: Array, results: Array) -> None:
-    """Add each group's left'right to `results`. `scratch` is zeros, [1 + left's features, right's]."""
-    lanes, groups, down, across = results.shape
-    zeros, part = address(scratch), at(address(scratch), across)
-    for lane, group in np.ndindex(lanes, groups):
-        total = at(address(results), (lane * groups + group) * down * across)
-        for first in range(ends[lane, group], ends[lane, group + 1], CHUNK):
-            count, row = min(CHUNK, ends[lane, group + 1] - first), lane * left.shape[1] + first
-            a, b = at(address(left), row * down), at(address(right), row * across)
-            product(part, a, (1, down), b, (down, count, across), zeros, -np.inf)
-            for i in range(down * across):
-                total[i] += part[i]
+def row_moments(x: Array, rewards: Array, arms: Array, moments: tuple[Array, ...]) -> None:
+    lanes, size, features = x.shape
+    for lane in range(lanes):
+        for start in range(0, size, ROWS_AT_ONCE):
+            first, count = lane * size + start, min(ROWS_AT_ONCE, size - start)
+            rows, paid = at(address(x), first * features), at(address(rewards), first)
+            add_moments(rows, paid, at(address(arms), first), count, lane, moments)

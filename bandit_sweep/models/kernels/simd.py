@@ -1,8 +1,4 @@
-"""Pointers and 64-byte vectors for Numba, which LLVM maps onto whatever registers the CPU has.
-
-At these sizes a BLAS call spends more time packing its operands than multiplying them.
-Numba's cache does not notice an edit to this file or to `compiler.py`: delete `__pycache__` after one.
-"""
+"""Pointers and 64-byte vectors for Numba, which LLVM maps onto whatever registers the CPU has."""
 
 from typing import Any
 
@@ -10,12 +6,12 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from bandit_sweep.models.kernels.compiler import Pointer, helper
-
 intrinsic: Any = extending.intrinsic  # untyped, as callers leave out an intrinsic's first argument
 
 _BITS = 512
 VECTOR = _BITS // 32  # of float32
+DOUBLES = _BITS // 64  # a vector of float64
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class _Vector(types.Type):
@@ -32,14 +28,92 @@ class _VectorModel(extending.models.PrimitiveModel):
         )
 
 
+# These build LLVM's instructions, for the intrinsics below and those of `product.py`.
+
+
+def vector_type(context: Any, pointer: Any) -> Any:
+    return context.get_value_type(_Vector(pointer.dtype))
+
+
+def emit_load(builder: Any, pointer: Any, kind: Any) -> Any:
+    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=4)
+
+
+def emit_store(builder: Any, pointer: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=4)
+
+
+def emit_shuffle(builder: Any, left: Any, right: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(INT32, len(places)), places))
+
+
+def emit_repeat(builder: Any, scalar: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, count)(ir.Undefined), scalar, INT32(0))
+    return emit_shuffle(builder, first, first, [0] * count)
+
+
+def emit_multiply_add(builder: Any, left: Any, right: Any, total: Any) -> Any:
+    if left.type != right.type:
+        left = emit_repeat(builder, left, right.type.count)
+    return _call(builder, f"llvm.fmuladd.{_name(right.type)}", right.type, left, right, total)
+
+
+def emit_at_least(builder: Any, vector: Any, floor: Any) -> Any:
+    """The larger of each element and `floor`. NaN stays NaN."""
+    floors = emit_repeat(builder, floor, vector.type.count)
+    return builder.select(builder.fcmp_ordered("<", vector, floors), floors, vector)
+
+
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    """Start to read into the cache. Any address is safe."""
+    byte = builder.bitcast(pointer, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, INT32(0), INT32(3), INT32(1))
+
+
+def emit_opaque(builder: Any, value: Any) -> Any:
+    """The same integer or pointer, of which the optimiser then knows nothing. It costs no instruction."""
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
+
+
+def _name(kind: Any) -> str:
+    return f"v{kind.count}{kind.element.intrinsic_name}"
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _load_first(builder: Any, pointer: Any, count: Any, kind: Any) -> Any:
+    places = ir.VectorType(INT32, kind.count)([*range(kind.count)])
+    wanted = builder.icmp_signed("<", places, emit_repeat(builder, builder.trunc(count, INT32), kind.count))
+    pointer = builder.bitcast(pointer, kind.as_pointer())
+    return _call(builder, f"llvm.masked.load.{_name(kind)}", kind, pointer, INT32(4), wanted, kind(None))
+
+
 @intrinsic
 def address(_: Any, array: Any) -> Any:
-    """A pointer to a contiguous array. Indexing one costs no reference count and no test of sign."""
+    """A pointer to a contiguous array. Indexing one costs no test of sign."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return context.make_array(array)(context, builder, arguments[0]).data
 
     return types.CPointer(array.dtype)(array), emit
+
+
+def _pointer_to(dtype: Any) -> Any:
+    @intrinsic
+    def pointer(_: Any, number: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+        return types.CPointer(dtype)(types.int64), emit
+
+    return pointer
+
+
+# Pointers from a tensor's `data_ptr()`.
+floats_at, integers_at = _pointer_to(types.float32), _pointer_to(types.int64)
 
 
 @intrinsic
@@ -51,104 +125,105 @@ def at(_: Any, pointer: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def _vector_length(_: Any, pointer: Any) -> Any:
-    return types.int64(pointer), lambda *_: ir.IntType(64)(_Vector(pointer.dtype).count)
+def vector_length(_: Any, pointer: Any) -> Any:
+    return types.int64(pointer), lambda *_: INT64(_Vector(pointer.dtype).count)
+
+
+@intrinsic
+def zeros_for(_: Any, pointer: Any) -> Any:
+    return _Vector(pointer.dtype)(pointer), lambda context, *_: vector_type(context, pointer)(None)
 
 
 @intrinsic
 def load(_: Any, pointer: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = context.get_value_type(signature.return_type)
-        return builder.load(builder.bitcast(arguments[0], kind.as_pointer()), align=4)
+        return emit_load(builder, arguments[0], vector_type(context, pointer))
 
     return _Vector(pointer.dtype)(pointer), emit
 
 
 @intrinsic
+def load_first(_: Any, pointer: Any, count: Any) -> Any:
+    """Reads no more than `count` elements. The rest are zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _load_first(builder, arguments[0], arguments[1], vector_type(context, pointer))
+
+    return _Vector(pointer.dtype)(pointer, types.int64), emit
+
+
+@intrinsic
+def load_as_doubles(_: Any, floats: Any, count: Any) -> Any:
+    """As `load_first`, from float32 into a vector of float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        narrow = _load_first(builder, arguments[0], arguments[1], ir.VectorType(ir.FloatType(), DOUBLES))
+        return builder.fpext(narrow, ir.VectorType(ir.DoubleType(), DOUBLES))
+
+    return _Vector(types.float64)(floats, types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, pointer: Any) -> Any:
+    return types.void(pointer), lambda _, builder, __, arguments: emit_prefetch(builder, *arguments)
+
+
+@intrinsic
 def store(_: Any, pointer: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[1], builder.bitcast(arguments[0], arguments[1].type.as_pointer()), align=4)
-
-    return types.void(pointer, vector), emit
-
-
-def _repeat(builder: Any, scalar: Any, kind: Any) -> Any:
-    first = builder.insert_element(ir.Constant(kind, ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), kind.count), None))
+    return types.void(pointer, vector), lambda _, builder, __, arguments: emit_store(builder, *arguments)
 
 
 @intrinsic
-def multiply_add(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
-    """scalar * vector + total"""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, name = arguments[1].type, f"llvm.fmuladd.v{vector.count}f{vector.dtype.bitwidth}"
-        fused = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name)
-        return builder.call(fused, [_repeat(builder, arguments[0], kind), *arguments[1:]])
-
-    return vector(vector.dtype, vector, total), emit
+def multiply_add(_: Any, left: Any, right: Any, total: Any) -> Any:
+    """left * right + total, where `left` is a vector or a number."""
+    signature = right(right if left == right else right.dtype, right, total)
+    return signature, lambda _, builder, __, arguments: emit_multiply_add(builder, *arguments)
 
 
 @intrinsic
-def dot(_: Any, left: Any, right: Any) -> Any:
+def at_least(_: Any, vector: Any, floor: Any) -> Any:
+    return vector(vector, vector.dtype), lambda _, builder, __, arguments: emit_at_least(builder, *arguments)
+
+
+@intrinsic
+def ones_where_positive(_: Any, vector: Any) -> Any:
+    """And zeros elsewhere."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        terms, count = builder.fmul(*arguments), left.count
+        kind = arguments[0].type
+        return builder.select(
+            builder.fcmp_ordered(">", arguments[0], kind(None)), kind([1] * kind.count), kind(None)
+        )
+
+    return vector(vector), emit
+
+
+@intrinsic
+def sum_of(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        terms, count = arguments[0], vector.count
         while (count := count // 2) >= 1:
-            indices = ir.VectorType(ir.IntType(32), count)
-            halves = [ir.Constant(indices, [*range(first, first + count)]) for first in (0, count)]
-            terms = builder.fadd(*(builder.shuffle_vector(terms, terms, half) for half in halves))
-        return builder.extract_element(terms, ir.IntType(32)(0))
+            halves = [[*range(first, first + count)] for first in (0, count)]
+            terms = builder.fadd(*(emit_shuffle(builder, terms, terms, half) for half in halves))
+        return builder.extract_element(terms, INT32(0))
 
-    return left.dtype(left, right), emit
+    return vector.dtype(vector), emit
 
 
 @intrinsic
-def _at_least(_: Any, vector: Any, floor: Any) -> Any:
-    """The larger of each element and `floor`. NaN stays NaN."""
+def nonzero_bits(_: Any, vector: Any) -> Any:
+    """An integer whose bit i is set if element i is not zero. NaN is not zero."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        floors = _repeat(builder, arguments[1], arguments[0].type)
-        return builder.select(builder.fcmp_ordered("<", arguments[0], floors), floors, arguments[0])
+        flags = builder.fcmp_unordered("!=", arguments[0], arguments[0].type(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(vector.count)), INT64)
 
-    return vector(vector, vector.dtype), emit
+    return types.int64(vector), emit
 
 
-@helper
-def product(
-    c: Pointer,
-    a: Pointer,
-    strides: tuple[int, int],
-    b: Pointer,
-    shape: tuple[int, int, int],
-    first: Pointer,
-    floor: Any,
-) -> None:
-    """C = max(first + A B, floor), where A[i, k] is a[i * strides[0] + k * strides[1]]."""
-    rows, inner, columns = shape
-    down, across = strides
-    length = _vector_length(c)
-    if columns < length:
-        for i in range(rows):
-            for j in range(columns):
-                total = first[j]
-                for k in range(inner):
-                    total += a[i * down + k * across] * b[k * columns + j]
-                c[i * columns + j] = floor if total < floor else total
-        return
-    # Tiles of 4 vectors stay in registers. At the edges a tile overlaps its neighbour, or repeats a row.
-    for column in range(0, columns, length):
-        j = min(column, columns - length)
-        for i0 in range(0, rows, 4):
-            i1, i2, i3 = min(i0 + 1, rows - 1), min(i0 + 2, rows - 1), min(i0 + 3, rows - 1)
-            a0, a1, a2, a3 = at(a, i0 * down), at(a, i1 * down), at(a, i2 * down), at(a, i3 * down)
-            c0 = c1 = c2 = c3 = load(at(first, j))
-            for k in range(inner):
-                row = load(at(b, k * columns + j))
-                c0 = multiply_add(a0[k * across], row, c0)
-                c1 = multiply_add(a1[k * across], row, c1)
-                c2 = multiply_add(a2[k * across], row, c2)
-                c3 = multiply_add(a3[k * across], row, c3)
-            store(at(c, i0 * columns + j), _at_least(c0, floor))
-            store(at(c, i1 * columns + j), _at_least(c1, floor))
-            store(at(c, i2 * columns + j), _at_least(c2, floor))
-            store(at(c, i3 * columns + j), _at_least(c3, floor))
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
