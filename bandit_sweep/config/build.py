@@ -58,6 +58,8 @@ def build_agent_for_lanes(configs: Sequence[Config], device: torch.device) -> La
     """One agent with a lane for each config. They differ only in its `lane_keys`, and in unused settings."""
     agent, *others = map(build_agent, configs)
     lanes = [_lane_settings(one) for one in (agent, *others)]
+    if odd := {key for lane in lanes for key in lane.keys() ^ lanes[0].keys()}:
+        raise ValueError(f"{', '.join(sorted(odd))}: should be a number in all of a pack's lanes, or in none")
     for key, (owner, name) in lanes[0].items():
         setattr(owner, name, per_lane([getattr(*lane[key]) for lane in lanes], device))
     return agent

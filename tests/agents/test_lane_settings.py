@@ -29,7 +29,8 @@ def three_values(agent, base):
     used = used_settings(config_of(agent, base), built, env, env.problem(ROUNDS))
     values = {}
     for key in sorted(lane_keys(built) & used.keys()):
-        values[key] = [1, 2, 0] if key == "update.initial_pulls" else [used[key] * s for s in (0.7, 1, 0.3)]
+        usual = used[key] or 0.1
+        values[key] = [1, 2, 0] if key == "update.initial_pulls" else [usual * s for s in (0.7, 1, 0.3)]
     return values
 
 
@@ -62,11 +63,11 @@ def test_each_setting_reaches_its_own_lane_in_either_order(agent, variant):
     options = {"rounds": ROUNDS, "dtype": torch.float64, "kernels": False}
     (usual,) = lanes_of(played(agent, env, base, [7], **options), env)
     for turn, (key, values) in enumerate(three_values(agent, base).items()):
-        changed, order = base | {key: values[2]}, (-1) ** turn
+        changed, order = base | {key: values[2]}, [turn % 2, 1 - turn % 2, turn % 2]
         (alone,) = lanes_of(played(agent, env, changed, [7], **options), env)
-        together = lanes_of(played(agent, env, [base, changed][::order], [7, 7], **options), env)[::order]
-        for lane, expected in zip(together, (usual, alone), strict=True):
-            torch.testing.assert_close(lane, expected, rtol=1e-7, atol=1e-7, msg=key)
+        together = lanes_of(played(agent, env, [(base, changed)[i] for i in order], [7] * 3, **options), env)
+        for lane, i in zip(together, order, strict=True):
+            torch.testing.assert_close(lane, (usual, alone)[i], rtol=1e-7, atol=1e-7, msg=key)
 
 
 @every_variant
@@ -84,6 +85,11 @@ def test_on_the_kernels_they_keep_their_bits(agent, variant):
     assert_each_plays_as_alone(
         agent, KINDS["shared"], all_at_once(agent, SMALL | variant), (7, 5, 7), tolerance
     )
+
+
+def test_a_pack_in_which_only_some_lanes_clip_is_refused():
+    with pytest.raises(ValueError, match=r"update\.clip: should be a number in all"):
+        played("greedy", KINDS["shared"], [{"update.clip": None}, {"update.clip": 0.1}])
 
 
 @pytest.mark.parametrize("kernels", [False, True])

@@ -18,6 +18,7 @@ from bandit_sweep.results.plan_file import read_plans
         ("agent=neural_ucb tune=true seed=range(10)", "120 runs in 4 packs"),
         ("agent=neural_ucb tune=true model.width=8,16 update.steps=1,2", "48 runs in 4 packs"),
         ("agent=linucb agent.alpha=1,2 env=linear env.arms=2,3 rounds=5,6", "8 runs in 4 packs"),
+        ("agent=greedy update.clip=null,0.1,1", "3 runs in 2 packs"),
         ("agent=counter agent.offset=0,1", "2 runs in 2 packs"),
     ],
 )

@@ -78,4 +78,4 @@ def _what_lanes_share(run: RunDescription) -> str:
     """A digest of all but the values in which the agent's lanes may differ."""
     free = lane_keys(build_agent(run.config))
     fixed = {key: None if key in free else value for key, value in run.settings.items()}
-    return digest([run.agent, run.env, run.data.checksum, run.rounds, vars(run.cost), fixed])
+    return digest([run.agent, run.env, run.data.checksum, run.rounds, vars(run.cost), fixed, sorted(free)])
