@@ -1,5 +1,6 @@
 """A sweep, or a single run: the command without a name."""
 
+import gc
 from pathlib import Path
 
 from bandit_sweep.core.messages import warn
@@ -22,9 +23,12 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
         folder, new = named_folder(config, multirun)
         variants = variants_of(composer, config, line)
 
+        gc.disable()  # what loads here lasts, so searching it for garbage only costs time
         from bandit_sweep.commands.session import Session
         from bandit_sweep.sweep.plan.planner import Planner  # torch loads only once the command line is sound
 
+        gc.freeze()
+        gc.enable()
         with launcher.standing_by(sum(len(variant.seeds) for variant in variants), options):
             session = Session(options, launcher, make_importable(config_dirs))
             planner = Planner(command)
