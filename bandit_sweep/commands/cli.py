@@ -63,7 +63,8 @@ def main(arguments: list[str]) -> int:
             return _command(arguments[0], _parse(arguments[0], _COMMANDS[arguments[0]], arguments[1:]))
         return _sweep(arguments)
     except (InputError, OSError) as error:
-        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        message = f"error: {' '.join(str(error).splitlines())}"
+        print(message, *getattr(error, "__notes__", ()), sep="\n  ", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from bandit_sweep.sweep.compose.command_config import command_config
 from bandit_sweep.sweep.compose.composer import composing, make_importable
-from bandit_sweep.sweep.compose.expand import variants_of
+from bandit_sweep.sweep.compose.expand import Variant, variants_of
 from bandit_sweep.sweep.compose.grids import read_command_line
+from bandit_sweep.sweep.plan.each_env import env_label, for_each_env
 
 
 def fetch(overrides: list[str], config_dirs: list[Path]) -> None:
@@ -16,10 +17,12 @@ def fetch(overrides: list[str], config_dirs: list[Path]) -> None:
 
     from bandit_sweep.config.build import build_env
 
-    for variant in variants:
+    def prepare(variant: Variant) -> None:
         env = build_env(variant.config)
         problem = env.problem(None)
         for note in env.notes():
             print(note)
         size = f"{problem.arms} arms, {problem.features:,} features, {problem.rounds:,} rounds"
-        print(f"{variant.choices['env']} is ready: {size}.")
+        print(f"{env_label(variant)} is ready: {size}.", flush=True)
+
+    for_each_env(variants, prepare)

@@ -7,7 +7,9 @@ value the key is no part of a run's identity, so the run keeps its name. The bui
 from typing import Any
 
 # By `_target_`, as in "bandit_sweep.agents.linucb.LinUCB": {"discount": 1.0}. An entry stays for good.
-AS_BEFORE: dict[str, dict[str, Any]] = {}
+AS_BEFORE: dict[str, dict[str, Any]] = {
+    "bandit_sweep.envs.table.Table": {"cap_rounds": False},
+}
 
 
 def as_before(target: Any) -> dict[str, Any]:

@@ -79,6 +79,8 @@ class Describer:
     def _load(self, env: Environment, rounds: int | None) -> tuple[Problem, DataDescription]:
         loaded = env.problem(rounds), env.describe()
         self.notes |= dict.fromkeys(env.notes())
+        if env.evaluation == "live" and loaded[0].rounds < (rounds or 0):
+            self.notes[f"A table with fewer rows than rounds={rounds} plays each of them once."] = None
         self.warnings |= dict.fromkeys(env.warnings())
         return loaded
 

@@ -87,12 +87,16 @@ class Writer:
         (self._folder / name).unlink()
 
 
+def entry_folder(kind: str, key: Mapping[str, Any]) -> Path:
+    return cache_root() / "arrays" / f"{kind}-{digest(key)[:24]}"
+
+
 def cached(kind: str, key: Mapping[str, Any], build: Callable[[Writer], Mapping[str, Any]]) -> CacheEntry:
     """The arrays that `build` writes and the facts that it returns, built only if the cache lacks them.
 
     `key` holds, as JSON values, all that they depend on: checksums, settings and the builder's version.
     """
-    folder = cache_root() / "arrays" / f"{kind}-{digest(key)[:24]}"
+    folder = entry_folder(kind, key)
     with suppress(OSError, ValueError):
         return _open(folder)
     with writing(folder) as draft:

@@ -1,13 +1,17 @@
 """Finds a publisher's file: in the data folder, else in the cache, else by a checked download."""
 
+import gzip
+import hashlib
 import os
 import re
 import time
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from bandit_sweep.data.cache import cache_root, checksum, writing
 from bandit_sweep.data.download import DownloadError, fetch, unpack
@@ -16,6 +20,7 @@ from bandit_sweep.errors import InputError
 COMPRESSED = (".gz", ".Z")
 _IN_ARCHIVE = re.compile(r"(.+\.(?:zip|tar|tgz|tar\.gz))#(.+)")
 _PAUSES = (0, 1, 4)  # seconds before each round of attempts
+_FAILING: set[str] = set()  # hosts; once a file has waited for one in vain, the rest of a suite does not
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +84,24 @@ def locate(sources: Sequence[Source]) -> list[File]:
     return files
 
 
+def decompressed(source: Source, file: File) -> tuple[bytes, str, dict[str, Any]]:
+    """The contents, their SHA-256, and the file's record: a repacked copy is still the publisher's."""
+    import ncompress
+
+    contents = file.path.read_bytes()
+    try:
+        if file.path.suffix in COMPRESSED:
+            contents = (gzip if file.path.suffix == ".gz" else ncompress).decompress(contents)
+    except (OSError, EOFError, ValueError, zlib.error):
+        raise damaged(file, "it does not decompress") from None
+    sha256 = hashlib.sha256(contents).hexdigest()
+    return (
+        contents,
+        sha256,
+        file._replace(publishers=sha256 == source.text_sha256 or file.publishers).record(),
+    )
+
+
 def doubts(records: Sequence[dict[str, Any]]) -> list[str]:
     """A warning for each item of `DataDescription.files` that is not known to be the publisher's."""
     return [
@@ -129,12 +152,13 @@ def _download(source: Source, companions: Sequence[Source]) -> Path:
         faults: dict[str, DownloadError] = {}
         for pause in _PAUSES:
             urls = [url for url in source.addresses() if url not in faults or not faults[url].lasting]
-            time.sleep(pause if urls else 0)
+            time.sleep(pause if {urlsplit(url).netloc for url in urls} - _FAILING else 0)
             for url in urls:
                 try:
                     return _fetch_from(url, source, companions, draft)
                 except DownloadError as fault:
                     faults[url] = fault
+    _FAILING.update(urlsplit(url).netloc for url, fault in faults.items() if not fault.lasting)
     causes = [f"{url}: {fault}" if len(faults) > 1 else str(fault) for url, fault in faults.items()]
     raise InputError(f"{source.name} could not be downloaded ({'; '.join(causes)}): {advice}")
 
@@ -142,6 +166,7 @@ def _download(source: Source, companions: Sequence[Source]) -> Path:
 def _fetch_from(url: str, source: Source, companions: Sequence[Source], draft: Path) -> Path:
     served = draft / "served"
     fetch(url, served, source.name)
+    _FAILING.discard(urlsplit(url).netloc)
     if source.addresses()[url] is None:
         return _keep(source, served)
     vouched = bool(source.member and source.archive_sha256)

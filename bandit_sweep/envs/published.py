@@ -1,16 +1,18 @@
 """Public classification tables as bandits: an arm for each class, paying 1 if it is the row's and else 0."""
 
 from abc import abstractmethod
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
 from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.messages import choices
 from bandit_sweep.core.settings import PositiveCount, settings
-from bandit_sweep.data import sources
+from bandit_sweep.data import pmlb, sources
 from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
 from bandit_sweep.data.encode import Column, Encoder
-from bandit_sweep.data.formats import published_table
-from bandit_sweep.data.formats.published_table import TableLayout
+from bandit_sweep.data.formats import idx, published_table
+from bandit_sweep.data.formats.published_table import TableLayout, TextSource
 from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
 from bandit_sweep.errors import InputError
 
@@ -70,6 +72,77 @@ def load_published(env: RowsEnvironment, layout: TableLayout) -> tuple[CacheEntr
         sample=not all(record["publishers"] for record in entry.facts["files"]),
         arm_names=list(layout.classes),
     )
+
+
+@settings
+class Pmlb(Published):
+    """A table of `data/pmlb.yaml`."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        if self.name not in pmlb.manifest():
+            raise InputError(
+                f"env.name={self.name}: no such table; {choices(self.name, pmlb.manifest())}. "
+                f"On the command line, {', '.join(pmlb.SUITES)} each stand for several"
+            )
+
+    @cached_property
+    def layout(self) -> TableLayout:
+        table = pmlb.manifest()[self.name]
+        file = TextSource(
+            name=f"pmlb/{self.name}.tsv.gz",
+            urls=(table["url"],),
+            **{key: table[key] for key in ("sha256", "text_sha256", "rows", "first_row_crc32")},
+        )
+        return TableLayout(
+            files=(file,),
+            columns=table["features"] + 1,
+            format="tabs",
+            header=True,
+            label=table["features"],
+            classes=tuple(map(str, table["classes"])),
+            categorical="all" if table["categorical"] == "all" else tuple(table["categorical"]),
+        )
+
+    def files(self) -> tuple[sources.Source, ...]:
+        return self.layout.files
+
+    def has_categories(self) -> bool:
+        return self.layout.has_categories()
+
+    def caps_rounds(self) -> bool:
+        return True
+
+    def load(self) -> Rows:
+        entry, description = load_published(self, self.layout)
+        return Rows(entry.arrays["x"], entry.arrays["labels"], description)
+
+
+@settings
+class Images(Published):
+    """Grey images. They keep their shape, for a convolution, unless an intercept is appended."""
+
+    data: idx.ImageFiles
+
+    def files(self) -> tuple[sources.Source, ...]:
+        return self.data.images, self.data.labels
+
+    def context_shape(self, features: int) -> tuple[int, ...]:
+        return (features,) if self.intercept else tuple(self.describe().details["shape"])
+
+    def load(self) -> Rows:
+        arrays, facts = idx.load(self.data, self)
+        description = DataDescription(
+            checksum=facts["checksum"],
+            preprocessing=f"pixels divided by 255, {self.preprocessing(categories=False)}",
+            files=facts["files"],
+            rows=len(arrays["x"]),
+            sample=not all(record["publishers"] for record in facts["files"]),
+            arm_names=list(self.data.classes),
+            details={"shape": facts["shape"]},
+        )
+        return Rows(arrays["x"], arrays["labels"], description)
 
 
 @settings

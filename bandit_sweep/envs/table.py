@@ -15,6 +15,7 @@ from bandit_sweep.errors import InputError
 @settings
 class Table(TableColumns, FileSettings, RowsEnvironment):
     path: FilePath
+    cap_rounds: bool
 
     def __post_init__(self) -> None:
         if (self.label is None) == (self.rewards is None):
@@ -41,6 +42,9 @@ class Table(TableColumns, FileSettings, RowsEnvironment):
         )
         return Rows(arrays["x"], arrays["outcomes"], description)
 
+    def caps_rounds(self) -> bool:
+        return self.cap_rounds
+
     def notes(self) -> list[str]:
         data = self.describe()
         arms = f"{self.arms:,} arms ({listed(data.arm_names or [])})"
@@ -58,4 +62,4 @@ class Table(TableColumns, FileSettings, RowsEnvironment):
         )
 
     def unused_settings(self) -> set[str]:
-        return {"env.path"} | super().unused_settings()
+        return {"env.path", "env.cap_rounds"} | super().unused_settings()

@@ -6,6 +6,7 @@ rewards: null
 features: null
 ignore: []
 categorical: []
+cap_rounds: false  # true: a table with fewer rows than `rounds` plays them all
 shuffle: true
 coding: one_hot
 scaling: standard

@@ -5,6 +5,7 @@ import random
 import socket
 import tarfile
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -214,3 +215,16 @@ def test_each_uci_file_has_an_address_in_an_archive_too():
     assert files
     for file in files:
         assert file["name"].rpartition("/")[2] in toy(*file["urls"]).addresses().values()
+
+
+def test_a_suite_waits_only_once_for_a_host_that_is_down(publisher, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("bandit_sweep.data.sources._PAUSES", (0, 1, 4))
+    monkeypatch.setattr("bandit_sweep.data.sources.time", SimpleNamespace(sleep=pauses.append))
+    publisher.files["/toy"], publisher.mishaps = BODY, [503] * 7
+    sources = [toy(f"{publisher.url}/toy", name=name) for name in "abcd"]
+    assert all("HTTP 503" in refusal(source) for source in sources[:2])
+    locate(sources[2:3])
+    publisher.mishaps = [503]  # it has answered since, so it is worth waiting for again
+    locate(sources[3:])
+    assert list(filter(None, pauses)) == [1, 4, 1]

@@ -12,6 +12,7 @@ import yaml
 from bandit_sweep.config.build import build_env, target_of
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.data import pmlb
 from bandit_sweep.data.formats import cifar
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, LiveEnvironment
 
@@ -19,10 +20,13 @@ CONFIGS = {path.stem: yaml.safe_load(path.read_text()) for path in sorted((CONF 
 LIVE = [
     name
     for name, config in CONFIGS.items()
-    if "path" not in config and issubclass(target_of("env", config), LiveEnvironment)
+    if not {"path", "id"} & config.keys() and issubclass(target_of("env", config), LiveEnvironment)
 ]
 LAYOUTS = [config["data"] for config in CONFIGS.values() if "columns" in config.get("data", ())]
-SMALL = {"resnet_reward": {"depth": 8, "width": 2, "epochs": 1, "image_size": 8}}
+SMALL = {
+    "resnet_reward": {"depth": 8, "width": 2, "epochs": 1, "image_size": 8},
+    "pmlb": {"name": "credit_g"},
+}
 
 
 def pytest_generate_tests(metafunc):
@@ -56,6 +60,11 @@ def letor_text(rng):
     return "".join(f"{rng.integers(5)} qid:{query} {x}\n" for query, x in zip(queries, features, strict=True))
 
 
+def idx_bytes(values):
+    header = np.array([0x800 + values.ndim, *values.shape], ">u4")
+    return gzip.compress(header.tobytes() + values.astype(np.uint8).tobytes())
+
+
 @pytest.fixture(scope="session")
 def generated_data(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("generated"), np.random.default_rng(0)
@@ -70,13 +79,21 @@ def generated_data(tmp_path_factory):
     np.save(place(CONFIGS["jester"]["data"]["name"]), rng.uniform(-10, 10, (300, 40)))
     place(CONFIGS["web10k"]["data"][0]["name"]).write_text(letor_text(rng))
     place(cifar.BATCHES[0].name).write_bytes(rng.integers(10, size=(40, 3073), dtype=np.uint8).tobytes())
+    for name in ("mnist", "fashion_mnist"):
+        images, labels = (place(CONFIGS[name]["data"][part]["name"]) for part in ("images", "labels"))
+        images.write_bytes(idx_bytes(rng.integers(256, size=(300, 6, 8))))
+        labels.write_bytes(idx_bytes(rng.integers(10, size=300)))
+    for name in ("credit_g", "car"):
+        table = pmlb.manifest()[name]
+        cells = np.c_[rng.integers(5, size=(300, table["features"])), rng.choice(table["classes"], 300)]
+        np.savetxt(place(f"pmlb/{name}.tsv.gz"), cells, "%d", "\t", header="a header")
     return folder
 
 
 @pytest.fixture
 def configured():
     """Builds an environment from its YAML and some changes."""
-    return lambda name, **changes: build_env({"env": CONFIGS[name] | SMALL.get(name, {}) | changes})
+    return lambda name, /, **changes: build_env({"env": CONFIGS[name] | SMALL.get(name, {}) | changes})
 
 
 @pytest.fixture

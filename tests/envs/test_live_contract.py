@@ -13,7 +13,13 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.envs.shared import fitted_comparator as fitted
 
 ROUNDS = 150  # past a block's end
-OTHER_WORDS = {"one_hot": "integer", "linear": "cosine", "cosine": "quadratic", "quadratic": "quadratic_form"}
+OTHER_WORDS = {
+    "credit_g": "car",
+    "one_hot": "integer",
+    "linear": "cosine",
+    "cosine": "quadratic",
+    "quadratic": "quadratic_form",
+}
 
 
 def test_rounds_depend_on_the_seed_alone(live, make, unroll):
@@ -77,7 +83,7 @@ print(*{"pandas", "sklearn", "scipy", "pooch", "requests", "pyarrow"} & set(sys.
 
 
 def test_a_warm_cache_needs_no_parsing_library(make):
-    names = ["digits", "shuttle", "mushroom_risk", "financial", "jester", "wheel"]
+    names = ["digits", "shuttle", "mushroom_risk", "financial", "jester", "wheel", "mnist"]
     for name in names:
         make(name).problem(None)
     done = subprocess.run([sys.executable, "-c", WARM, *names], capture_output=True, text=True, check=True)
@@ -88,6 +94,7 @@ def test_a_warm_cache_needs_no_parsing_library(make):
     ("name", "changes", "message"),
     [
         ("digits", {"scaling": "minmax"}, "env.scaling=minmax: should be 'standard'"),
+        ("pmlb", {"name": "leter"}, "env.name=leter: no such table; did you mean letter"),
         ("wheel", {"delta": 1.5}, "env.delta=1.5"),
         ("linear", {"arms": 1}, "env.arms=1"),
         ("linear", {"arms": 1000, "features": 1000}, "product should be at most"),

@@ -9,6 +9,7 @@ EXPERIMENTS = sorted(file.stem for file in (CONF / "experiment").glob("*.yaml"))
 NEEDS_NO_FILES = ("demo", "rofu_simulated", "yahoo")
 # What would dwarf a few rounds: training a reward network or comparators, or a thousand settings.
 SMALLER = {
+    "benchmark": "env.name=banana,car",
     "rofu_resnet": "env.depth=8 env.width=2 env.epochs=1 env.image_size=8 "
     "model.depth=8 model.width=2 agent.ascent_steps=1",
     "rofu_real": "env.fitted_regret=false",

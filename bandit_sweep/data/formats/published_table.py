@@ -1,7 +1,5 @@
 """Reads a publisher's table of delimited text, whose layout is written in the environment's YAML."""
 
-import gzip
-import hashlib
 import io
 import re
 import warnings
@@ -14,7 +12,7 @@ import numpy as np
 
 from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
 from bandit_sweep.data.encode import Coding, Column, Encoder
-from bandit_sweep.data.sources import File, Source, damaged, locate
+from bandit_sweep.data.sources import File, Source, damaged, decompressed, locate
 from bandit_sweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +34,7 @@ class TableLayout:
 
     files: tuple[TextSource, ...]
     columns: int
-    format: Literal["commas", "spaces", "c4.5"] = "commas"  # c4.5: commas, | comments, a dot may end a row
+    format: Literal["commas", "tabs", "spaces", "c4.5"] = "commas"  # c4.5: | comments, a dot may end a row
     header: bool = False
     label: int | None = None
     classes: tuple[str, ...] = ()  # the label's values, in the order of the arms
@@ -74,11 +72,10 @@ def _parse(layout: TableLayout, files: list[File], coding: Coding, writer: Write
 
     frames, records, contents = [], [], []
     for source, file in zip(layout.files, files, strict=True):
-        text = _decompressed(file)
-        contents.append(hashlib.sha256(text).hexdigest())
-        publishers = contents[-1] == source.text_sha256 or file.publishers
+        text, sha256, record = decompressed(source, file)
+        contents.append(sha256)
+        records.append(record)
         frames.append(_read(text, layout, source, file))
-        records.append(file._replace(publishers=publishers).record())
     frame = pd.concat(frames)
     if layout.drop_incomplete:
         frame = frame[(frame != MISSING).all(axis=1)]
@@ -93,18 +90,6 @@ def _parse(layout: TableLayout, files: list[File], coding: Coding, writer: Write
         writer.append("labels", pd.Index(layout.classes).get_indexer(frame[layout.label]))
     how = {name: value for name, value in asdict(layout).items() if name != "files"}
     return {"files": records, "checksum": digest([contents, how])}  # runs' names depend on it
-
-
-def _decompressed(file: File) -> bytes:
-    import ncompress
-
-    stored = file.path.read_bytes()
-    try:
-        if file.path.suffix == ".gz":
-            return gzip.decompress(stored)
-        return bytes(ncompress.decompress(stored)) if file.path.suffix == ".Z" else stored
-    except (OSError, EOFError, ValueError, zlib.error):
-        raise damaged(file, "it does not decompress") from None
 
 
 def _read(text: bytes, layout: TableLayout, source: TextSource, file: File) -> "pd.DataFrame":
@@ -147,7 +132,7 @@ def _split(text: bytes, layout: TableLayout, file: File, shape: str) -> "pd.Data
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # `_read` checks
             frame = pd.read_csv(
                 io.BytesIO(text),
-                sep=r"\s+" if layout.format == "spaces" else ",",
+                sep={"spaces": r"\s+", "tabs": "\t"}.get(layout.format, ","),
                 names=range(layout.columns + 1),
                 dtype={index: str for index in range(layout.columns) if layout.is_text(index)},
                 skiprows=int(layout.header),

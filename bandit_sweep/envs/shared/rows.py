@@ -53,18 +53,29 @@ class RowsEnvironment(Coding, LiveEnvironment):
     def most_rounds(self) -> float:
         return len(self.rows.x)
 
+    def caps_rounds(self) -> bool:
+        """Whether more `rounds` than there are rows plays them all, and is not refused."""
+        return False
+
+    def context_shape(self, features: int) -> tuple[int, ...]:
+        return (features,)
+
     def preprocessing(self, categories: bool = True) -> str:
         order = "rows shuffled" if self.shuffle else "rows in the file's order"
         return f"{order}, {super().preprocessing(categories)}"
 
     def problem(self, rounds: int | None) -> Problem:
         if rounds is not None and rounds > self.most_rounds():
-            raise TooManyRoundsError(
-                f"rounds={rounds}: should be at most {self.most_rounds()}, the rows of the data"
-            )
+            if not self.caps_rounds():
+                raise TooManyRoundsError(
+                    f"rounds={rounds}: should be at most {self.most_rounds()}, the rows of the data"
+                    + ", unless env.cap_rounds=true" * hasattr(self, "cap_rounds")
+                )
+            rounds = len(self.rows.x)
         # Asking for the shared arrays fits any comparator now, at planning, outside the runs' time.
         x = self.rows.x if self.varies_by_seed else self._shared_arrays[0]
-        return Problem(self.arms, x.shape[1:], per_arm=False, rounds=rounds or self.own_horizon())
+        shape = self.context_shape(x.shape[1])
+        return Problem(self.arms, shape, per_arm=False, rounds=rounds or self.own_horizon())
 
     def describe(self) -> DataDescription:
         return self.rows.description
@@ -89,7 +100,7 @@ class RowsEnvironment(Coding, LiveEnvironment):
             arrays = self._shared_arrays
         order = lanes.spread(list(orders))
         x, outcomes, *rival = map(lanes.put, arrays)
-        arms = torch.arange(self.arms, device=lanes.device)
+        arms, shape = torch.arange(self.arms, device=lanes.device), self.context_shape(x.shape[1])
 
         def block(index: int) -> Block:
             rows = order[:, index * BLOCK_ROUNDS : (index + 1) * BLOCK_ROUNDS]
@@ -97,7 +108,9 @@ class RowsEnvironment(Coding, LiveEnvironment):
             comparators = {}
             if rival:
                 comparators["fitted_regret"] = means.gather(2, rival[0][rows][:, :, None].long()).squeeze(2)
-            contexts = each_round(torch.embedding(x, rows.T).transpose(0, 1), per_arm=False)
+            contexts = each_round(
+                torch.embedding(x, rows.T).transpose(0, 1).unflatten(2, shape), per_arm=False
+            )
             return Block(contexts, means, self.pay(means, lanes, index), comparators)
 
         return block

@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.keys import GROUPS, Config, flat, patched, unknown_key
+from bandit_sweep.data import pmlb
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import Composer, one_line_errors, plain, refer_to
 from bandit_sweep.sweep.compose.grids import Axis, CommandLine, Grid, read_grids
@@ -58,6 +59,9 @@ class Expander:
 
     def _variants(self, base: GroupConfig, axes: list[Axis]) -> Iterator[Variant]:
         by_key = {axis.key: axis for axis in axes}
+        if base.config["env"].get("_target_") == pmlb.TARGET:
+            names = by_key.get("env.name", Axis("env.name", [base.config["env"].get("name")])).values
+            by_key["env.name"] = Axis("env.name", pmlb.tables_of(names))
         seeds = checked_seeds(by_key.pop("seed", Axis("seed", [base.config["seed"]])).values)
         for tune in by_key.pop("tune", Axis("tune", [base.config["tune"]])).values:
             if not isinstance(tune, bool):

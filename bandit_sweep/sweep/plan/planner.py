@@ -11,6 +11,7 @@ from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.sweep import code_digests
 from bandit_sweep.sweep.compose.expand import Variant
 from bandit_sweep.sweep.compose.grids import Grid
+from bandit_sweep.sweep.plan.each_env import for_each_env
 
 
 class Planner(Describer):
@@ -27,13 +28,14 @@ class Planner(Describer):
             self._check_settings(variant)
         missing = {env: env.downloads() for env in self._envs.values()}
         self.downloads = dict.fromkeys(file for files in missing.values() for file in files)
-        alike: dict[str, list[tuple[RunDescription, list[int]]]] = defaultdict(list)
+        at_hand: list[Variant] = []
         for variant in variants:
-            if dry_run and missing[self.env(variant.config)]:
-                self.unchecked.append(variant)
-            else:
-                description = self.describe(variant.choices, variant.config, variant.tuned)
-                alike[description.name].append((description, variant.seeds))
+            (self.unchecked if dry_run and missing[self.env(variant.config)] else at_hand).append(variant)
+        for_each_env(at_hand, lambda one: self._loaded(self.env(one.config), one.config["rounds"]))
+        alike: dict[str, list[tuple[RunDescription, list[int]]]] = defaultdict(list)
+        for variant in at_hand:
+            description = self.describe(variant.choices, variant.config, variant.tuned)
+            alike[description.name].append((description, variant.seeds))
         together: dict[str, list[PlannedRun]] = defaultdict(list)
         for runs in map(_merged, alike.values()):
             together[_what_lanes_share(runs[0].description)] += runs
