@@ -9,12 +9,14 @@ from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.models.history import History
+from bandit_sweep.models.kernels import listed
 from bandit_sweep.models.kernels import mlp as kernels
 from bandit_sweep.models.kernels.grouped import ROWS_AT_ONCE
 from bandit_sweep.models.kernels.passes import Layout, Rows, scratch_bytes
 from bandit_sweep.models.kernels.simd import VECTOR
 from bandit_sweep.models.mlp import MLP, MLPNetwork
 from bandit_sweep.models.network import Batch, every_event
+from bandit_sweep.models.nonzero_entries import NonzeroEntries
 
 
 def _sparse_below(features: int, width: int) -> int:
@@ -42,6 +44,7 @@ class FusedMLPNetwork(MLPNetwork):
         self._slope = torch.empty(self.size, dtype=torch.float32)
         self._copies: list[Tensor] = []  # those whose addresses the present call uses
         self._room = 0
+        self._entries: NonzeroEntries | None = None
 
     def values(self, params: Tensor, batch: Batch) -> Tensor:
         values = torch.empty(batch.rows.shape, dtype=torch.float32)
@@ -59,8 +62,14 @@ class FusedMLPNetwork(MLPNetwork):
         address, (lanes, stored) = self._address, history.arms.shape
         x, arms, rewards = address(history.x), address(history.arms, torch.int64), address(history.rewards)
         rows = Rows(lanes, stored, lanes, stored, x, 0, arms, rewards, 0, 0, 0, 0)
-        scratch = self._scratch_for(ROWS_AT_ONCE)
-        kernels.feature_moments(self._headless, scratch, rows, address(params), history.count, moments)
+        arguments = self._scratch_for(ROWS_AT_ONCE), rows, address(params), history.count, moments
+        if self._entries is None or self._entries.x is not history.x:  # it has grown, or been loaded
+            self._entries = NonzeroEntries(history)
+        if self._layout.blocks == 1 and self.width >= VECTOR and self._entries.catch_up(history.count):
+            layout = self._headless._replace(sparse_below=0)
+            listed.feature_moments(layout, *arguments, self._entries.places, self._entries.values)
+        else:
+            kernels.feature_moments(self._headless, *arguments)
         self._copies.clear()
 
     def predict(self, params: Tensor, contexts: Contexts) -> Tensor:

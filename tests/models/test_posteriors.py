@@ -89,6 +89,25 @@ def test_a_rebuild_on_features_equals_batch_ridge(features, width, layout, count
         assert ridge.count[1, group] == len(y)
 
 
+@pytest.mark.parametrize(("width", "depth", "bias"), [(16, 2, True), (21, 3, False), (64, 1, True)])
+def test_listing_stored_rows_entries_changes_no_bit_as_they_grow_fuller(width, depth, bias):
+    lanes, problem = Lanes((0, 1), CPU), Problem(3, (60,), False, 280)  # the history outgrows this
+    model = MLP(width=width, hidden_layers=depth, arms="heads", bias=bias, init="fan_in", init_scale=2.0)
+    network, history = new_network(model, problem, lanes), History(problem, lanes)
+    params, (x, arms, rewards) = network.initial(lanes), rows(300, 3, 60)
+    x *= torch.rand_like(x).argsort() < torch.arange(300)[:, None] // 20
+    x[0, 298] = 1  # too full to list
+    listing, plain = new_ridge(lanes, 3, width, 1.0), new_ridge(lanes, 3, width, 1.0)
+    for count, row in enumerate(zip(x.split(1, 1), arms.split(1, 1), rewards.split(1, 1), strict=True), 1):
+        history.add(*row)
+        if count % 9 < 2 or count == 300:
+            listing.rebuild_on_features(network, params, history)
+            stored = history.everything()
+            plain.rebuild(network.hidden(params, stored), stored.arms, stored.targets)
+            torch.testing.assert_close(listing.state_dict(), plain.state_dict(), rtol=0, atol=0)
+            assert network._entries.catch_up(count) == (count < 299)
+
+
 @both_backends
 def test_block_encoded_contexts_equal_separate_models(kernels):
     lanes, (x, arms, rewards) = Lanes((0, 1), CPU, kernels=kernels), rows(30, 3, 5)
