@@ -54,7 +54,7 @@ class Bootstrap(NeuralAgent):
         size = self.training.steps * self.batch_size(self.history.count)
         places = (self._row_draws(self.members * size).reshape(-1, size) * self.kept_count).long()
         rows = self.kept.gather(1, places).view(len(self.lanes), -1)
-        return self.history.batch(rows, self.bounds()).among(self.members)
+        return self.with_loss(self.history.batch(rows)).among(self.members)
 
     def __post_init__(self) -> None:
         if self.training.batch_size is None:

@@ -57,12 +57,13 @@ class EENet(Greedy):
     def scores(self, contexts: Contexts) -> Tensor:
         gradients = Contexts(self.reduced(self.network.gradients(self.params, contexts)), True, contexts.mask)
         shortfall = self.explorer.network.predict(self.explorer.params, gradients)
-        return add_scaled(super().scores(contexts), self.weight, shortfall)
+        return add_scaled(self.as_rewards(super().scores(contexts)), self.weight, shortfall)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         row = in_order(x, arm)
         gradient = self.reduced(self.network.gradient(self.params, row)[:, None, None])[:, 0]
-        self.shortfalls.add(gradient, torch.zeros_like(arm), reward - self.network.values(self.params, row))
+        shortfall = reward - self.as_rewards(self.network.values(self.params, row))
+        self.shortfalls.add(gradient, torch.zeros_like(arm), shortfall)
         super().learn(x, arm, reward)
 
     def fit(self) -> None:

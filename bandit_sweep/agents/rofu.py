@@ -57,7 +57,8 @@ class ROFU(Greedy):
         count = self.ascent_steps + (self.option == 1)  # Option 1 judges R on a batch of its own
         batch = self.draw_batches(count)
         if self.anchored:
-            batch = batch._replace(targets=self.network.values(self.params, batch), bounds=None)
+            fitted = self.network.values(self.params, batch)
+            batch = batch._replace(targets=fitted.sigmoid() if batch.logistic else fitted, bounds=None)
         self._batches = batch.split(count)
 
     def select(self, contexts: Contexts) -> Choice:
@@ -123,8 +124,11 @@ class ROFU(Greedy):
         """R / n, [models, 1]."""
         assert batch.targets is not None
         values = self.network.values(params, batch)
-        errors, misses = batch.errors(values).double(), (values - batch.targets).double()
-        squares = errors * (2 * misses - errors)  # where f is clamped, the square goes on as a straight line
+        if batch.logistic:  # twice the loss, as is a square
+            squares = 2 * (torch.nn.functional.softplus(values.double()) - values.double() * batch.targets)
+        else:  # where f is clamped, the square goes on as a straight line
+            errors, misses = batch.errors(values).double(), (values - batch.targets).double()
+            squares = errors * (2 * misses - errors)
         offsets = (self.network.weights(params) - centre).double()
         return squares.mean(1, keepdim=True) + like(offsets, decay) * offsets.square().sum(1, keepdim=True)
 

@@ -48,13 +48,17 @@ class SquareCB(Greedy):
         self._clocks = -self._uniforms(1, self.problem.arms).log()
 
     def select(self, contexts: Contexts) -> Choice:
-        predictions = self.scores(contexts)
-        greedy = self.best(predictions, contexts)
+        f = self.scores(contexts)
+        greedy = self.best(f, contexts)
         gamma = self.gamma * on_host(lambda: math.sqrt(self.round + 1))
-        chances = inverse_gap_chances(predictions, greedy.arms, gamma, contexts.mask)
+        chances = inverse_gap_chances(self.worths(f, greedy.arms), greedy.arms, gamma, contexts.mask)
         # A race of exponential clocks: each arm wins with its chance, and one of chance 0 never does.
         arms = (chances / self._clocks[:, :, : chances.shape[2]]).argmax(2, keepdim=True)
         return Choice(arms.squeeze(2), greedy.health, {"propensity": chances.gather(2, arms).squeeze(2)})
+
+    def worths(self, f: Tensor, best: Tensor) -> Tensor:
+        """That in which the gaps are measured, [lanes, events, arms]."""
+        return self.as_rewards(f)
 
     def unused_settings(self, problem: Problem) -> set[str]:
         return super().unused_settings(problem) | {"update.initial_pulls"}  # every round has exact chances

@@ -20,7 +20,7 @@ class LentNetwork(Stateful):
 
     def predict(self, context: Context) -> NDArray[np.float32]:
         """Each arm's predicted reward, [arms]."""
-        return self._checked(self._learner.scores(self._contexts(context)))
+        return self._checked(self._learner.as_rewards(self._learner.scores(self._contexts(context))))
 
     def features(self, context: Context) -> NDArray[np.float32]:
         """Each arm's last hidden layer, [arms, width]."""
@@ -34,7 +34,7 @@ class LentNetwork(Stateful):
         )
 
     def gradients(self, context: Context) -> NDArray[np.float32]:
-        """Each arm's gradient of its prediction, [arms, parameters]."""
+        """Each arm's gradient of its prediction (under the log loss, of its logit), [arms, parameters]."""
         return self._checked(self._learner.network.gradients(self._learner.params, self._contexts(context)))
 
     def update(self, context: Context, arm: int, reward: float) -> None:

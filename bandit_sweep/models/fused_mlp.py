@@ -148,6 +148,7 @@ class FusedMLPNetwork(MLPNetwork):
             0 if batch.keep is None else address(batch.keep),
             0 if batch.bounds is None else address(batch.bounds[0]),
             0 if batch.bounds is None else address(batch.bounds[1]),
+            int(batch.logistic),
         )
         kernel(layout, self._scratch_for(rows_at_once), rows, *arguments)
         self._copies.clear()

@@ -10,7 +10,7 @@ from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.models.history import History
 from bandit_sweep.models.kernels import rounds as kernels
-from bandit_sweep.models.network import Batch, Bounds
+from bandit_sweep.models.network import Batch
 
 _NO_MASK = np.empty((0, 0, 0), bool)
 
@@ -54,13 +54,13 @@ class FusedHistory(History):
             np.ascontiguousarray(reward.numpy(), np.float64),
         )
 
-    def sample(self, uniforms: Tensor, bounds: Bounds | None = None) -> Batch:
+    def sample(self, uniforms: Tensor) -> Batch:
         draws = np.ascontiguousarray(uniforms.numpy())
         rows, arms = np.empty(draws.shape, np.int64), np.empty(draws.shape, np.int64)
         targets = np.empty(draws.shape, np.float32)
         kernels.sample_rows(self._arrays[1], self._arrays[2], self.count, draws, (rows, arms, targets))
         wrap = torch.from_numpy
-        return Batch(self.x, wrap(rows), wrap(arms), wrap(targets), bounds=bounds)
+        return Batch(self.x, wrap(rows), wrap(arms), wrap(targets))
 
     def one_for_each_row(self, rows: Tensor, values: Tensor) -> Tensor:
         given = np.ascontiguousarray(values.numpy(), np.float32)

@@ -7,7 +7,7 @@ from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.state import Stateful
-from bandit_sweep.models.network import Batch, Bounds, in_order
+from bandit_sweep.models.network import Batch, in_order
 
 Slot = int | Tensor  # a row's index, from `on_host`
 
@@ -66,9 +66,9 @@ class History(Stateful):
         stored = self.x, self.arms, self.rewards
         self.x, self.arms, self.rewards = (with_room(old, self.next_slot) for old in stored)
 
-    def sample(self, uniforms: Tensor, bounds: Bounds | None = None) -> Batch:
+    def sample(self, uniforms: Tensor) -> Batch:
         """A row for each of `uniforms` [lanes, size], with replacement. With none stored, a row of zeros."""
-        return self.batch((uniforms * on_host(lambda: self.count)).long(), bounds)
+        return self.batch((uniforms * on_host(lambda: self.count)).long())
 
     def one_for_each_row(self, rows: Tensor, values: Tensor) -> Tensor:
         """`values` [lanes, size], but a row that is in several places of `rows` has its last one's."""
@@ -76,9 +76,9 @@ class History(Stateful):
         last = torch.empty_like(self.arms).scatter_reduce_(1, rows, places, "amax", include_self=False)
         return values.gather(1, last.gather(1, rows))
 
-    def batch(self, rows: Tensor, bounds: Bounds | None = None) -> Batch:
+    def batch(self, rows: Tensor) -> Batch:
         """`rows` [lanes, size], with their rewards as targets."""
-        return Batch(self.x, rows, self.arms.gather(1, rows), self.rewards.gather(1, rows), bounds=bounds)
+        return Batch(self.x, rows, self.arms.gather(1, rows), self.rewards.gather(1, rows))
 
     def everything(self) -> Batch:
         return in_order(self.x, self.arms[:, : self.count])._replace(targets=self.rewards[:, : self.count])

@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     heads: Tensor | None = None  # [models, size, width]: fixed weights in place of the output layer
     keep: Tensor | None = None  # [models, size, hidden layers * width]: dropout's multipliers
     bounds: Bounds | None = None
+    logistic: bool = False  # the log loss, with f as a logit; it has no bounds
 
     def inputs(self) -> Tensor:
         """[models, size, *shape]"""
@@ -52,20 +53,23 @@ class Batch(NamedTuple):
     def _map(self, change: Callable[..., Tensor], times: int = 1) -> "Batch":
         """Change all that has a value a row, in a way that makes `times` models of each."""
         parts: dict[str, Any] = self._asdict()
-        x, bounds = parts.pop("x"), parts.pop("bounds")
+        x, bounds, logistic = parts.pop("x"), parts.pop("bounds"), parts.pop("logistic")
         if bounds and times > 1:
             bounds = tuple(bound.repeat_interleave(times, 0) for bound in bounds)
         parts = {name: change(part) for name, part in parts.items() if part is not None}
-        return Batch(x, bounds=bounds, **parts)
+        return Batch(x, bounds=bounds, logistic=logistic, **parts)
 
     def errors(self, values: Tensor, models: slice | int = slice(None)) -> Tensor:
         """The derivative of each row's loss by its f: f - target, or without targets 1.
 
         f is first clamped to any `bounds`, unless they meet: the loss would then be flat everywhere.
+        The log loss has sigmoid(f) in f's place.
         """
         if self.targets is None:
             return torch.ones_like(values)
-        if self.bounds is not None:
+        if self.logistic:
+            values = values.sigmoid()
+        elif self.bounds is not None:
             lowest, highest = (bound[models] for bound in self.bounds)
             values = values.clamp(lowest, highest).where(lowest < highest, values)
         return values - self.targets[models]

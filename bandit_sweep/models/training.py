@@ -10,6 +10,8 @@ constant lam fades like a prior, and a growing one keeps a network from fitting 
 With `loss: clamped` a row's error is clamp(f) - target, where f is clamped to the range of the rewards seen.
 The best f is still the mean reward, but f may pass below the lowest reward for free. Arms that are known
 to fail then fall behind untried ones, where the plain squared loss would hold them all level at that reward.
+
+With `loss: log` f is a logit, and a row's loss is the cross-entropy of its target and sigmoid(f).
 """
 
 from typing import Any, Literal
@@ -35,7 +37,7 @@ class Training:
     initial_pulls: Count  # of each arm, before the agent chooses
     steps: PositiveCount
     batch_size: PositiveCount | None  # rows drawn with replacement; None is every stored row
-    loss: Literal["squared", "clamped"]
+    loss: Literal["squared", "clamped", "log"]
     optimizer: Literal["adam", "rmsprop", "sgd"]
     lr: Positive
     lr_decay: NonNegative  # the rate is lr / (1 + lr_decay * steps taken)

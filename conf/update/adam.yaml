@@ -6,7 +6,7 @@ dense_rounds: ${preferred:0}  # fit every round for this many rounds first
 initial_pulls: ${preferred:1}  # of each arm, before the agent chooses
 steps: ${preferred:4}
 batch_size: ${preferred:64}  # null is every stored row
-loss: ${preferred:clamped}  # squared, as in the papers; clamped first clamps f to the range of rewards seen
+loss: ${preferred:clamped}  # squared, as in the papers; clamped first clamps f to the rewards seen; or log
 optimizer: ${preferred:adam}  # adam, rmsprop or sgd
 lr: ${preferred:0.015}
 lr_decay: ${preferred:0.001}  # the rate is lr / (1 + lr_decay * steps taken)

@@ -142,6 +142,8 @@ def another_value(agent, key, value):
         return 1e-9
     if agent.startswith("tree_") and key == "agent.lr":
         return 0.2
+    if value == "log":
+        return "squared"
     if isinstance(value, bool):
         return not value
     if isinstance(value, str):

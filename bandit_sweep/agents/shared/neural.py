@@ -11,7 +11,7 @@ from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import PerLane, each_lane
+from bandit_sweep.core.per_lane import PerLane, each_lane, like
 from bandit_sweep.core.settings import settings
 from bandit_sweep.models.backends import new_history, new_network
 from bandit_sweep.models.history import History
@@ -98,8 +98,26 @@ class NeuralAgent(LaneAgent):
         """The rows and targets of all one fit's steps."""
         return self.draw_batches(self.training.steps)
 
-    def bounds(self) -> Bounds | None:
-        return (self.history.lowest, self.history.highest) if self.training.loss == "clamped" else None
+    def with_loss(self, batch: Batch) -> Batch:
+        """`batch`, whose targets are rewards, made ready for `update.loss`."""
+        if self.training.loss == "clamped":
+            return batch._replace(bounds=(self.history.lowest, self.history.highest))
+        if self.training.loss == "log":
+            assert batch.targets is not None
+            low, high = self.reward_range()
+            return batch._replace(targets=(batch.targets - low) / (high - low), logistic=True)
+        return batch
+
+    def reward_range(self) -> Bounds:
+        """0 to 1, widened to hold every reward seen. A target outside it would have no least log loss."""
+        return self.history.lowest.clamp(max=0), self.history.highest.clamp(min=1)
+
+    def as_rewards(self, f: Tensor) -> Tensor:
+        """The rewards that the network's outputs, [lanes, ...], predict."""
+        if self.training.loss != "log":
+            return f
+        low, high = self.reward_range()
+        return like(f, low) + like(f, high - low) * f.sigmoid()
 
     def batch_size(self, stored: int) -> int:
         return self.training.batch_size or stored
@@ -108,8 +126,8 @@ class NeuralAgent(LaneAgent):
         """That many batches of stored rows, end to end."""
         if self.training.batch_size is None:
             rows = torch.arange(max(self.history.count, 1), device=self.lanes.device)
-            return self.history.batch(rows.repeat(len(self.lanes), batches), self.bounds())
-        return self.history.sample(self._row_draws(batches * self.training.batch_size), self.bounds())
+            return self.with_loss(self.history.batch(rows.repeat(len(self.lanes), batches)))
+        return self.with_loss(self.history.sample(self._row_draws(batches * self.training.batch_size)))
 
     def check(self, problem: Problem) -> None:
         self.model.network(problem)
