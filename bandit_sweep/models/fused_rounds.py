@@ -19,7 +19,10 @@ def best_arms(scores: Tensor, priority: Tensor, mask: Tensor | None) -> tuple[Te
     doubles = np.ascontiguousarray(scores.numpy(), np.float64)
     arms, health = np.empty(doubles.shape[:2], np.int64), np.empty(doubles.shape[:2])
     offered = _NO_MASK if mask is None else np.ascontiguousarray(mask.numpy())
-    kernels.best(doubles, np.ascontiguousarray(priority.numpy()), offered, arms, health)
+    ranks = np.ascontiguousarray(priority.numpy())
+    if ranks.shape[2] < doubles.shape[2]:  # the kernel would read out of bounds
+        raise ValueError(f"{doubles.shape[2]} scores, for at most {ranks.shape[2]} arms")
+    kernels.best(doubles, ranks, offered, arms, health)
     return torch.from_numpy(arms), torch.from_numpy(health)
 
 
