@@ -70,9 +70,8 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# pytest exits with 5 when no test has the mark.
 test-long: .venv/dev-installed
-	$(BIN)/pytest -q $(PARALLEL) -m long || test $$? = 5
+	$(BIN)/pytest -q $(PARALLEL) -m long
 
 # A side environment, which borrows from the main one whatever has no pin: torch, above all.
 LOWEST := .venv/lowest
@@ -82,8 +81,9 @@ test-lowest: .venv/dev-installed
 	$(BIN)/python -m venv --without-pip $(LOWEST)
 	$(BIN)/python $(SITE_PACKAGES) >"$$($(LOWEST)/bin/python $(SITE_PACKAGES))/main.pth"
 	$(BIN)/python tests/sweep/declared.py >$(LOWEST)/pins.txt
-	$(LOWEST)/bin/python -m pip $(INSTALL) --quiet --requirement $(LOWEST)/pins.txt --editable .
-	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/python -m pytest -q -m lowest tests/sweep/test_lowest.py
+	$(LOWEST)/bin/python -m pip $(INSTALL) --quiet --no-warn-conflicts --requirement $(LOWEST)/pins.txt --editable .
+	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/python -m pytest -q --disable-plugin-autoload \
+		-m lowest tests/sweep/test_lowest.py
 
 test-slurm: .venv/dev-installed
 	tests/sweep/one_node_slurm.sh $(BIN)/python -m pytest -q -m slurm tests/sweep

@@ -9,7 +9,7 @@ from declared import lowest_versions
 from packaging.version import Version
 from sweeping import statuses, succeeded
 
-from bandit_sweep import load
+from bandit_sweep import load, run
 
 pytestmark = pytest.mark.lowest
 ROWS = 300
@@ -64,3 +64,8 @@ def test_a_tuned_sweep_on_a_bundled_data_set_is_reported(command, tmp_path):
     )
     assert set(statuses(tmp_path / "out")) == {"finished"}
     assert "lints" in (tmp_path / "out" / "report" / "index.html").read_text()
+
+
+def test_trees_learn():
+    rounds = run("tree_ucb", "digits", rounds=300, settings={"agent.trees": 4, "agent.lr": 0.6}).rounds
+    assert rounds.regret[150:].mean() < 0.8  # uniform play errs nine times in ten
