@@ -40,7 +40,8 @@ class Batch(NamedTuple):
 
     def split(self, parts: int) -> list["Batch"]:
         """Equal, consecutive parts of each model's rows."""
-        return [self._map(lambda part, i=i: part.chunk(parts, 1)[i]) for i in range(parts)]
+        pieces: dict[str, Any] = {name: part.chunk(parts, 1) for name, part in self._per_row().items()}
+        return [self._replace(**{name: pieces[name][i] for name in pieces}) for i in range(parts)]
 
     def among(self, members: int) -> "Batch":
         """Each model's rows, shared out in order among that many models."""
@@ -52,12 +53,14 @@ class Batch(NamedTuple):
 
     def _map(self, change: Callable[..., Tensor], times: int = 1) -> "Batch":
         """Change all that has a value a row, in a way that makes `times` models of each."""
-        parts: dict[str, Any] = self._asdict()
-        x, bounds, logistic = parts.pop("x"), parts.pop("bounds"), parts.pop("logistic")
-        if bounds and times > 1:
-            bounds = tuple(bound.repeat_interleave(times, 0) for bound in bounds)
-        parts = {name: change(part) for name, part in parts.items() if part is not None}
-        return Batch(x, bounds=bounds, logistic=logistic, **parts)
+        parts: dict[str, Any] = {name: change(part) for name, part in self._per_row().items()}
+        if self.bounds and times > 1:
+            parts["bounds"] = tuple(bound.repeat_interleave(times, 0) for bound in self.bounds)
+        return self._replace(**parts)
+
+    def _per_row(self) -> dict[str, Tensor]:
+        parts = self._asdict().items()
+        return {name: part for name, part in parts if isinstance(part, Tensor) and name != "x"}
 
     def errors(self, values: Tensor, models: slice | int = slice(None)) -> Tensor:
         """The derivative of each row's loss by its f: f - target, or without targets 1.
