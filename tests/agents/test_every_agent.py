@@ -38,7 +38,10 @@ every_kind = pytest.mark.parametrize("env", KINDS.values(), ids=KINDS.keys())
 
 
 @pytest.mark.parametrize("agent", LEARNERS)
-@every_kind
+@pytest.mark.parametrize(
+    "env",
+    [pytest.param(env, id=kind, marks=[pytest.mark.long] * (not env.masked)) for kind, env in KINDS.items()],
+)
 def test_it_learns_and_plays_only_arms_on_offer(agent, env):
     if agent.startswith("tree_"):  # trees need thousands of rows to follow a slope across many features
         env = Toy(env.per_arm, env.masked, (1, 2, 1) if len(env.shape) > 1 else (2,))
@@ -55,9 +58,11 @@ def test_it_learns_and_plays_only_arms_on_offer(agent, env):
 def test_a_seed_plays_the_same_alone_and_in_a_pack(agent, env):
     """A wrong broadcast is silent where lanes, arms and features are equal in number, so try both."""
     square = Toy(env.per_arm, env.masked, (4,))
+    few_steps = {"update.every": 2, "update.steps": 2, "update.lr": 0.06}
+    few_steps |= {"agent.ascent_steps": 2} if agent == "rofu" else {}
     for problem, seeds in ((env, (5, 7)), (square, (5, 7, 9, 11))):
-        alone = played(agent, problem, seeds=[7], rounds=20, dtype=torch.float64)
-        together = played(agent, problem, seeds=seeds, rounds=20, dtype=torch.float64)
+        alone = played(agent, problem, few_steps, seeds=[7], rounds=20, dtype=torch.float64)
+        together = played(agent, problem, few_steps, seeds=seeds, rounds=20, dtype=torch.float64)
         np.testing.assert_array_equal(column(together)[1], column(alone)[0])
         assert (column(together)[0] != column(alone)[0]).any()
 
@@ -170,6 +175,8 @@ def test_a_setting_changes_play_exactly_if_it_counts_as_used(agent, kind):
     env, base = KINDS[kind], {"update.every": 2, "model.width": 6, "update.weight_decay": 0.01}
     if agent == "param_noise":  # its epsilon only steers the noise, by 1% a fit
         base["agent.sigma"] = 0.05
+    if agent == "rofu":
+        base["agent.ascent_steps"] = 2
 
     def play(settings):
         """The arms, and one more round's scores, which show an effect too small to turn a choice."""

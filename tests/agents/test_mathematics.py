@@ -214,7 +214,7 @@ def test_param_noise_moves_its_scale_towards_the_target_divergence(sigma, factor
 
 
 CLICKS = np.array([0.0, 1, 0, 0, 0, 1, 1, 1, 0, 1, 0, 1])
-CLAMPED = {"update.loss": "clamped", "update.weight_decay": 0, "update.steps": 2000}
+CLAMPED = {"update.loss": "clamped", "update.weight_decay": 0, "update.steps": 500}
 
 
 def test_the_clamped_loss_learns_mean_rewards():

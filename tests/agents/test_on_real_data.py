@@ -6,8 +6,12 @@ from toys import AGENTS, agent_of
 import bandit_sweep
 from bandit_sweep.agents.shared.neural import NeuralAgent
 
+NEURAL = [agent for agent in AGENTS if isinstance(agent_of(agent), NeuralAgent)]
 
-@pytest.mark.parametrize("agent", [agent for agent in AGENTS if isinstance(agent_of(agent), NeuralAgent)])
+
+@pytest.mark.parametrize(
+    "agent", [pytest.param(agent, marks=[pytest.mark.long] * (agent != "neural_ts")) for agent in NEURAL]
+)
 @pytest.mark.parametrize(("env", "uniforms_loss"), [("shuttle", 6 / 7), ("mushroom", 1 / 2)])
 def test_a_neural_agent_is_soon_ten_times_better_than_uniform(real_data, agent, env, uniforms_loss):
     """A short run, so its last third is judged."""
@@ -20,6 +24,7 @@ def test_rofus_bonus_stays_bounded_on_jesters_unscaled_ratings(real_data):
     assert set(played.summary.status) == {"finished"} and played.rounds.bonus.max() < 1000
 
 
+@pytest.mark.long
 def test_rofu_with_a_small_resnet_plays_resnet_reward(real_data):
     settings = {
         "env.depth": 8, "env.width": 2, "env.epochs": 1, "env.image_size": 8,

@@ -28,6 +28,7 @@ def example(tmp_path):
     return tmp_path
 
 
+@pytest.mark.long
 def test_the_documented_example_runs_from_outside_the_checkout_and_learns(example, command):
     [line] = re.findall(r"```sh\npython -m bandit_sweep (.*) -m\n", PAGE)
     result = command(*line.replace("'", "").split(), *QUIET, "-m", cwd=example)
