@@ -204,7 +204,7 @@ class Fragile(Rule):
     """Lane 1 breaks in round `when`, and any lane once it is fed a blank."""
 
     def __init__(self, when):
-        self.when, self.calls = when, 0
+        self.when, self.calls, self.errors = when, 0, {}
 
     def select(self, contexts):
         self.calls += 1

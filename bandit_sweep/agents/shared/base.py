@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
+from types import MappingProxyType
 from typing import ClassVar, NamedTuple
 
 from torch import Tensor
@@ -32,7 +33,8 @@ class LaneAgent(Stateful, ABC):
     resumable = True  # whether `state_dict` holds all that it has learned
     capturable = False  # whether it follows the rules of `core/host.py`. A subclass must say so again
     rebuilt: ClassVar[tuple[str, ...]] = ("problem", "lanes", "_best_arms")
-    errors: Mapping[int, str] = {}  # why a lane failed, where the agent knows more than "not finite"
+    # Why a lane failed, where the agent knows more than "not finite". All agents share this empty one.
+    errors: Mapping[int, str] = MappingProxyType({})
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         self.problem = problem
