@@ -74,6 +74,7 @@ class LastArmInLaneOne(Uniform):
         return choice
 
 
+@pytest.mark.long
 def test_a_uniform_log_of_200000_rows(logged, play):
     env = logged(*four_arms(200_000))
     assert env.problem(None).rounds == 50_000
