@@ -8,7 +8,8 @@ from benchmarks._measuring import config_of, loop_cost, names
 
 ROUNDS = 200
 SHAPES = [
-    (env, width, seeds) for env in ("shuttle", "covertype") for width in (16, 64) for seeds in (1, 10, 100)
+    *(("shuttle", 16, seeds) for seeds in (1, 10, 32)),
+    *(("covertype", width, 10) for width in (16, 64)),
 ]
 
 
