@@ -55,8 +55,7 @@ class VowpalWabbit(HostAgent):
     def check(self, problem: Problem) -> None:
         if importlib.util.find_spec("vowpalwabbit") is None:
             raise InputError(
-                "Vowpal Wabbit is not installed. Install the extra `vw` with `pip install vowpalwabbit`, "
-                "or leave it out, as in 'agent=glob(*,exclude=vw)'"
+                "Vowpal Wabbit is not installed. Install the extra `vw` with `pip install vowpalwabbit`"
             )
 
     def unused_settings(self, problem: Problem) -> set[str]:

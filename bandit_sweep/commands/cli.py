@@ -60,7 +60,8 @@ def main(arguments: list[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # users' names may not fit the terminal's encoding
     try:
         if arguments and arguments[0] in _COMMANDS:
-            return _command(arguments[0], _parse(arguments[0], _COMMANDS[arguments[0]], arguments[1:]))
+            name, *rest = arguments
+            return _command(name, _parser(name, _COMMANDS[name]).parse_intermixed_args(rest))
         return _sweep(arguments)
     except (InputError, OSError) as error:
         message = f"error: {' '.join(str(error).splitlines())}"
@@ -105,11 +106,11 @@ _COMMANDS: dict[str, _Arguments] = {
 }
 
 
-def _parse(command: str, accepted: _Arguments, arguments: list[str]) -> argparse.Namespace:
+def _parser(command: str, accepted: _Arguments) -> _Parser:
     parser = _Parser(prog=f"{PROGRAM} {command}".strip(), allow_abbrev=False)
     for names, options in accepted.items():
         parser.add_argument(*names.split(), **options)
-    return parser.parse_intermixed_args(arguments)
+    return parser
 
 
 def _sweep(arguments: list[str]) -> int:
@@ -125,9 +126,9 @@ def _sweep(arguments: list[str]) -> int:
     if flags & _HYDRA_FLAGS:
         from bandit_sweep.sweep.compose.composer import hand_to_hydra
 
-        hand_to_hydra(arguments)
+        hand_to_hydra(arguments, _parser("", _CONFIG_DIR).parse_known_args(arguments)[0].config_dir)
         return 0
-    given = _parse("", _OVERRIDES, arguments)
+    given = _parser("", _OVERRIDES).parse_intermixed_args(arguments)
     for word in given.overrides:
         if "=" not in word and not word.startswith("~"):
             raise InputError(f"{word}: should be KEY=VALUE, or first, a command: {', '.join(_COMMANDS)}")

@@ -11,6 +11,17 @@ AS_BEFORE: dict[str, dict[str, Any]] = {
     "bandit_sweep.envs.table.Table": {"cap_rounds": False},
 }
 
+# Built-in files that the first release lacked. A user's file may have had the name first, and so it wins.
+ADDED_FILES = [
+    f"{group}/{name}.yaml"
+    for group, names in {
+        "agent": "ee_net fastcb kernel_ts kernel_ucb tree_ts tree_ucb vw",
+        "env": "fashion_mnist mnist openml pmlb",
+        "experiment": "benchmark",
+    }.items()
+    for name in names.split()
+]
+
 
 def as_before(target: Any) -> dict[str, Any]:
     """`target` is a `_target_`, or a class, which also has what its bases gained."""

@@ -30,6 +30,7 @@ from bandit_sweep.config.paths import CONF, LAUNCH
 from bandit_sweep.core.messages import choices
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.ranges import mended_sort
+from bandit_sweep.sweep.compose.same_names import refuse_shadowed, users_files_first
 from bandit_sweep.sweep.options import OPTION_KEYS
 
 # Hydra 1.3 behaves like 1.1 without this argument, and 1.4 warns about it.
@@ -37,9 +38,11 @@ _VERSION_BASE: dict[str, Any] = {"version_base": "1.3"} if hydra.__version__.sta
 
 
 class _SearchPath(SearchPathPlugin):
+    head: ClassVar[Path]
     config_dirs: ClassVar[Sequence[Path]] = ()
 
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        search_path.prepend("bandit_sweep", f"file://{self.head}")
         for folder in (LAUNCH, *self.config_dirs):
             search_path.append("bandit_sweep", f"file://{folder}")
 
@@ -54,23 +57,28 @@ class _SlurmSettings(SlurmQueueConf):
 ConfigStore.instance().store("_slurm", _SlurmSettings, "hydra/launcher")
 
 
-def _prepare(config_dirs: Sequence[Path]) -> None:
+@contextmanager
+def _searching(config_dirs: Sequence[Path]) -> Iterator[None]:
     preferences.register()
-    _SearchPath.config_dirs = config_dirs
-    Plugins.instance().register(_SearchPath)
+    with users_files_first(config_dirs) as head:
+        _SearchPath.head, _SearchPath.config_dirs = head, config_dirs
+        Plugins.instance().register(_SearchPath)
+        yield
 
 
-def hand_to_hydra(arguments: list[str]) -> None:
+def hand_to_hydra(arguments: list[str], config_dirs: Sequence[Path]) -> None:
     """Hydra's options that show something and run nothing, such as `--cfg job`."""
-    _prepare(())
     sys.argv[1:] = arguments
-    hydra.main(config_path=str(CONF), config_name="config", **_VERSION_BASE)(lambda config: None)()
+    with _searching(config_dirs):
+        hydra.main(config_path=str(CONF), config_name="config", **_VERSION_BASE)(lambda config: None)()
 
 
 @contextmanager
 def composing(config_dirs: Sequence[Path]) -> Iterator["Composer"]:
-    _prepare(config_dirs)
-    with hydra.initialize_config_dir(str(CONF), job_name="bandit_sweep", **_VERSION_BASE):
+    with (
+        _searching(config_dirs),
+        hydra.initialize_config_dir(str(CONF), job_name="bandit_sweep", **_VERSION_BASE),
+    ):
         yield Composer(config_dirs)
 
 
@@ -151,16 +159,11 @@ class Composer:
                         rest: Any = OmegaConf.to_container(self.compose([o for o in overrides if o != text]))
                         raise unknown_key(text, {key for key, _ in flat(rest)}) from None
                 raise
-        for group, name in config.hydra.runtime.choices.items():
-            self._refuse_shadowed(f"{group}/{name}.yaml")
+        runtime = config.hydra.runtime
+        search_path = [Path(source.path) for source in runtime.config_sources if source.schema == "file"]
+        for group, name in runtime.choices.items():
+            refuse_shadowed(f"{group}/{name}.yaml", search_path)
         return config
-
-    def _refuse_shadowed(self, file: str) -> None:
-        """Hydra takes the first file of a name and says nothing of the others."""
-        found = dict.fromkeys(root / file for root in (CONF, LAUNCH, *self.config_dirs))
-        files = [path for path in found if path.is_file()]
-        if len(files) > 1:
-            raise InputError(f"{files[1]} would be ignored, as {files[0]} has the same name: rename it")
 
 
 def options_in(config: DictConfig) -> dict[str, Any]:

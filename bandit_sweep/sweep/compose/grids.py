@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from typing import Any
 
 from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, QuotedString, RangeSweep, Sweep
@@ -107,9 +108,14 @@ def _values(override: Override) -> list[Any]:
         return value.list
     if not isinstance(value, Glob):
         return [value]
-    if names := list(override.sweep_iterator()):
+    if names := [name for name in override.sweep_iterator() if _is_installed(name)]:
         return names
     raise ValueError("matches no choice; `list` shows them")
+
+
+def _is_installed(choice: Any) -> bool:
+    """A pattern passes over a choice whose optional extra is missing."""
+    return choice != "vw" or find_spec("vowpalwabbit") is not None
 
 
 def _unquoted(value: Any) -> Any:

@@ -1,0 +1,52 @@
+"""New built-in files break no command that worked before them."""
+
+import sys
+
+import pytest
+from sweeping import records, refused, succeeded
+
+from bandit_sweep.config.added import ADDED_FILES
+from bandit_sweep.config.paths import CONF
+from bandit_sweep.errors import InputError
+from bandit_sweep.sweep.compose.composer import composing
+from bandit_sweep.sweep.compose.grids import read_command_line
+
+FILES_OF_THE_FIRST_RELEASE = 58
+
+
+def test_every_later_file_is_listed():
+    shipped = {f"{path.parent.name}/{path.name}" for path in CONF.glob("*/*.yaml")}
+    assert set(ADDED_FILES) <= shipped
+    assert len(shipped - set(ADDED_FILES)) == FILES_OF_THE_FIRST_RELEASE
+
+
+def test_a_users_file_that_had_the_name_first_is_played_and_shown(sweep, command, lab):
+    (lab / "conf" / "agent" / "counter.yaml").rename(lab / "conf" / "agent" / "fastcb.yaml")
+    (lab / "conf" / "config.yaml").write_text("of: another program")
+    succeeded(sweep("agent=fastcb", "env=linear", "rounds=3"))
+    assert [one["settings"]["agent._target_"] for one in records(lab / "out").values()] == ["mine.Counter"]
+    shown = succeeded(command("--config-dir", "conf", "agent=fastcb", "--cfg", "job", cwd=lab))
+    assert "mine.Counter" in shown.stdout
+
+
+def test_two_files_of_the_users_with_one_name_are_refused(tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / folder / "env").mkdir(parents=True)
+        (tmp_path / folder / "env" / "mnist.yaml").write_text("_target_: mine.Images")
+    refusal = pytest.raises(InputError, match=r"b/env/mnist\.yaml would be ignored")
+    with composing([tmp_path / "a", tmp_path / "b"]) as composer, refusal:
+        composer.compose(["env=mnist"])
+
+
+def test_a_file_on_hydras_own_search_path_is_not_ignored_in_silence(sweep, lab):
+    (lab / "more" / "agent").mkdir(parents=True)
+    (lab / "more" / "agent" / "fastcb.yaml").write_text("_target_: mine.Counter")
+    assert "would be ignored" in refused(sweep(f"hydra.searchpath=[file://{lab}/more]", "agent=fastcb"))
+
+
+def test_a_pattern_passes_over_an_agent_whose_extra_is_missing(monkeypatch):
+    with composing([]) as composer:
+        every = read_command_line(composer, ["agent=glob(*)"]).axes["agent"].values
+        monkeypatch.setitem(sys.modules, "vowpalwabbit", None)
+        without = read_command_line(composer, ["agent=glob(*)"]).axes["agent"].values
+    assert set(every) - set(without) == {"vw"}
