@@ -37,14 +37,15 @@ class Session:
 
     def run(self, folder: Folder, new: bool = False, wholes: list[Pack] | None = None) -> int:
         """Play what is missing of `wholes`, or else of the folder's own plans. Gives the exit status."""
+        wanted = None if wholes is None else {run.name for whole in wholes for run in whole.runs}
         if self._options.dry_run:
             remaining = self._remaining(fresh_name(folder) if new else folder, wholes)
             jobs = self._jobs_for(remaining)
-            print(_outline(remaining, jobs), *_details(remaining, jobs), sep="\n")
+            print(_outline(remaining, jobs, wanted), *_details(remaining, jobs), sep="\n")
             return 0
         with taken(folder, new) as folder:
             remaining = self._remaining(folder, wholes)
-            plan = self._submit(folder, remaining)
+            plan = self._submit(folder, remaining, wanted)
         refresh_summary(folder)
         if self._options.detach:
             if plan.jobs:
@@ -52,7 +53,6 @@ class Session:
             print(f"To follow it: {folder_command('status', folder)}")
             return 0
         stop = self._wait(folder, plan, remaining) if plan.jobs else Stop()
-        wanted = None if wholes is None else {run.name for whole in wholes for run in whole.runs}
         return self._conclude(folder, stop, wanted)
 
     def _remaining(self, folder: Folder, wholes: list[Pack] | None) -> Remaining:
@@ -68,7 +68,7 @@ class Session:
         slots = self._launcher.slots(self._options.threads)
         return self._packer.deal(remaining.to_play, min(slots, self._options.max_jobs))
 
-    def _submit(self, folder: Folder, remaining: Remaining) -> Plan:
+    def _submit(self, folder: Folder, remaining: Remaining, wanted: set[str] | None) -> Plan:
         data_dir = os.environ.get("BANDIT_SWEEP_DATA")
         jobs = self._jobs_for(remaining)
         plan = Plan(
@@ -84,7 +84,7 @@ class Session:
             write_plan(folder, plan)
         for run in remaining.to_retry:
             folder.failure_file(run).unlink()
-        print(_outline(remaining, jobs), f"Output: {folder.path}", sep="\n", flush=True)
+        print(_outline(remaining, jobs, wanted), f"Output: {folder.path}", sep="\n", flush=True)
         try:
             if plan.jobs:
                 self._launcher.submit(folder, plan, len(jobs.with_gpu))
@@ -122,13 +122,12 @@ class Session:
         return int(any(run.status != "finished" for run in runs if wanted is None or run.name in wanted))
 
 
-def _outline(remaining: Remaining, jobs: Jobs) -> str:
-    total = sum(len(pack.runs) for pack in remaining.packs)
+def _outline(remaining: Remaining, jobs: Jobs, wanted: set[str] | None) -> str:
     packs = count(len(remaining.to_play), "pack")
     line = f"Plan: {count(remaining.missing, 'run')} in {packs}, {count(len(jobs.all), 'job')}"
     if jobs.with_gpu:
         line += f" ({len(jobs.with_gpu):,} with a GPU)"
-    if settled := total - remaining.missing - remaining.elsewhere:
+    if settled := len(remaining.settled if wanted is None else remaining.settled & wanted):
         line += f"; {settled:,} played before"
     if remaining.elsewhere:
         line += f"; {remaining.elsewhere:,} left to jobs that are running or queued"

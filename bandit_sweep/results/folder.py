@@ -39,6 +39,9 @@ class Folder:
             why = "has no sweep.json" if folder.path.is_dir() else "is not a folder"
             raise InputError(f"{path} {why}: name the output folder of a sweep, such as one in multirun/")
         folder.identity()
+        if names_in(folder.runs) and not any(folder.plans.glob("*/plan.json")):
+            advice = "restore it, or repeat the sweep's command with this folder, which keeps finished runs"
+            raise InputError(f"{path} has runs but has lost plans/, which says what they are: {advice}")
         return folder
 
     def identity(self) -> dict[str, Any]:

@@ -28,8 +28,8 @@ def summary_rows(folder: Folder, runs: list[RunStatus]) -> list[dict[str, Any]]:
     descriptions = {run.description.name: run.description for run in runs}
     cells = {name: _cells(one) for name, one in descriptions.items()}
     columns = [*COLUMNS, *["relative_ctr"] * any(one.evaluation == "replay" for one in descriptions.values())]
-    contents = {(one.env, *one.paths.values(), one.data.checksum) for one in descriptions.values()}
-    if len({content[:-1] for content in contents}) < len(contents):  # a file was edited between commands
+    contents = {(repr(one.config["env"]), one.data.checksum) for one in descriptions.values()}
+    if len(dict(contents)) < len(contents):  # a file was edited between commands
         columns.append("data_checksum")
     columns += sorted(varying(cells.values()))
     rows = []

@@ -52,6 +52,7 @@ def test_a_pack_keeps_its_members_when_a_later_command_asks_for_some_and_the_fil
     shutil.rmtree(lab / "out" / "runs")
     (lab / "old.csv").rename(lab / "new.csv")
     succeeded(sweep(*table, "env.path=new.csv", "agent.lam=3,4,5"))
+    assert "; 1 played before" in succeeded(sweep(*table, "env.path=new.csv", "agent.lam=1")).stdout
     assert before.items() < bits(lab / "out").items()
-    packs = read_plans(Folder(lab / "out"))[-1].packs
+    packs = read_plans(Folder(lab / "out"))[1].packs
     assert [[run.description.settings["agent.lam"] for run in p.runs] for p in packs] == [[1, 2, 3], [4, 5]]

@@ -299,3 +299,15 @@ def test_the_summary_tells_a_files_contents_apart(sweep, lab):
         succeeded(sweep("agent=uniform", "env=table", "env.path=table.csv", "env.label=y"))
         assert ("data_checksum" in load(lab / "out").summary) == (len(checksums) == 2)
     assert pd.read_csv(lab / "out" / "summary.csv", dtype=str)["data_checksum"].tolist() == checksums
+
+
+def test_a_folder_that_has_lost_its_plans_says_so_and_its_command_mends_it(sweep, command, lab):
+    arguments = ("agent=counter", "env=linear", "env.arms=2,3", "rounds=5")
+    succeeded(sweep(*arguments))
+    summary = (lab / "out" / "summary.csv").read_text()
+    assert "data_checksum" not in summary
+    shutil.rmtree(lab / "out" / "plans")
+    assert "has lost plans/" in refused(command("status", lab / "out"))
+    assert (lab / "out" / "summary.csv").read_text() == summary
+    succeeded(sweep(*arguments))
+    assert ((lab / "out" / "summary.csv").read_text(), starts(lab)) == (summary, 2)

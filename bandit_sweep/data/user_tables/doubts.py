@@ -45,7 +45,7 @@ def giveaways(features: Sequence[Column], answers: NDArray[Any], answer: str) ->
         if (in_order[1:] != in_order[:-1]).sum() - least <= 0.05 * (by_chance - least):
             warnings.append(
                 f"column {quoted(feature.name)} alone all but decides {answer}: unless it is known before "
-                "the choice, leave it out of env.features"
+                "the choice, leave it out of env.features, or in a table add it to env.ignore"
             )
     return warnings
 

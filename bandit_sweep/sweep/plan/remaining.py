@@ -21,6 +21,7 @@ class Remaining:
     packs: list[Pack]  # all that the command is about
     to_play: list[Pack]
     to_retry: list[str]  # failed runs
+    settled: set[str]  # runs of `packs` that stay as they are
     missing: int  # runs that `to_play` will settle
     elsewhere: int  # runs that are left to jobs already running or queued
 
@@ -68,7 +69,9 @@ class FolderState:
                 to_play.append(pack)
                 to_retry += again
                 to_settle += missing + len(again)
-        return Remaining(packs, to_play, to_retry, to_settle, elsewhere)
+        over = {name for name, run in self._runs.items() if run.status in ("finished", "failed")}
+        settled = over.intersection(run.name for pack in packs for run in pack.runs).difference(to_retry)
+        return Remaining(packs, to_play, to_retry, settled, to_settle, elsewhere)
 
     def _is_retried(self, run: RunStatus, pack: Pack, retry: bool) -> bool:
         """A failure says nothing about code that has been mended since."""
