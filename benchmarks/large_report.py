@@ -65,6 +65,9 @@ if __name__ == "__main__":
         "1,000 runs: 10 agents, 5 environments, 20 seeds", "30 s, 2 GB", agents=10, envs=5, seeds=20, grid={}
     )
     measure(
+        "2,000 runs: 4 agents, 100 environments, 5 seeds", "30 s, 1 GB", agents=4, envs=100, seeds=5, grid={}
+    )
+    measure(
         "10,000 runs: 10 agents, 100 environments, 10 seeds",
         "30 s, 1 GB",
         agents=10,

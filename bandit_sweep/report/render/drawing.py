@@ -226,6 +226,5 @@ def _log_x(axes: Axes) -> None:
     low, high = axes.get_xlim()
     axes.xaxis.set(**_ticks(4), minor_locator=ticker.NullLocator())
     if high / low > 5:
-        axes.xaxis.set_major_locator(
-            ticker.LogLocator(subs=(1, 2, 5) if high / low < 40 else (1,), numticks=6)
-        )
+        steps = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 100 else (1,)
+        axes.xaxis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))

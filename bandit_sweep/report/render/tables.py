@@ -32,7 +32,7 @@ def verdict_caption(verdicts: list[Verdict]) -> str:
         f"Mean {measure(boards)} ± 95% Student t interval over seeds (seeds finished of planned).": True,
         "One seed gives no interval.": any(len(cell.runs) == 1 for cell in cells),
         **{board.caveat: bool(board.caveat) for board in boards},
-        "A winner must beat every other row; the report compares each pair.": any(
+        "A winner must beat all the others; the report compares each pair.": any(
             len(verdict.board.cells) > 2 and not verdict.winner for verdict in verdicts
         ),
         "Tuned agents are cross-fitted.": any(cell.contender.tuned for cell in cells),

@@ -44,7 +44,7 @@ def _draw(axes: Axes, tiles: Sequence[Tile], rows: int) -> None:
         right, top, rounds = left + WIDTH, bottom + HEIGHT, lines[0].x[-1]
         frames.append([(left, top), (left, bottom), (right, bottom)])
         title = textwrap.fill(title, 28, max_lines=2, placeholder="…")
-        write((left + right) / 2, top + 0.02, title, ha="center", va="bottom", size=8.5, linespacing=1)
+        write((left + right) / 2, top + 0.02, title, ha="center", va="bottom", size=8.5, linespacing=1.1)
         write(right, bottom - 0.03, tick_label(rounds), ha="right", va="top")
         for value in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high):
             if low <= value <= high:
