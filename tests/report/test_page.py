@@ -182,7 +182,7 @@ def test_rounding_never_hides_an_error():
     assert interval(Estimate(-0.0001, 1, 1e9), 0) == "0 ± 2"
 
 
-def test_17_agents_are_legible(sweep):
+def test_all_built_in_agents_are_legible(sweep):
     generator = np.random.default_rng(0)
     with sweep:
         for env, agent in itertools.product(("adult_occupation", "mushroom_risk"), BUILT_IN):
@@ -213,7 +213,7 @@ def test_every_agent_has_a_look_of_its_own_whatever_its_company():
 
 def test_each_curve_is_drawn_in_its_own_look():
     looks, x, axes = agent_pens([]), np.arange(1.0, 4), Figure().add_subplot()
-    heights = dict(zip(BUILT_IN, [np.nan, *np.random.default_rng(0).random(16)], strict=True))
+    heights = dict(zip(BUILT_IN, [np.nan, *np.random.default_rng(0).random(len(BUILT_IN) - 1)], strict=True))
     curves(axes, [Series(agent, looks[agent], x, x * y, x * np.nan) for agent, y in heights.items()])
     assert [(line.get_color(), line.get_ydata()[0]) for line in axes.lines] == [
         (looks[agent].colour, heights[agent]) for agent in BUILT_IN[1:]

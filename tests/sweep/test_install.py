@@ -59,7 +59,7 @@ def test_an_installed_copy_runs_a_sweep_from_another_directory(package, tmp_path
     printed = run(sys.executable, "-c", SAY_WHERE_AND_RUN, *sweep, *options, cwd=tmp_path, env=environment)
     assert printed.startswith(str(site))
     assert statuses(tmp_path / "out") == {"finished": 2}
-    assert (site / "bandit_sweep" / "report" / "page.html").is_file()
+    assert (site / "bandit_sweep" / "report" / "render" / "page.html").is_file()
 
 
 def test_every_library_that_the_package_or_its_install_imports_is_declared():
