@@ -171,6 +171,7 @@ def another_value(agent, key, value):
 
 @every_agent
 @pytest.mark.parametrize("kind", ["shared", "per arm"])
+@pytest.mark.long
 def test_a_setting_changes_play_exactly_if_it_counts_as_used(agent, kind):
     env, base = KINDS[kind], {"update.every": 2, "model.width": 6, "update.weight_decay": 0.01}
     if agent == "param_noise":  # its epsilon only steers the noise, by 1% a fit

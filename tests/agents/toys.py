@@ -90,7 +90,7 @@ def config_of(agent, settings=None, model="mlp", update="adam"):
 
 @functools.cache
 def _composed(agent, model, update):
-    cheaper = {"agent.trees": 4, "agent.lr": 0.6, "agent.leaves": 12} if agent.startswith("tree_") else {}
+    cheaper = {"agent.trees": 4, "agent.lr": 0.6, "agent.leaves": 12} if "tree_" in str(agent) else {}
     return compose({"agent": agent, "env": "linear", "model": model, "update": update}, cheaper)
 
 

@@ -27,9 +27,8 @@ def test_the_manifest_pins_thirty_tables_in_two_halves():
         assert re.fullmatch(r"[0-9a-f]{64}", table["sha256"])
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.long] * (name == "kddcup")) for name in pmlb.manifest()]
-)
+@pytest.mark.parametrize("name", list(pmlb.manifest()))
+@pytest.mark.long
 def test_a_real_table_is_what_pandas_reads(make_real, real_data, name):
     path, table = real_data / "pmlb" / f"{name}.tsv.gz", pmlb.manifest()[name]
     if not path.exists():

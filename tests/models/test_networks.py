@@ -59,6 +59,10 @@ def plain_loss(values, targets, lowest=-torch.inf, highest=torch.inf):
     return (inside - targets) ** 2 / 2 + (inside - targets).detach() * (values - inside)
 
 
+def log_loss(logits, targets):
+    return torch.nn.functional.softplus(logits) - targets * logits
+
+
 def random_bounds(models):
     """Narrow enough to bind, and equal for the first model."""
     lowest = 0.3 * torch.randn(models, 1)
@@ -74,7 +78,8 @@ def random_batch(network, models, size, extras=()):
         torch.randn(models, size) if "targets" in extras else None,
         torch.randn(models, size, network.width) if "heads" in extras else None,
         (torch.rand(models, size, network.droppable_units) > 0.3) / 0.7 if "keep" in extras else None,
-        random_bounds(models) if "bounds" in extras else None,
+        random_bounds(models) if "bounds" in extras and "logistic" not in extras else None,
+        "logistic" in extras,
     )
 
 
@@ -96,7 +101,7 @@ def close(actual, expected):
     models,
     problems,
     st.sampled_from([1, 3, 64, 131]),
-    st.sets(st.sampled_from(["targets", "heads", "keep", "bounds"])),
+    st.sets(st.sampled_from(["targets", "heads", "keep", "bounds", "logistic"])),
 )
 def test_values_features_and_gradients_match_autograd(kernels, model, problem, size, extras):
     network, params = ready(model, problem, kernels)
@@ -104,11 +109,15 @@ def test_values_features_and_gradients_match_autograd(kernels, model, problem, s
     batch = random_batch(network, len(params), size, extras)
     results = network.values(params, batch), network.hidden(params, batch), network.gradient(params, batch)
     for index, row in enumerate(params.double()):
-        own = [None if part is None else part[index] for part in batch[1:-1]]
+        own = [
+            None if part is None else part[index]
+            for part in (batch.rows, batch.arms, batch.targets, batch.heads, batch.keep)
+        ]
         bounds = [bound[index].item() for bound in batch.bounds or ()]
         x = batch.x[index // 3, own[0]].double()
         values, hidden = plain_forward(model, problem, row.requires_grad_(), x, own[1], own[3], own[4])
-        loss = (values if own[2] is None else plain_loss(values, own[2], *bounds)).mean()
+        loss_of = log_loss if batch.logistic else plain_loss
+        loss = (values if own[2] is None else loss_of(values, own[2], *bounds)).mean()
         gradient = torch.autograd.grad(loss + 0 * row.sum(), row)[0]
         for actual, expected in zip(results, (values, hidden, gradient), strict=True):
             close(actual[index], expected)

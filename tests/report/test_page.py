@@ -182,6 +182,7 @@ def test_rounding_never_hides_an_error():
     assert interval(Estimate(-0.0001, 1, 1e9), 0) == "0 ± 2"
 
 
+@pytest.mark.long
 def test_all_built_in_agents_are_legible(sweep):
     generator = np.random.default_rng(0)
     with sweep:

@@ -123,6 +123,7 @@ def test_its_yaml_keeps_its_runs_names_after_a_setting_is_added(line, later_rele
 
 
 @pytest.mark.parametrize("line", NAMES["real"])
+@pytest.mark.long
 def test_its_yaml_keeps_its_runs_names_on_the_publishers_files(line, real_data):
     assert names_of(line) == sorted(NAMES["real"][line])
 

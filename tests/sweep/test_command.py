@@ -87,6 +87,7 @@ def test_a_launcher_is_heeded_without_multirun_and_finds_the_users_module(comman
     assert int((lab / "starts").read_text()) != result.pid
 
 
+@pytest.mark.long
 def test_joblib_gets_the_keys_that_are_its_own(sweep, lab):
     result = succeeded(
         sweep("agent=uniform", "rounds=5", "hydra/launcher=joblib", "hydra.launcher.verbose=1")

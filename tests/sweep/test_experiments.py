@@ -33,7 +33,9 @@ def test_the_environment_that_is_too_short_is_named(command):
     assert result.returncode == 2 and result.stderr.strip().endswith("the rows of the data (env=digits)")
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.long] * (name != "demo")) for name in EXPERIMENTS]
+)
 def test_it_runs_cut_down(name, command, tmp_path, request):
     data = tmp_path if name in NEEDS_NO_FILES else request.getfixturevalue("real_data")
     write_yahoo_day(tmp_path)

@@ -44,6 +44,7 @@ def git(source):
 
 
 @pytest.mark.parametrize("package", [wheel, git])
+@pytest.mark.long
 def test_an_installed_copy_runs_a_sweep_from_another_directory(package, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for name in ("bandit_sweep", "conf", "launch"):

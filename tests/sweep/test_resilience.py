@@ -80,6 +80,7 @@ def test_a_damaged_checkpoint_is_named_and_costs_only_time(sweep, command, lab, 
     assert bits(lab / "out") == undisturbed(sweep, lab, "agent=dawdler", *TWO_SEEDS)
 
 
+@pytest.mark.long
 def test_killing_at_random_instants_loses_and_doubles_nothing(sweep, command, lab):
     arguments = ("agent=linucb,npr,neural_ts", "seed=range(4)", "max_lanes=2", "rounds=400", "update.every=5")
     expected = undisturbed(sweep, lab, *arguments)

@@ -138,6 +138,7 @@ def test_a_self_signed_server_is_used_if_wandb_is_told_to(impatient, folder, tmp
         ("file_stream", 503),
     ],
 )
+@pytest.mark.long
 def test_a_bad_server_loses_no_run_and_is_tried_again_later(server, impatient, folder, refused, status):
     first, second, third = finished(folder)
     with relaying(folder) as job:

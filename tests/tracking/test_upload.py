@@ -95,6 +95,7 @@ def test_and_past_a_damaged_one(server, logged_in, folder):
 
 
 @pytest.mark.parametrize("status", [403, 429])
+@pytest.mark.long
 def test_rows_that_are_turned_down_are_no_success(server, impatient, folder, capsys, status):
     server.refusal = lambda what, _: status if what == "file_stream" else None
     assert ["did not arrive" in line for line in problems(folder)] == [True] * 4
@@ -106,6 +107,7 @@ def test_rows_that_are_turned_down_are_no_success(server, impatient, folder, cap
     assert sorted(len(run["history"]) for run in server.runs.values()) == [0, 50, 50, 50]
 
 
+@pytest.mark.long
 def test_it_waits_out_a_rate_limit(server, impatient, folder, capsys):
     seen = set()  # each kind of request about a run is turned down once
     server.refusal = lambda what, run: (
