@@ -1,6 +1,7 @@
 """Turns columns of numbers and categories into contexts. Statistics are over all rows, in float64."""
 
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +12,10 @@ from bandit_sweep.errors import InputError
 
 VERSION = 1  # in every cache key, through `Coding.coding_key`: raise it when the encoding changes
 _CHUNK_CELLS = 2**21
+_HEAVY_KURTOSIS = 10  # a normal's is 3, and an exponential's 9
+_QUANTILES = 1000
+
+Scaling = Literal["robust", "standard", "standard_all", "unit_rows", "none"]
 
 
 class Column(NamedTuple):
@@ -27,7 +32,7 @@ class Coding:
     """The keys of preprocessing, which an environment gains by inheriting this class."""
 
     coding: Literal["one_hot", "integer"]
-    scaling: Literal["standard", "standard_all", "unit_rows", "none"]
+    scaling: Scaling
     intercept: bool
 
     def coding_key(self) -> list[Any]:
@@ -36,6 +41,7 @@ class Coding:
     def preprocessing(self, categories: bool = True) -> str:
         """A phrase for `DataDescription.preprocessing`. `categories`: whether the data have any."""
         scaling = {
+            "robust": "numbers standardised (heavy-tailed ones by rank)",
             "standard": "numbers standardised",
             "standard_all": "every column standardised",
             "unit_rows": "rows scaled to unit length",
@@ -51,7 +57,8 @@ class Encoder:
 
     One-hot, a missing category is a level of its own, and a missing number becomes the column's mean beside
     a 0/1 feature that marks it. As integers, both become -1. `standard` leaves 0/1 features as they are.
-    A constant feature is standardised to 0.
+    A constant feature is standardised to 0. `robust` is `standard`, but for a column with heavy tails, which
+    becomes its normal scores; a missing number there takes the median.
     """
 
     def __init__(self, columns: Sequence[Column], coding: Coding) -> None:
@@ -93,6 +100,7 @@ class _Part:
         ]
         self._centre, self._spread = np.zeros((len(self.names), 1)), np.ones((len(self.names), 1))
         self._filler = -1.0
+        self._scores: _NormalScores | None = None
         if self._has_number:
             self._measure_number(missing, coding)
         if coding.scaling == "standard_all" and len(self._flagged):
@@ -113,7 +121,11 @@ class _Part:
         if coding.coding == "one_hot":  # the mean of equal numbers may differ from them by rounding
             self._filler = present[:1].sum() if constant else present.mean()
         is_flag = not constant and ((present == 0) | (present == 1)).all()
-        if coding.scaling == "standard_all" or (coding.scaling == "standard" and not is_flag):
+        if coding.scaling == "robust" and not (constant or is_flag) and _has_heavy_tails(present):
+            if coding.coding == "one_hot":
+                self._filler = float(np.median(present))
+            self._scores = _NormalScores(self._numbers(slice(None)))
+        elif coding.scaling == "standard_all" or (coding.scaling in ("standard", "robust") and not is_flag):
             numbers = self._numbers(slice(None))
             varies = numbers.min() < numbers.max()
             self._centre[0], self._spread[0] = (
@@ -122,7 +134,8 @@ class _Part:
 
     def _numbers(self, rows: slice) -> NDArray[np.float64]:
         numbers = self._column.values[rows].astype(np.float64)
-        return np.where(np.isnan(numbers), self._filler, numbers)
+        numbers = np.where(np.isnan(numbers), self._filler, numbers)
+        return self._scores(numbers) if self._scores else numbers
 
     def _codes(self, rows: slice) -> NDArray[np.int64]:
         values = self._column.values[rows]
@@ -134,3 +147,23 @@ class _Part:
         if len(self._flagged):
             features.append(self._codes(rows) == self._flagged[:, None])
         return (np.concatenate(features) - self._centre) / self._spread
+
+
+def _has_heavy_tails(numbers: NDArray[np.float64]) -> bool:
+    """Whether a few rows make up the deviation, so that dividing by it would flatten the others."""
+    away = numbers - numbers.mean()
+    squares = np.square(away / np.abs(away).max())  # at most 1, so that fourth powers stay finite
+    return bool(np.square(squares).mean() > _HEAVY_KURTOSIS * squares.mean() ** 2)
+
+
+class _NormalScores:
+    """Sends a number to the normal quantile of its rank in a column. Ties share their middle rank."""
+
+    def __init__(self, column: NDArray[np.float64]) -> None:
+        ordered = np.sort(column)
+        self._knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _QUANTILES).round().astype(int)])
+        below, up_to = ordered.searchsorted(self._knots, "left"), ordered.searchsorted(self._knots, "right")
+        self._scores = [NormalDist().inv_cdf(share) for share in (below + up_to) / (2 * len(ordered))]
+
+    def __call__(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.interp(numbers, self._knots, self._scores)

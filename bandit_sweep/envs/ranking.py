@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.settings import FilePath, PositiveCount, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
-from bandit_sweep.data.encode import Coding
+from bandit_sweep.data.encode import Coding, Scaling
 from bandit_sweep.data.formats.letor import Queries, load_queries
 from bandit_sweep.data.user_tables.file_settings import Encoding, users_file
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
@@ -26,7 +26,7 @@ class Letor(LiveEnvironment):
     """Queries are drawn with replacement. A subclass supplies `files`."""
 
     horizon: PositiveCount | None  # None: as many rounds as there are queries
-    scaling: Literal["standard", "standard_all", "unit_rows", "none"]
+    scaling: Scaling
     intercept: bool
 
     @property

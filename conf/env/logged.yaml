@@ -13,7 +13,7 @@ interactions: true
 pool: null
 shuffle: true
 coding: one_hot
-scaling: standard
+scaling: robust
 intercept: true
 encoding: utf-8
 header_line: 1

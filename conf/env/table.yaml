@@ -9,7 +9,7 @@ categorical: []
 cap_rounds: false  # true: a table with fewer rows than `rounds` plays them all
 shuffle: true
 coding: one_hot
-scaling: standard
+scaling: robust
 intercept: true
 fitted_regret: false
 prefers:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from bandit_sweep.data import encode
 from bandit_sweep.data.encode import Coding, Column, Encoder
@@ -84,3 +85,45 @@ def test_chunks_join_into_the_whole(monkeypatch):
     chunks = list(made.chunks())
     assert [len(chunk) for chunk in chunks] == [3, 1]
     assert np.array_equal(np.concatenate(chunks), made.encode())
+
+
+def robust(values, **keys):
+    return encoder([Column("x", np.asarray(values, float))], scaling="robust", **keys).encode()
+
+
+DRAWS = np.random.default_rng(0).normal(size=900)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.exp(4 * DRAWS), -np.exp(30 * DRAWS), np.append(DRAWS, 1e140), (DRAWS > 1.5) * np.exp(DRAWS).round()],
+    ids=["lognormal", "huge and negative", "one outlier", "mostly zero"],
+)
+def test_a_heavy_tailed_column_becomes_its_normal_scores(values):
+    expected = stats.norm.ppf((stats.rankdata(values) - 0.5) / len(values))
+    np.testing.assert_allclose(robust(values)[:, 0], expected, atol=1e-6)
+
+
+def test_a_long_column_keeps_its_order_and_stays_near_its_normal_scores():
+    draws = np.sort(np.random.default_rng(1).normal(size=50_000))
+    x = robust(np.exp(4 * draws))[:, 0]
+    assert (np.diff(x) >= 0).all()
+    np.testing.assert_allclose(x[500:-500], draws[500:-500], atol=0.05)
+
+
+@pytest.mark.parametrize("coding", ["one_hot", "integer"])
+@pytest.mark.parametrize("values", [DRAWS, DRAWS > 2, DRAWS * 0, np.append(np.abs(DRAWS), np.nan)])
+def test_robust_is_standard_for_light_tails_flags_and_constants(values, coding):
+    standard = encoder([Column("x", np.asarray(values, float))], coding).encode()
+    assert np.array_equal(robust(values, coding=coding), standard)
+
+
+def test_a_missing_number_among_heavy_tails_is_a_middling_one():
+    np.testing.assert_allclose(robust(np.append(np.exp(4 * DRAWS), np.nan))[-1], [0, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_robust_follows_a_change_of_units(seed):
+    rng = np.random.default_rng(seed)
+    values, factor = rng.standard_t(rng.uniform(1, 6), rng.integers(2, 3000)), 10 ** rng.uniform(-6, 6)
+    np.testing.assert_allclose(robust(factor * (values + 100)), robust(values), atol=1e-4)

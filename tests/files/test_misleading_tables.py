@@ -223,3 +223,16 @@ def test_the_advice_about_identifiers_works(table, ids):
     assert ("env.categorical" in str(refusal.value)) == (ids == 1_100)
     if ids == 1_100:
         assert table(content, categorical="user").rows.x.shape == (ids, ids + 2)
+
+
+@pytest.mark.parametrize("agent", ["linucb", "lints", "neural_ucb", "neural_ts"])
+def test_a_label_that_a_heavy_tailed_feature_decides_is_learnt(make_env, save, play, agent):
+    income = np.random.default_rng(0).lognormal(0, 4, 500)
+    path = save(income=income, plan=np.where(income > 1, "pro", "basic"))
+
+    def mistakes(**keys):
+        runs = play(agent, make_env("table", path=path, label="plan", **keys), range(5))
+        return np.mean([run["regret"].sum() for run in runs])
+
+    assert mistakes() < 40
+    assert mistakes(scaling="standard") > 150  # chance is 250
