@@ -8,7 +8,9 @@ from typing import Any
 
 # By `_target_`, as in "bandit_sweep.agents.linucb.LinUCB": {"discount": 1.0}. An entry stays for good.
 AS_BEFORE: dict[str, dict[str, Any]] = {
-    "bandit_sweep.envs.table.Table": {"cap_rounds": False},
+    "bandit_sweep.envs.table.Table": {"cap_rounds": False, "scale_rewards": False},
+    "bandit_sweep.envs.logged.Logged": {"scale_rewards": False},
+    "bandit_sweep.envs.ranking.Ranking": {"scale_rewards": False},
 }
 
 # Built-in files that the first release lacked. A user's file may have had the name first, and so it wins.

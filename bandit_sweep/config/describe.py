@@ -12,6 +12,7 @@ from bandit_sweep.config.description import Cost, RunDescription, digest
 from bandit_sweep.config.keys import Config, patched
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.core.settings import AbsolutePath
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError, TooManyRoundsError
@@ -48,6 +49,8 @@ class Describer:
         except InputError as error:
             raise InputError(f"agent={choices['agent']} on env={choices['env']}: {error}") from None
         self.warnings |= dict.fromkeys(agent.warnings(problem))
+        if scale := env.reward_scale():
+            self._tell_of(scale, choices["agent"], agent.scaled_rewards)
 
         paths = {f"env.{name}": str(path) for name, path in vars(env).items() if type(path) is AbsolutePath}
         for key, path in paths.items():
@@ -83,6 +86,21 @@ class Describer:
             self.notes[f"A table with fewer rows than rounds={rounds} plays each of them once."] = None
         self.warnings |= dict.fromkeys(env.warnings())
         return loaded
+
+    def _tell_of(self, scale: RewardScale, agent: str, scaled: bool) -> None:
+        if not scaled:
+            self.notes[f"agent={agent} sees unscaled rewards: its class lacks scaled_rewards = True."] = None
+            return
+        usual = f"{scale.low:.10g} to {scale.high:.10g}"
+        self.notes[f"Built-in agents see rewards of {usual} as 0 to 1. Results are in your units."] = None
+        if scale.cut:
+            least, most = scale.reach
+            warning = (
+                f"rewards far outside the usual {usual} ({scale.cut:,} of them) are cut to between "
+                f"{least:.10g} and {most:.10g} before built-in agents learn from them; results count them in "
+                "full. If such rewards decide which arm is best, set env.scale_rewards=false and tune"
+            )
+            self.warnings[warning] = None
 
 
 def _name(choices: Mapping[str, str], config: Config, settings: dict[str, Any], data: DataDescription) -> str:

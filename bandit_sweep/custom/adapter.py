@@ -33,6 +33,7 @@ class Adapter(LaneAgent):
         self._learner = Greedy(**network_settings) if network_settings else None
         self.model, self.training = network_settings.get("model"), network_settings.get("training")
         self.resumable = hasattr(kind, "state_dict") and hasattr(kind, "load_state_dict")
+        self.scaled_rewards = kind.scaled_rewards is True
         signature = inspect.signature(kind)
         self._wanted = [name for name in SUPPLIED if name in signature.parameters]
         if inspect.isabstract(kind):

@@ -33,6 +33,8 @@ class Agent(ABC):
     With `state_dict()` and `load_state_dict(state)`, an interrupted run carries on where it stopped.
     """
 
+    scaled_rewards = False  # True: `update` is given rewards as the built-in agents are, about 0 to 1
+
     @abstractmethod
     def select(self, context: Context) -> Any:
         """One of `context.arms`. Learn nothing here: replay asks about many events that are then dropped."""

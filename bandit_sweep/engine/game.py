@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.agents.shared.base import LaneAgent
-from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.envs.shared.base import Environment
 
 
 class Outcome(NamedTuple):
@@ -24,12 +25,13 @@ class Outcome(NamedTuple):
 class Game(ABC):
     """One pack in play."""
 
-    def __init__(self, agent: LaneAgent, problem: Problem, lanes: Lanes) -> None:
+    def __init__(self, agent: LaneAgent, env: Environment, lanes: Lanes, rounds: int | None) -> None:
         self.agent = agent
-        self.problem = problem
+        self.problem = env.problem(rounds)
+        self._scale = env.reward_scale() if agent.scaled_rewards else None
         self.lanes = lanes
         self.record: dict[str, list[Tensor]] = {}  # pieces [lanes, rounds] of each column, and of `healthy`
-        agent.start(problem, lanes)
+        agent.start(self.problem, lanes)
 
     @property
     def round(self) -> int:
@@ -71,6 +73,10 @@ class Game(ABC):
         """`state` was loaded with this game's device as `map_location`."""
         self.agent.load_state_dict(state["agent"])
         self.record = {name: [values] for name, values in state["record"].items()}
+
+    def _teach(self, contexts: Contexts, arms: Tensor, rewards: Tensor) -> None:
+        """Only the agent sees scaled rewards. The record keeps the environment's."""
+        self.agent.update(contexts, arms, self._scale(rewards) if self._scale else rewards)
 
     def _append(self, columns: Mapping[str, Tensor]) -> None:
         for name, values in columns.items():

@@ -17,7 +17,7 @@ from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 
 class LiveGame(Game):
     def __init__(self, agent: LaneAgent, env: LiveEnvironment, lanes: Lanes, rounds: int | None) -> None:
-        super().__init__(agent, env.problem(rounds), lanes)
+        super().__init__(agent, env, lanes, rounds)
         self._block_at = env.open(lanes, self.problem.rounds)
         self._hopeless = False
         self.new_graph = graphs_for(lanes.device)
@@ -49,7 +49,7 @@ class LiveGame(Game):
     def _play_round(self, contexts: Contexts, payouts: Tensor) -> Choice:
         self.agent.draw()
         choice = self.agent.select(contexts)
-        self.agent.update(contexts, choice.arms, payouts.gather(1, choice.arms))
+        self._teach(contexts, choice.arms, payouts.gather(1, choice.arms))
         return choice
 
     def _play_round_by_graph(self, contexts: Contexts, payouts: Tensor) -> Choice:

@@ -72,7 +72,7 @@ class ReplayGame(Game):
     def __init__(
         self, agent: LaneAgent, env: ReplayEnvironment, lanes: Lanes, rounds: int | None, chunk: int = 0
     ) -> None:
-        super().__init__(agent, env.problem(rounds), lanes)
+        super().__init__(agent, env, lanes, rounds)
         self._replay = env.replay
         self._contexts = env.replay.open(lanes)
         self._limit = rounds or math.inf
@@ -133,7 +133,7 @@ class ReplayGame(Game):
             event = tickets[:, None]
             rewards = self._replay.log.rewards[event[..., EVENT]].astype(np.float64)
             arms = self.lanes.put(event[..., SLOT])
-            self.agent.update(contexts or self._contexts(event), arms, self.lanes.put(rewards))
+            self._teach(contexts or self._contexts(event), arms, self.lanes.put(rewards))
         for lane in self.agent.errors:
             self._playing[lane] = False
         return tickets, columns

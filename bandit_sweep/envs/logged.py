@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from bandit_sweep.core.datasets import DataDescription
@@ -19,6 +20,7 @@ from bandit_sweep.data.user_tables.doubts import sorted_warnings
 from bandit_sweep.data.user_tables.features import understood
 from bandit_sweep.data.user_tables.file_settings import FileSettings, users_file
 from bandit_sweep.envs.shared.replay import Replay, ReplayEnvironment, Term
+from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
 from bandit_sweep.errors import InputError
 
 
@@ -79,7 +81,7 @@ class TabularLog(Coding, ReplayEnvironment):
 
 
 @settings
-class Logged(LogColumns, FileSettings, TabularLog):
+class Logged(ScaledRewards, LogColumns, FileSettings, TabularLog):
     path: FilePath
     logging: Literal["uniform"] | None
     items: FilePath | None
@@ -124,7 +126,11 @@ class Logged(LogColumns, FileSettings, TabularLog):
         return super().warnings() + list(self._facts["warnings"])
 
     def unused_settings(self) -> set[str]:
-        return {"env.path", "env.items"} | ({"env.interactions"} if self.items is None else set())
+        unused = {"env.path", "env.items"} | super().unused_settings()
+        return unused | {"env.interactions"} if self.items is None else unused
+
+    def all_rewards(self) -> NDArray[Any]:
+        return self.replay.log.rewards
 
     def _codings(self) -> dict[str, Any]:
         names = ["coding"] if self.replay.log.items is None else ["coding", "item_coding"]

@@ -19,6 +19,7 @@ from bandit_sweep.data.encode import Coding, Scaling
 from bandit_sweep.data.formats.letor import Queries, load_queries
 from bandit_sweep.data.user_tables.file_settings import Encoding, users_file
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
+from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
 
 
 @settings
@@ -110,13 +111,16 @@ class Letor(LiveEnvironment):
 
 
 @settings
-class Ranking(Letor):
+class Ranking(ScaledRewards, Letor):
     path: FilePath
     encoding: Encoding
 
     @cached_property
     def files(self) -> list[sources.File]:
         return [users_file("env.path", self.path)]
+
+    def all_rewards(self) -> NDArray[Any]:
+        return self.queries.relevance
 
 
 @settings

@@ -1,5 +1,10 @@
 """A user's table. A row is a round, with a label (the arm that pays 1) or a reward for each arm."""
 
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import FilePath, settings
 from bandit_sweep.data import limits
@@ -9,11 +14,12 @@ from bandit_sweep.data.user_tables.features import understood
 from bandit_sweep.data.user_tables.file_settings import FileSettings, users_file
 from bandit_sweep.data.user_tables.labelled_table import TableColumns, load_table
 from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
+from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
 from bandit_sweep.errors import InputError
 
 
 @settings
-class Table(TableColumns, FileSettings, RowsEnvironment):
+class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
     path: FilePath
     cap_rounds: bool
 
@@ -41,6 +47,9 @@ class Table(TableColumns, FileSettings, RowsEnvironment):
             details={"coding": facts["coding"]},
         )
         return Rows(arrays["x"], arrays["outcomes"], description)
+
+    def all_rewards(self) -> NDArray[Any]:
+        return self.rows.outcomes if self.rewards else np.array([0, 1])
 
     def caps_rounds(self) -> bool:
         return self.cap_rounds

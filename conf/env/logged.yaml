@@ -15,6 +15,7 @@ shuffle: true
 coding: one_hot
 scaling: robust
 intercept: true
+scale_rewards: true  # built-in agents see the usual rewards as 0 to 1; results keep your units
 encoding: utf-8
 header_line: 1
 separator: null

@@ -4,4 +4,5 @@ path: ???
 horizon: null
 scaling: standard
 intercept: true
+scale_rewards: true  # built-in agents see the usual rewards as 0 to 1; results keep your units
 encoding: utf-8

@@ -11,6 +11,7 @@ shuffle: true
 coding: one_hot
 scaling: robust
 intercept: true
+scale_rewards: true  # built-in agents see the usual rewards as 0 to 1; results keep your units
 fitted_regret: false
 prefers:
   model:  # the study's two layers of 16 are too narrow for ten or more arms

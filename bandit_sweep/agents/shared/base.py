@@ -31,6 +31,7 @@ class LaneAgent(Stateful, ABC):
     """
 
     resumable = True  # whether `state_dict` holds all that it has learned
+    scaled_rewards = True  # whether it is shown rewards on the environment's `reward_scale`
     capturable = False  # whether it follows the rules of `core/host.py`. A subclass must say so again
     rebuilt: ClassVar[tuple[str, ...]] = ("problem", "lanes", "_best_arms")
     # Why a lane failed, where the agent knows more than "not finite". All agents share this empty one.

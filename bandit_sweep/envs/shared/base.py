@@ -13,6 +13,7 @@ from torch import Tensor
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.datasets import ColumnKind, DataDescription, Evaluation
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.reward_scale import RewardScale
 
 BLOCK_ROUNDS = 128  # part of every random stream's definition: changing it changes results
 
@@ -30,6 +31,10 @@ class Environment(ABC):
     def columns(self) -> dict[str, ColumnKind]:
         """What a run records of each round."""
         return {"arm": "index", "reward": "reward", "regret": "regret"}
+
+    def reward_scale(self) -> RewardScale | None:
+        """What rewards pass through on their way to an agent that asks for `scaled_rewards`."""
+        return None
 
     def downloads(self) -> list[str]:
         """The files that loading would have to download. Fetches nothing."""
