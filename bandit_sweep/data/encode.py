@@ -15,7 +15,7 @@ _CHUNK_CELLS = 2**21
 _HEAVY_KURTOSIS = 10  # a normal's is 3, and an exponential's 9
 _QUANTILES = 1000
 
-Scaling = Literal["robust", "standard", "standard_all", "unit_rows", "none"]
+Scaling = Literal["standard", "robust", "standard_all", "unit_rows", "none"]
 
 
 class Column(NamedTuple):
