@@ -64,7 +64,7 @@ def game_on(device: str, config: Any, lanes: int, rounds: int, dtype: torch.dtyp
 
 def loop_cost(config: Any, lanes: int, rounds: int) -> Cost:
     """Without start-up: a short game first loads the data and the kernels."""
-    game_on("cpu", config, 1, 3).play()
+    game_on("cpu", config, 1, 20).play()  # long enough for the trees' first fit
     game = game_on("cpu", config, lanes, rounds)
     started = time.process_time()
     game.play()
