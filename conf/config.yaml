@@ -10,11 +10,13 @@ defaults:
 seed: 0
 rounds: null # the environment's own horizon
 tune: false # true expands each agent over the `grid:` in its YAML
+trials: null # with tune=true, that many trials from each agent's `space:`, in place of its grid
 grids: null # an experiment's sweeps; see docs/sweeps.md
 
 device: auto # auto, cpu, cuda or cuda:N
 dry_run: false # true prints the plan and runs nothing
 report: true # false skips the report that follows a sweep
+save_policy: false # true keeps what each run has learned, to choose with later
 wandb:
   mode: auto # online, offline or disabled; auto follows wandb's own settings and login
   project: null # null is wandb's own setting, or else bandit_sweep

@@ -12,7 +12,7 @@ import torch
 from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.config.added import as_before
-from bandit_sweep.config.keys import NOT_SETTINGS
+from bandit_sweep.config.keys import settings_in
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.per_lane import per_lane
 from bandit_sweep.core.settings import reason_for
@@ -44,7 +44,7 @@ def build_agent(config: Config) -> LaneAgent:
         raise InputError(f"agent._target_={target}: should name a subclass of bandit_sweep.Agent")
     parts = {NETWORK_GROUPS[group]: _construct(group, config[group]) for group in _groups_used(config)}
     if _is_kind_of(kind, Agent):
-        return Adapter(kind, _settings_of(config["agent"]), **parts)
+        return Adapter(kind, settings_in(config["agent"]), **parts)
     agent: LaneAgent = _construct("agent", config["agent"], **parts)
     return agent
 
@@ -90,7 +90,7 @@ def used_settings(config: Config, agent: LaneAgent, env: Environment, problem: P
     for group, instance in built.items():
         fields = {field.name for field in dataclasses.fields(instance)} if _is_checked(type(instance)) else ()
         used[f"{group}._target_"] = config[group]["_target_"]
-        for name, value in (as_before(type(instance)) | _settings_of(config[group])).items():
+        for name, value in (as_before(type(instance)) | settings_in(config[group])).items():
             used[f"{group}.{name}"] = getattr(instance, name) if name in fields else value
     return {key: value for key, value in used.items() if key not in unused}
 
@@ -115,10 +115,6 @@ def _groups_used(config: Config) -> list[str]:
     return list(NETWORK_GROUPS) if borrows or _is_kind_of(kind, NeuralAgent) else []
 
 
-def _settings_of(node: Config) -> dict[str, Any]:
-    return {name: value for name, value in node.items() if name not in NOT_SETTINGS}
-
-
 def _is_checked(target: Any) -> bool:
     return isinstance(target, type) and pydantic.dataclasses.is_pydantic_dataclass(target)
 
@@ -126,9 +122,9 @@ def _is_checked(target: Any) -> bool:
 def _construct(group: str, node: Config, **parts: Any) -> Any:
     target = target_of(group, node)
     if group == "model" and not _is_kind_of(target, Model):
-        return ModuleModel(target, _settings_of(node))
+        return ModuleModel(target, settings_in(node))
     try:
-        return target(**as_before(target) | _settings_of(node), **parts)
+        return target(**as_before(target) | settings_in(node), **parts)
     except pydantic.ValidationError as error:
         raise InputError(_explain(group, target, error)) from None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
-from bandit_sweep.config.keys import GROUPS, Config, flat
+from bandit_sweep.config.keys import GROUPS, Config, flat, settings_in
 from bandit_sweep.errors import InputError
 
 _MAX_SEED = 2**63 - 1
@@ -25,7 +25,9 @@ def run_config(config: Config) -> Config:
         rounds = int(rounds)
     if rounds is not None and (type(rounds) is not int or rounds < 1):
         raise InputError(f"rounds={rounds}: should be a whole number from 1, or null for the whole horizon")
-    groups = {g: {k: v for k, v in config[g].items() if k not in ("grid", "prefers")} for g in GROUPS}
+    groups = {
+        g: {k: v for k, v in config[g].items() if k == "_target_"} | settings_in(config[g]) for g in GROUPS
+    }
     for key, value in flat(groups):
         if isinstance(value, str) and value == "???":
             raise InputError(f"{key} is required: add {key}=...")

@@ -10,7 +10,15 @@ from bandit_sweep.errors import InputError
 Config = dict[str, Any]
 
 GROUPS = ("agent", "env", "model", "update")
-NOT_SETTINGS = ("_target_", "grid", "prefers")  # keys of a YAML file that its class never sees
+NOT_SETTINGS = ("_target_", "grid", "prefers", "space")  # keys of a YAML file that its class never sees
+
+
+def settings_in(node: Mapping[str, Any]) -> Config:
+    """What a group's class is given. A `space` without dotted keys is a setting of a user's class."""
+    space = node.get("space", {})
+    searched = isinstance(space, dict) and all("." in str(key) for key in space)
+    hidden = [name for name in NOT_SETTINGS if name != "space" or searched]
+    return {name: value for name, value in node.items() if name not in hidden}
 
 
 def flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
