@@ -24,7 +24,7 @@ K = TypeVar("K", bound=Hashable)
 Settings = Mapping[str, Any]
 
 AGENT_GROUPS = ("agent.", "model.", "update.")
-ENV_GROUPS = ("env.",)
+ENV_GROUPS = ("env.", "feedback.", "drift.")  # they make the problem, and no agent may choose them
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,7 @@ class Contender:
     fixed: Settings  # the other settings, and `code`
     label: str = ""  # equal for the contenders that share a row of the tables
     swept: Settings = field(default_factory=dict)  # what tells it from the agent's other contenders
+    name: str = ""  # the agent's, as the reader sees it
 
     @property
     def runs(self) -> list[StoredRun]:
@@ -79,6 +80,7 @@ class Contender:
 class Problem:
     contenders: list[Contender]
     label: str = ""
+    name: str = ""  # the label, without what tells it from its namesakes
 
     @property
     def description(self) -> RunDescription:
@@ -193,14 +195,15 @@ def _label_problems(problems: list[Problem]) -> None:
                 if notes.count(note) > 1:  # then the contents differ; the provenance table says how
                     note = _joined(note, f"data {number}")
                 note = _joined(env if len(by_env) > 1 and env != name else "", note)
-                problem.label = f"{name} ({note})" if note else name
+                problem.name, problem.label = name, f"{name} ({note})" if note else name
 
 
 def _short_name(problem: Problem, several_files: bool) -> str:
     """Where one environment serves many tables, the table's."""
     one = problem.description
-    if name := one.settings.get("env.name"):
-        return show(name)
+    for run in reversed(problem.runs):  # a user's own table may have got its name in a later command
+        if (name := run.description.config["env"].get("name")) not in (None, ""):
+            return show(name)
     if (number := one.settings.get("env.id")) is not None:
         return f"{one.env} {show(number)}"
     if several_files and one.paths and len(one.data.files) == 1:
@@ -225,6 +228,7 @@ def _label_contenders(problems: list[Problem]) -> None:
             contender.swept = {key: facts[key] for key in keys[contender.agent] if key in facts}
             tuned = "tuned" if contender.runs[0].description.tuned else ""
             name = _joined(describe(contender.swept, list(contender.swept)), tuned)
+            contender.name = contender.agent
             contender.label = f"{contender.agent} ({name})" if name else contender.agent
         for twins in grouped(problem.contenders, lambda contender: contender.label).values():
             for number, contender in enumerate(twins[1:], start=2):  # one has a setting more

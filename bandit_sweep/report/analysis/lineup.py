@@ -1,0 +1,75 @@
+"""Which agents and environments a report shows, in what order, and under what names."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from bandit_sweep.core.messages import choices, warn
+from bandit_sweep.errors import InputError
+from bandit_sweep.report.analysis.grouping import Contender, Problem
+
+Entry = TypeVar("Entry", Problem, Contender)
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """An entry goes by its whole label, such as `npr (width=16)`, or with its siblings by its name, `npr`."""
+
+    source: str  # the file that says so
+    names: Mapping[str, str] = field(default_factory=dict)
+    agents: Sequence[str] = ()  # empty is all, in the order of planning
+    environments: Sequence[str] = ()
+
+
+def arranged(problems: list[Problem], lineup: Lineup | None) -> list[Problem]:
+    if lineup is None:
+        return problems
+    rows = _aliases([contender for problem in problems for contender in problem.contenders])
+    columns = _aliases(problems)
+    for key, wanted, known in (
+        ("agents", lineup.agents, rows),
+        ("environments", lineup.environments, columns),
+    ):
+        for name in wanted:
+            if name not in known:
+                raise InputError(
+                    f"{lineup.source}: {key}: the results have no {name}; {choices(name, known)}"
+                )
+    for name in lineup.names:
+        if name not in rows | columns:  # one file may serve several sweeps
+            warn(f"{lineup.source}: names: the results have no {name}; {choices(name, rows | columns)}")
+
+    for problem in problems:
+        problem.contenders = _chosen(problem.contenders, lineup.agents)
+    problems = _chosen([problem for problem in problems if problem.contenders], lineup.environments)
+    if not problems:
+        raise InputError(f"{lineup.source}: none of its agents played any of its environments")
+    for entries in (problems, [contender for problem in problems for contender in problem.contenders]):
+        _rename(entries, lineup)
+    return problems
+
+
+def _aliases(entries: Sequence[Entry]) -> set[str]:
+    return {alias for entry in entries for alias in (entry.label, entry.name)}
+
+
+def _chosen(entries: list[Entry], wanted: Sequence[str]) -> list[Entry]:
+    if not wanted:
+        return entries
+    places = {name: place for place, name in enumerate(wanted)}
+    kept = [entry for entry in entries if entry.label in places or entry.name in places]
+    return sorted(kept, key=lambda entry: places[entry.label if entry.label in places else entry.name])
+
+
+def _rename(entries: Sequence[Problem | Contender], lineup: Lineup) -> None:
+    """Rows and columns are matched by their labels, so two must not get one."""
+    labels = {}
+    for entry in entries:
+        old, name = entry.label, lineup.names.get(entry.name, entry.name)
+        labels[old] = entry.label = lineup.names.get(old, name + old.removeprefix(entry.name))
+        entry.name = name
+    for label, times in Counter(labels.values()).items():
+        if times > 1:
+            twins = " and ".join(old for old, new in labels.items() if new == label)
+            raise InputError(f"{lineup.source}: names: {twins} would both be called {label}")
