@@ -7,3 +7,6 @@ prefers:
 grid:
   agent.keep: [0.8, 0.9, 0.95, 0.99]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.keep: interval(0.8, 0.99)
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

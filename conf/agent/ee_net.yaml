@@ -9,3 +9,6 @@ prefers:
 grid:
   agent.weight: [0.01, 0.1, 0.3, 1.0]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.weight: tag(log, interval(0.01, 1))
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

@@ -7,3 +7,6 @@ prefers:
 grid:
   agent.epsilon: [0.001, 0.003, 0.01, 0.05]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.epsilon: tag(log, interval(0.001, 0.05))
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

@@ -7,3 +7,6 @@ prefers:
 grid:
   agent.gamma: [3.0, 10.0, 30.0, 100.0]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.gamma: tag(log, interval(3, 100))
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

@@ -9,3 +9,7 @@ grid:
   agent.nu: [0.03, 0.1, 0.3]
   agent.bandwidth: [0.5, 1.0]
   agent.lam: [0.1, 1.0]
+space:
+  agent.nu: tag(log, interval(0.03, 0.3))
+  agent.bandwidth: tag(log, interval(0.5, 1))
+  agent.lam: tag(log, interval(0.1, 1))

@@ -9,3 +9,7 @@ grid:
   agent.alpha: [0.3, 1.0, 2.0]
   agent.bandwidth: [0.5, 1.0]
   agent.lam: [0.1, 1.0]
+space:
+  agent.alpha: tag(log, interval(0.3, 2))
+  agent.bandwidth: tag(log, interval(0.5, 1))
+  agent.lam: tag(log, interval(0.1, 1))

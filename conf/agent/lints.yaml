@@ -8,3 +8,6 @@ b0: 6.0
 grid:
   agent.nu: [0.01, 0.03, 0.1, 0.3]
   agent.lam: [1.0, 10.0, 50.0]
+space:
+  agent.nu: tag(log, interval(0.01, 0.3))
+  agent.lam: tag(log, interval(1, 50))

@@ -5,3 +5,6 @@ lam: 1.0
 grid:
   agent.alpha: [0.1, 0.3, 0.6, 1.5]
   agent.lam: [1.0, 10.0, 50.0]
+space:
+  agent.alpha: tag(log, interval(0.1, 1.5))
+  agent.lam: tag(log, interval(1, 50))

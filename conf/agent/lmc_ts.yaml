@@ -9,3 +9,6 @@ prefers:
 grid:
   agent.temperature: [0.0001, 0.001, 0.003, 0.01]
   agent.step_size: [0.03, 0.1, 0.2]
+space:
+  agent.temperature: tag(log, interval(0.0001, 0.01))
+  agent.step_size: tag(log, interval(0.03, 0.2))

@@ -6,3 +6,6 @@ covariance: diagonal  # or full
 grid:
   agent.nu: [0.2, 0.5, 1.0, 2.0]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.nu: tag(log, interval(0.2, 2))
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

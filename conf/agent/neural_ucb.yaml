@@ -6,3 +6,6 @@ covariance: diagonal  # or full
 grid:
   agent.gamma: [0.03, 0.1, 0.2, 0.4]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.gamma: tag(log, interval(0.03, 0.4))
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

@@ -9,3 +9,6 @@ prefers:
 grid:
   agent.sigma: [0.03, 0.1, 0.3, 0.6]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.sigma: tag(log, interval(0.03, 0.6))
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

@@ -8,3 +8,6 @@ prefers:
 grid:
   agent.sigma: [0.001, 0.003, 0.01, 0.05]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.sigma: tag(log, interval(0.001, 0.05))
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

@@ -12,3 +12,6 @@ prefers:
 grid:
   agent.step_size: [0.003, 0.01, 0.03, 0.1]
   update.weight_decay: [0.0002, 0.0007, 0.002]
+space:
+  agent.step_size: tag(log, interval(0.003, 0.1))
+  update.weight_decay: tag(log, interval(0.0001, 0.01))

@@ -8,3 +8,6 @@ random_rounds: 10
 grid:
   agent.nu: [0.5, 1.0, 2.0, 4.0]
   agent.lr: [0.05, 0.1, 0.2]
+space:
+  agent.nu: tag(log, interval(0.5, 4))
+  agent.lr: tag(log, interval(0.05, 0.2))

@@ -8,3 +8,6 @@ random_rounds: 10
 grid:
   agent.nu: [1.0, 10.0, 30.0, 100.0]
   agent.lr: [0.05, 0.1, 0.2]
+space:
+  agent.nu: tag(log, interval(1, 100))
+  agent.lr: tag(log, interval(0.05, 0.2))

@@ -6,3 +6,5 @@ min_reward: 0.0  # regcb must be told the range of rewards
 max_reward: 1.0
 grid:  # the bake-off's nine rates, and three between them
   agent.lr: [0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1.0, 2.0, 3.0, 10.0]
+space:
+  agent.lr: tag(log, interval(0.001, 10))
