@@ -18,7 +18,7 @@ ADDED_FILES = [
     f"{group}/{name}.yaml"
     for group, names in {
         "agent": "ee_net fastcb kernel_ts kernel_ucb tree_ts tree_ucb vw",
-        "env": "fashion_mnist mnist openml pmlb",
+        "env": "fashion_mnist mnist noisy openml pmlb",
         "experiment": "benchmark",
     }.items()
     for name in names.split()
