@@ -13,6 +13,7 @@ from bandit_sweep.errors import InputError
 
 FORMAT_VERSION = 2
 _RUN_FILES = ("rounds.parquet", "run.json")
+POLICY_FILE = "policy.zip"
 
 
 class FolderGoneError(OSError):
@@ -88,23 +89,29 @@ class Folder:
     def rounds_file(self, run: str) -> Path:
         return self.runs / run / "rounds.parquet"
 
+    def policy_file(self, run: str) -> Path:
+        return self.runs / run / POLICY_FILE
+
     def failure_file(self, run: str) -> Path:
         return self.failures / f"{run}.json"
 
-    def add_run(self, record: dict[str, Any], parquet: bytes, pack: str) -> None:
+    def add_run(self, record: dict[str, Any], parquet: bytes, pack: str, policy: bytes | None = None) -> None:
         """The run appears whole, by one rename, or not at all."""
         self.check_in_place()
         run = self.runs / record["run"]
         draft = _draft_of(self.work / pack)
+        files = {POLICY_FILE: policy} if policy else {}
+        files |= zip(_RUN_FILES, (parquet, _encode(record)), strict=True)
         try:
             for directory in (self.work, self.runs, draft):
                 directory.mkdir(exist_ok=True)
-            for name, content in zip(_RUN_FILES, (parquet, _encode(record)), strict=True):
+            for name, content in files.items():
                 with _synced(draft / name) as file:
                     file.write(content)
             if run.is_dir() and self.missing_files(run.name):  # it may hold files of the user's too
                 (run / "run.json").unlink(missing_ok=True)  # so that it is whole only with both new files
-                for name in _RUN_FILES:
+                (run / POLICY_FILE).unlink(missing_ok=True)
+                for name in files:
                     (draft / name).replace(run / name)
             else:
                 draft.rename(run)
