@@ -43,6 +43,12 @@ class Bootstrap(NeuralAgent):
     def scores(self, contexts: Contexts) -> Tensor:
         return self.network.predict(self.params.index_select(0, self._actor), contexts)
 
+    def predict(self, contexts: Contexts) -> Tensor:
+        """The members' mean."""
+        members = self.params.unflatten(0, (-1, self.members)).unbind(1)
+        outputs = [self.network.predict(params.contiguous(), contexts) for params in members]
+        return torch.stack([self.as_rewards(f.double()) for f in outputs]).mean(0)
+
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         row = on_host(lambda: self.history.next_slot)
         listed = row.long().expand_as(self.kept_count) if isinstance(row, Tensor) else row

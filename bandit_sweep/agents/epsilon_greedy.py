@@ -5,7 +5,9 @@ from torch import Tensor
 from bandit_sweep.agents.greedy import Greedy
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.per_lane import like
 from bandit_sweep.core.settings import Chance, settings
+from bandit_sweep.models.ties import shared_among_best
 
 
 @settings
@@ -24,3 +26,8 @@ class EpsilonGreedy(Greedy):
 
     def scores(self, contexts: Contexts) -> Tensor:
         return super().scores(contexts) * self._exploit  # equal scores are a uniform choice
+
+    def chances(self, contexts: Contexts) -> Tensor:
+        f = super().scores(contexts)
+        greedy, uniform = (shared_among_best(self.after_opening(one), contexts.mask) for one in (f, 0 * f))
+        return greedy + like(greedy, self.epsilon) * (uniform - greedy)

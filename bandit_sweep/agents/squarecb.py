@@ -18,6 +18,7 @@ from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane, like
 from bandit_sweep.core.settings import NonNegative, settings
+from bandit_sweep.models.ties import shared_among_best
 
 
 def inverse_gap_chances(predictions: Tensor, best: Tensor, gamma: PerLane, mask: Tensor | None) -> Tensor:
@@ -50,11 +51,22 @@ class SquareCB(Greedy):
     def select(self, contexts: Contexts) -> Choice:
         f = self.scores(contexts)
         greedy = self.best(f, contexts)
-        gamma = self.gamma * on_host(lambda: math.sqrt(self.round + 1))
-        chances = inverse_gap_chances(self.worths(f, greedy.arms), greedy.arms, gamma, contexts.mask)
+        chances = self._chances_given(greedy.arms, f, contexts)
         # A race of exponential clocks: each arm wins with its chance, and one of chance 0 never does.
         arms = (chances / self._clocks[:, :, : chances.shape[2]]).argmax(2, keepdim=True)
         return Choice(arms.squeeze(2), greedy.health, {"propensity": chances.gather(2, arms).squeeze(2)})
+
+    def _chances_given(self, best: Tensor, f: Tensor, contexts: Contexts) -> Tensor:
+        gamma = self.gamma * on_host(lambda: math.sqrt(self.round + 1))
+        return inverse_gap_chances(self.worths(f, best), best, gamma, contexts.mask)
+
+    def chances(self, contexts: Contexts) -> Tensor:
+        """Arms that tie are b equally often, so they share what they get in all."""
+        f = self.scores(contexts)
+        shares = shared_among_best(f, contexts.mask)
+        chances = self._chances_given(self.best(f, contexts).arms, f, contexts)
+        tied = chances * (shares > 0)
+        return chances - tied + shares * tied.sum(2, keepdim=True)
 
     def worths(self, f: Tensor, best: Tensor) -> Tensor:
         """That in which the gaps are measured, [lanes, events, arms]."""

@@ -85,10 +85,13 @@ class VowpalWabbit(HostAgent):
         self._clocks = -self._uniforms(1, self.problem.arms).log()
 
     def select(self, contexts: Contexts) -> Choice:
-        chances = self.lanes.put(self._ask(contexts)[1])
+        chances = self.chances(contexts)
         # A race of exponential clocks: each arm wins with its chance, and one of chance 0 never does.
         arms = (chances / self._clocks[:, :, : chances.shape[2]]).argmax(2, keepdim=True)
         return Choice(arms.squeeze(2), chances.sum(2), {"propensity": chances.gather(2, arms).squeeze(2)})
+
+    def chances(self, contexts: Contexts) -> Tensor:
+        return self.lanes.put(self._ask(contexts)[1])
 
     def update(self, contexts: Contexts, arm: Tensor, reward: Tensor) -> None:
         self.round += 1

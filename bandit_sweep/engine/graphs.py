@@ -87,7 +87,7 @@ class CapturedRound:
                 place.copy_(result)
         self._numbers.copy_(torch.tensor(numbers, dtype=torch.float64), non_blocking=True)
         self._graph.replay()
-        arms, health, columns = self._choice
+        arms, health, columns, _ = self._choice
         return Choice(arms.clone(), health.clone(), {name: one.clone() for name, one in columns.items()})
 
     def _play_and_capture(self) -> Choice:

@@ -15,12 +15,14 @@ from bandit_sweep.core.per_lane import PerLane
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.backends import arm_chooser
 from bandit_sweep.models.ridge import Ridge
+from bandit_sweep.models.ties import shared_among_best
 
 
 class Choice(NamedTuple):
     arms: Tensor  # [lanes, events]; a valid index even in a broken lane
     health: Tensor  # [lanes, events]; finite exactly where every score was
     columns: Mapping[str, Tensor] = {}  # further results, each [lanes, events]
+    scores: Tensor | None = None  # [lanes, events, arms], if `arms` are simply the best of them
 
 
 class LaneAgent(Stateful, ABC):
@@ -51,6 +53,18 @@ class LaneAgent(Stateful, ABC):
     def select(self, contexts: Contexts) -> Choice:
         """Choose an arm for each event. Changes no state."""
 
+    def predict(self, contexts: Contexts) -> Tensor | None:
+        """Each arm's expected reward, [lanes, events, arms], without bonus or noise. Needs no `draw`."""
+        return None
+
+    def chances(self, contexts: Contexts) -> Tensor | None:
+        """With which `select` takes each arm, over all draws: float64 [lanes, events, arms], or None.
+
+        Here they are known if nothing is drawn but the order of ties. It is asked after a `draw`.
+        """
+        scores = self.select(contexts).scores if type(self).draw is LaneAgent.draw else None
+        return None if scores is None else shared_among_best(scores, contexts.mask)
+
     @abstractmethod
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         """Take in the played arm's context x [lanes, 1, *shape]. `self.round` already counts it."""
@@ -69,7 +83,7 @@ class LaneAgent(Stateful, ABC):
 
     def best(self, scores: Tensor, contexts: Contexts) -> Choice:
         """The arm on offer with the highest of `scores` [lanes, events, arms], ties at random."""
-        return Choice(*self._best_arms(scores, self._priority, contexts.mask))
+        return Choice(*self._best_arms(scores, self._priority, contexts.mask), scores=scores)
 
     @cached_property
     def _best_arms(self) -> Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]:

@@ -32,6 +32,9 @@ class LastLayerAgent(NeuralAgent):
     def row_features(self, batch: Batch) -> Tensor:
         return self.network.hidden(self.params, batch)
 
+    def predict(self, contexts: Contexts) -> Tensor:
+        return self.ridge.predict(self.ridge.mean, self.features(contexts))
+
     def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         self.ridge.add(self.row_features(in_order(x, arm)), arm, reward)
 

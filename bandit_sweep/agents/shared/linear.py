@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from bandit_sweep.agents.shared.base import LaneAgent
-from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import Positive, settings
 from bandit_sweep.models.backends import new_ridge
@@ -21,6 +21,9 @@ class LinearAgent(LaneAgent):
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.ridge = new_ridge(lanes, _groups(problem), problem.features, self.lam)
+
+    def predict(self, contexts: Contexts) -> Tensor:
+        return self.ridge.predict(self.ridge.mean, contexts)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         self.ridge.add(x, arm, reward)

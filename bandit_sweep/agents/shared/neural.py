@@ -54,6 +54,9 @@ class NeuralAgent(LaneAgent):
     def select(self, contexts: Contexts) -> Choice:
         return self.best(self.after_opening(self.scores(contexts)), contexts)
 
+    def predict(self, contexts: Contexts) -> Tensor:
+        return self.as_rewards(self.network.predict(self.params, contexts).double())
+
     def after_opening(self, scores: Tensor) -> Tensor:
         """`scores`, once each arm has had its initial pulls, which come in an order drawn for each lane.
 
