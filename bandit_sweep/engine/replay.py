@@ -79,6 +79,7 @@ class ReplayGame(Game):
         self._chunk = chunk or best_chunk(env.replay, len(lanes))
         self._places, self._played = np.zeros((2, len(lanes)), np.int64)
         self._playing, self._ran_out = np.ones(len(lanes), bool), np.zeros(len(lanes), bool)
+        self.on_running_out: Callable[[int], None] = lambda lane: None  # called before it is taught blanks
         self._each_lane = np.arange(len(lanes))
         self._skipper: Callable[..., None] | None = None
         if agent.linear_bound() and self.problem.per_arm and lanes.use_kernels:
@@ -127,6 +128,8 @@ class ReplayGame(Game):
         self._places = tickets[:, PLACE]
         found = self._places > 0
         self._played += found
+        for lane in (playing ^ found).nonzero()[0].tolist():
+            self.on_running_out(lane)
         self._ran_out |= playing ^ found
         self._playing = found & columns["healthy"]
         if np.count_nonzero(found):

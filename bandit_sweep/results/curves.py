@@ -42,10 +42,15 @@ def curves_at(
         kind = description.kind_of(name)
         if kind == "index" or (kind == "regret" and replay):
             continue
-        totals = np.asarray(values, float).cumsum()[points - 1]
-        curves[name] = (
-            np.diff(totals, prepend=0) / np.diff(points, prepend=0) if kind == "measure" else totals
-        )
+        values = np.asarray(values, float)
+        curves[name] = _means_between(points, values) if kind == "measure" else values.cumsum()[points - 1]
     if replay and (uniform_ctr := description.data.details["uniform_ctr"]):
         curves["relative_ctr"] = curves["reward"] / points / uniform_ctr
     return curves
+
+
+def _means_between(points: NDArray[np.int_], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of the finite values: an agent may record a column in only some rounds."""
+    known = np.isfinite(values)
+    sums, counts = (np.diff(x.cumsum()[points - 1], prepend=0) for x in (np.where(known, values, 0), known))
+    return np.asarray(sums / np.where(counts, counts, np.nan))

@@ -22,7 +22,12 @@ _LIBRARIES = ("bandit-sweep", "torch", "numpy", "numba", "scikit-learn", "hydra-
 
 
 def write_run(
-    folder: Folder, pack: str, record: dict[str, Any], columns: Columns, description: RunDescription
+    folder: Folder,
+    pack: str,
+    record: dict[str, Any],
+    columns: Columns,
+    description: RunDescription,
+    policy: bytes | None = None,
 ) -> None:
     sink = pa.BufferOutputStream()
     parquet.write_table(pa.table({name: _arrow(values) for name, values in columns.items()}), sink)
@@ -32,7 +37,8 @@ def write_run(
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
     totals = totals_of(columns, description)
-    folder.add_run(record | {"provenance": provenance, "totals": totals}, sink.getvalue().to_pybytes(), pack)
+    record = record | {"provenance": provenance, "totals": totals}
+    folder.add_run(record, sink.getvalue().to_pybytes(), pack, policy)
 
 
 def _arrow(values: NDArray[Any]) -> pa.Array:

@@ -129,4 +129,5 @@ def _history(rounds: Mapping[str, Any], description: RunDescription, whole: bool
     if (headline := curves.get(panel.rpartition("/")[2])) is not None:
         curves[panel] = headline
     columns = {"round": points.tolist()} | {name: values.tolist() for name, values in curves.items()}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    rows = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
+    return [{name: value for name, value in row if not np.isnan(value)} for row in rows]

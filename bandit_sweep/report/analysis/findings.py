@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bandit_sweep.report.analysis.leaderboard import leaderboard
+from bandit_sweep.report.analysis.lineup import Lineup
 from bandit_sweep.report.analysis.suite import suite_of
 from bandit_sweep.report.analysis.verdict import judge_folders
 
 
 class Findings:
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self.verdicts = judge_folders(folders)
+    def __init__(self, folders: Sequence[Path], lineup: Lineup | None = None) -> None:
+        self.verdicts = judge_folders(folders, lineup)
         self.boards = [verdict.board for verdict in self.verdicts]
         self.suite = suite_of(self.boards)
         self.standings = leaderboard(self.suite) if self.suite else []

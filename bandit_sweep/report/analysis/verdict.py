@@ -9,6 +9,7 @@ from pathlib import Path
 from bandit_sweep.report.analysis import statistics
 from bandit_sweep.report.analysis.evaluations import SCOREBOARDS
 from bandit_sweep.report.analysis.grouping import read_problems
+from bandit_sweep.report.analysis.lineup import Lineup, arranged
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 
@@ -77,8 +78,9 @@ class Verdict:
         return f"{CANNOT_TELL} which is best. Not shown to be beaten: {unbeaten}."
 
 
-def judge_folders(folders: Sequence[Path]) -> list[Verdict]:
-    return [judge(SCOREBOARDS[one.description.evaluation](one)) for one in read_problems(folders)]
+def judge_folders(folders: Sequence[Path], lineup: Lineup | None = None) -> list[Verdict]:
+    problems = arranged(read_problems(folders), lineup)
+    return [judge(SCOREBOARDS[one.description.evaluation](one)) for one in problems]
 
 
 def judge(board: Scoreboard) -> Verdict:
