@@ -34,6 +34,8 @@ class EENet(Greedy):
     gradient_size: PositiveCount
     width: PositiveCount  # of f2
 
+    scores_are_outputs = False
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         model, of_gradients = self._second(problem)

@@ -27,6 +27,9 @@ class EpsilonGreedy(Greedy):
     def scores(self, contexts: Contexts) -> Tensor:
         return super().scores(contexts) * self._exploit  # equal scores are a uniform choice
 
+    def bonuses(self, scores: Tensor, predicted: Tensor) -> None:
+        """It explores without any."""
+
     def chances(self, contexts: Contexts) -> Tensor:
         f = super().scores(contexts)
         greedy, uniform = (shared_among_best(self.after_opening(one), contexts.mask) for one in (f, 0 * f))

@@ -94,12 +94,22 @@ class VowpalWabbit(HostAgent):
         return self.lanes.put(self._ask(contexts)[1])
 
     def update(self, contexts: Contexts, arm: Tensor, reward: Tensor) -> None:
-        self.round += 1
         questions, chances = self._ask(contexts)
+        self._learn_from(questions, arm, reward, chances[range(len(arm)), 0, arm[:, 0].tolist()].tolist())
+
+    def update_late(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
+        """A reward is weighted by the chance that its arm had when it was drawn."""
+        chances = choice.columns["propensity"][:, 0].tolist()
+        self._learn_from(self._questions(contexts), choice.arms, reward, chances)
+
+    def _learn_from(
+        self, questions: dict[tuple[int, int], Question], arm: Tensor, reward: Tensor, chances: list[float]
+    ) -> None:
+        self.round += 1
         self._asked = None
         arms, rewards = arm[:, 0].tolist(), reward[:, 0].tolist()
         for (lane, _), (lines, offered) in questions.items():
-            chance = chances[lane, 0, arms[lane]]
+            chance = chances[lane]
             if not np.isfinite(rewards[lane]):
                 self.errors[lane] = f"its reward in round {self.round - 1} was not finite"
             elif chance > 0:  # in replay, a lane that has run out of log is shown arms that it did not choose

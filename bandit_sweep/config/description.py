@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from bandit_sweep.core.conditions import Conditions
 from bandit_sweep.core.datasets import ColumnKind, DataDescription, Evaluation
 
 
@@ -39,6 +40,10 @@ class RunDescription:
     def rounds(self) -> int | None:
         """None plays a log to its end."""
         return self.config["rounds"]
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions.of(self.settings)
 
     def kind_of(self, column: str) -> ColumnKind:
         """What an agent records of its own is a measure."""

@@ -11,14 +11,16 @@ from typing import Any, cast
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.agents.greedy import Greedy
 from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes, generator
-from bandit_sweep.custom.agent import Agent, Context
+from bandit_sweep.custom.agent import RECORDED, Agent, Context
 from bandit_sweep.custom.lent_network import LentNetwork
+from bandit_sweep.custom.recording import Recording
 from bandit_sweep.errors import InputError
 
 SUPPLIED = ("problem", "rng", "network")
@@ -65,6 +67,8 @@ class Adapter(LaneAgent):
         self._networks = [self._lend(seed) for seed in lanes.seeds] if self._learner else []
         self._agents: dict[int, Any] = {}
         self.errors: dict[int, str] = {}
+        self.causes: dict[int, Exception] = {}
+        self._recordings = [Recording() for _ in lanes.seeds]
         self._last_selected: Contexts | None = None
         for lane, rng in enumerate(self._rngs):
             supplied = {
@@ -87,8 +91,8 @@ class Adapter(LaneAgent):
         try:
             with torch.inference_mode(False):  # a user's agent may train a network of its own
                 yield
-        except Exception:
-            self.errors[lane] = traceback.format_exc()
+        except Exception as error:
+            self.errors[lane], self.causes[lane] = traceback.format_exc(), error
 
     def draw(self) -> None:
         self._round_starts = [rng.bit_generator.state for rng in self._rngs]
@@ -105,25 +109,46 @@ class Adapter(LaneAgent):
 
     def _select(self, lane: int, context: Context) -> int:
         self._rngs[lane].bit_generator.state = self._round_starts[lane]  # the same numbers for every event
-        answer = self._agents[lane].select(context)
+        answer, round_ = self._agents[lane].select(context), self.round + self.waiting
+        self._recordings[lane].erase_from(round_)  # in replay, what was recorded of an event that was dropped
+        self._keep_recorded(lane, round_)
         with contextlib.suppress(TypeError):
             if (arm := operator.index(answer)) in context.arms:
                 return arm
         offered = np.array2string(context.arms, threshold=12)
-        raise ValueError(
-            f"select returned {answer!r} in round {self.round}; the arms on offer were {offered}"
-        )
+        raise ValueError(f"select returned {answer!r} in round {round_}; the arms on offer were {offered}")
 
     def update(self, contexts: Contexts, arm: Tensor, reward: Tensor) -> None:
+        self._update(contexts, arm, reward, ask_again=contexts is not self._last_selected)
+
+    def update_late(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
+        self._update(contexts, choice.arms, reward, ask_again=False)
+
+    def _update(self, contexts: Contexts, arm: Tensor, reward: Tensor, ask_again: bool) -> None:
         arms, rewards = arm.tolist(), reward.tolist()
         for lane, _, context in self._events(contexts):
             with self._failing_alone(lane):
-                if contexts is not self._last_selected:
+                if ask_again:
                     # Replay has scanned past this event. Asking again leaves the generator, and anything
                     # that the agent noted while choosing, as a live round would.
                     self._select(lane, context)
                 self._agents[lane].update(context, arms[lane][0], rewards[lane][0])
+                self._keep_recorded(lane, self.round)
         self.round += 1
+
+    @contextlib.contextmanager
+    def taking_a_batch(self) -> Iterator[None]:
+        with contextlib.ExitStack() as batches:
+            batches.enter_context(torch.inference_mode(False))  # as are the networks' other fits
+            for network in self._networks:
+                batches.enter_context(network._learner.taking_a_batch())
+            yield
+
+    def _keep_recorded(self, lane: int, round_: int) -> None:
+        self._recordings[lane].write(round_, vars(self._agents[lane]).pop(RECORDED, {}))
+
+    def recorded(self, lane: int, rounds: int) -> dict[str, NDArray[Any]]:
+        return self._recordings[lane].columns(rounds)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         raise NotImplementedError("users' agents are shown the whole context, by `update`")
@@ -148,12 +173,15 @@ class Adapter(LaneAgent):
         return {
             "round": self.round,
             "own": own,
+            "_recordings": pickle.dumps(self._recordings),
             "networks": [network.state_dict() for network in self._networks],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.round = state["round"]
         self.errors, agents, generators = pickle.loads(state["own"])
+        if "_recordings" in state:  # a saved policy has none
+            self._recordings = pickle.loads(state["_recordings"])
         for lane, saved in agents.items():
             with self._failing_alone(lane):
                 self._agents[lane].load_state_dict(pickle.loads(saved))

@@ -1,11 +1,27 @@
 """The base of users' own agents. Public: see docs/own-agent.md."""
 
+import reprlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+RECORDED = "_recorded_values"  # the attribute in which they wait for the adapter
+_TAKEN = [
+    "run",
+    "round",
+    "arm",
+    "reward",
+    "regret",
+    "fitted_regret",
+    "best_arm",
+    "event",
+    "document",
+    "relative_ctr",
+    "healthy",
+]
 
 
 @dataclass(frozen=True)
@@ -41,4 +57,16 @@ class Agent(ABC):
 
     @abstractmethod
     def update(self, context: Context, arm: int, reward: float) -> None:
-        """Learn from a round."""
+        """Learn from a round. Where feedback is held back, further choices have been made since."""
+
+    def record(self, /, **values: Any) -> None:
+        """Add numbers to the results of the round that `select` or `update` was called for, as columns."""
+        for name, value in values.items():
+            if name in _TAKEN:
+                raise ValueError(
+                    f"record({name}=...): the results have their own {name}; choose another name"
+                )
+            number = np.asarray(value.tolist() if hasattr(value, "tolist") else value)
+            if number.size != 1 or number.dtype.kind not in "biuf":
+                raise ValueError(f"record({name}={reprlib.repr(value)}): should be one number")
+            vars(self).setdefault(RECORDED, {})[name] = float(number.item())

@@ -9,9 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.agents.shared.base import Choice, LaneAgent
+from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.engine.diagnostics import diagnosed
 from bandit_sweep.envs.shared.base import Environment
 
 
@@ -25,8 +27,16 @@ class Outcome(NamedTuple):
 class Game(ABC):
     """One pack in play."""
 
-    def __init__(self, agent: LaneAgent, env: Environment, lanes: Lanes, rounds: int | None) -> None:
+    def __init__(
+        self,
+        agent: LaneAgent,
+        env: Environment,
+        lanes: Lanes,
+        rounds: int | None,
+        conditions: Conditions = USUAL,
+    ) -> None:
         self.agent = agent
+        self.conditions = conditions
         self.problem = env.problem(rounds)
         self._scale = env.reward_scale() if agent.scaled_rewards else None
         self.lanes = lanes
@@ -35,7 +45,8 @@ class Game(ABC):
 
     @property
     def round(self) -> int:
-        return self.agent.round
+        """Choices so far."""
+        return self.agent.round + self.agent.waiting
 
     @property
     @abstractmethod
@@ -58,11 +69,16 @@ class Game(ABC):
         for lane in range(len(self.lanes)):
             columns = {name: values[lane, : self.rounds_played(lane)] for name, values in record.items()}
             broken = np.flatnonzero(~columns.pop("healthy"))
+            columns |= self.agent.recorded(lane, self.rounds_played(lane))
             error = self.agent.errors.get(lane)
             if error is None and len(broken):
                 error = f"its scores were not finite in round {broken[0]}: the model diverged or is singular"
             outcomes.append(Outcome(columns, error))
         return outcomes
+
+    def cause(self, lane: int) -> Exception | None:
+        """What a user's code raised in a lane that failed."""
+        return self.agent.causes.get(lane)
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors, numbers and strings only, so `torch.load(weights_only=True)` reads it back."""
@@ -74,9 +90,16 @@ class Game(ABC):
         self.agent.load_state_dict(state["agent"])
         self.record = {name: [values] for name, values in state["record"].items()}
 
+    def _select(self, contexts: Contexts) -> Choice:
+        choice = self.agent.select(contexts)
+        return diagnosed(self.agent, contexts, choice, self._scale) if self.conditions.diagnostics else choice
+
     def _teach(self, contexts: Contexts, arms: Tensor, rewards: Tensor) -> None:
+        self.agent.update(contexts, arms, self._as_shown(rewards))
+
+    def _as_shown(self, rewards: Tensor) -> Tensor:
         """Only the agent sees scaled rewards. The record keeps the environment's."""
-        self.agent.update(contexts, arms, self._scale(rewards) if self._scale else rewards)
+        return self._scale(rewards) if self._scale else rewards
 
     def _append(self, columns: Mapping[str, Tensor]) -> None:
         for name, values in columns.items():

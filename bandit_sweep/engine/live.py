@@ -1,26 +1,50 @@
 """Live play: the environment knows what every arm would pay, so regret is exact."""
 
+import functools
+from collections import deque
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from bandit_sweep.agents.shared.base import Choice, LaneAgent
+from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.engine.game import Game
+from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.engine.graphs import CapturedRound, graphs_for
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 
 
+class InFlight(NamedTuple):
+    """A round whose reward the agent has not yet seen."""
+
+    contexts: Contexts
+    choice: Choice
+    reward: Tensor  # [lanes, 1], as the agent will be shown it
+
+
 class LiveGame(Game):
-    def __init__(self, agent: LaneAgent, env: LiveEnvironment, lanes: Lanes, rounds: int | None) -> None:
-        super().__init__(agent, env, lanes, rounds)
-        self._block_at = env.open(lanes, self.problem.rounds)
+    def __init__(
+        self,
+        agent: LaneAgent,
+        env: LiveEnvironment,
+        lanes: Lanes,
+        rounds: int | None,
+        conditions: Conditions = USUAL,
+    ) -> None:
+        super().__init__(agent, env, lanes, rounds, conditions)
+        if conditions.drift_every:
+            self._block_at = env.open_drifting(lanes, self.problem.rounds, conditions.drift_every)
+        else:
+            self._block_at = env.open(lanes, self.problem.rounds)
+        self._in_flight: deque[InFlight] = deque()  # oldest first
+        self._faults: dict[int, str] = {}  # of a user's environment, by lane
+        self._causes: dict[int, Exception] = {}
         self._hopeless = False
-        self.new_graph = graphs_for(lanes.device)
+        self.new_graph = None if conditions.diagnostics else graphs_for(lanes.device)
         self.captured: dict[Hashable, CapturedRound] = {}  # by the kind of round
 
     @property
@@ -31,10 +55,12 @@ class LiveGame(Game):
     def play(self, pause: Callable[[], bool] = lambda: False) -> None:
         paused = False
         play_round = self._play_round_by_graph if self.new_graph else self._play_round
+        if self.conditions.holds_back:
+            play_round = self._play_round_and_wait
         while not (self.done or paused):
             index, first = divmod(self.round, BLOCK_ROUNDS)
             block = self._block_at(index)
-            payouts = block.rewards.unbind(1)
+            payouts = self._as_shown(block.rewards).unbind(1)
             choices = []
             for step in range(first, len(payouts)):
                 choices.append(play_round(block.contexts(step), payouts[step]))
@@ -42,14 +68,49 @@ class LiveGame(Game):
                     break
             self._score(block, slice(first, first + len(choices)), choices)
 
+    def outcomes(self) -> list[Outcome]:
+        played = enumerate(super().outcomes())
+        return [Outcome(columns, self._faults.get(lane, error)) for lane, (columns, error) in played]
+
+    def cause(self, lane: int) -> Exception | None:
+        return self._causes.get(lane) or super().cause(lane)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Of the rounds in flight it keeps the choices. The environment can serve the rest again."""
+        choices = [[one.choice.arms, one.choice.health, dict(one.choice.columns)] for one in self._in_flight]
+        return super().state_dict() | {"in_flight": choices, "faults": dict(self._faults)}
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
+        self._faults = dict(state.get("faults", {}))
+        self._in_flight.clear()
+        block_at = functools.lru_cache(1)(self._block_at)
+        for round_, (arms, health, columns) in enumerate(state.get("in_flight", []), self.agent.round):
+            block, step = block_at(round_ // BLOCK_ROUNDS), round_ % BLOCK_ROUNDS
+            reward = self._as_shown(block.rewards[:, step].gather(1, arms))
+            self._in_flight.append(InFlight(block.contexts(step), Choice(arms, health, columns), reward))
+        self.agent.waiting = len(self._in_flight)
         self.captured.clear()  # they work on the tensors that were replaced
 
     def _play_round(self, contexts: Contexts, payouts: Tensor) -> Choice:
         self.agent.draw()
-        choice = self.agent.select(contexts)
-        self._teach(contexts, choice.arms, payouts.gather(1, choice.arms))
+        choice = self._select(contexts)
+        self.agent.update(contexts, choice.arms, payouts.gather(1, choice.arms))
+        return choice
+
+    def _play_round_and_wait(self, contexts: Contexts, payouts: Tensor) -> Choice:
+        agent, (delay, batch, *_) = self.agent, self.conditions
+        agent.draw()
+        choice = self._select(contexts)
+        self._in_flight.append(InFlight(contexts, choice, payouts.gather(1, choice.arms)))
+        due = len(self._in_flight) - delay if (self.round + 1) % batch == 0 else 0
+        if due == 1:
+            agent.update_late(*self._in_flight.popleft())
+        elif due > 1:
+            with agent.taking_a_batch():
+                for _ in range(due):
+                    agent.update_late(*self._in_flight.popleft())
+        agent.waiting = len(self._in_flight)
         return choice
 
     def _play_round_by_graph(self, contexts: Contexts, payouts: Tensor) -> Choice:
@@ -73,15 +134,22 @@ class LiveGame(Game):
         arms = torch.cat([choice.arms for choice in choices], 1)
         healthy = torch.cat([choice.health for choice in choices], 1).isfinite()
 
-        def played(values: Tensor) -> Tensor:
+        def played(values: Tensor, arms: Tensor = arms) -> Tensor:
             return values[:, steps].gather(2, arms[:, :, None]).squeeze(2)
 
         rivals = {"regret": block.means.amax(2), **block.comparators}
         columns = {"arm": arms, "reward": played(block.rewards), "healthy": healthy}
         columns |= {name: rival[:, steps] - played(block.means) for name, rival in rivals.items()}
         columns |= {name: played(values) for name, values in block.labels.items()}
+        if self.conditions.diagnostics:  # of several best arms, the one played
+            best = arms.where(columns["regret"] == 0, block.means[:, steps].argmax(2))
+            columns["best_arm"] = played(block.labels["arm"], best) if "arm" in block.labels else best
         for name in choices[0].columns:
             columns[name] = torch.cat([choice.columns[name] for choice in choices], 1)
         self._append(columns)
+        for lane, (fault, cause) in block.faults.items():
+            if lane not in self._faults:
+                self._faults[lane], self._causes[lane] = fault, cause
+        self._hopeless = len(self._faults) == len(self.lanes)
         if self.lanes.device.type == "cpu":  # on a GPU, asking would stall it
-            self._hopeless = not healthy.all(1).any()
+            self._hopeless |= not healthy.all(1).any()

@@ -3,6 +3,7 @@
 Blocks are drawn on the host, a lane at a time and always whole, so no pack or horizon changes their bits.
 """
 
+import functools
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
@@ -16,7 +17,14 @@ from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.settings import Chance, NonNegative, PositiveCount, settings
-from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, block_noise, each_round
+from bandit_sweep.envs.shared.base import (
+    BLOCK_ROUNDS,
+    Block,
+    LiveEnvironment,
+    block_noise,
+    each_round,
+    periods_in,
+)
 from bandit_sweep.errors import InputError
 
 Array = NDArray[np.float64]
@@ -50,9 +58,15 @@ class Simulation(LiveEnvironment):
 
     def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
         worlds = {seed: self.world(generator(seed, "env world")) for seed in lanes.distinct_seeds}
+        return self._blocks(
+            lanes, rounds, lambda seed, index: worlds[seed](generator(seed, "env rounds", index))
+        )
+
+    def _blocks(self, lanes: Lanes, rounds: int, draw: Callable[[int, int], Drawn]) -> Callable[[int], Block]:
+        """`draw` is given a seed and a block's index."""
 
         def block(index: int) -> Block:
-            drawn = [world(generator(seed, "env rounds", index)) for seed, world in worlds.items()]
+            drawn = [draw(seed, index) for seed in lanes.distinct_seeds]
             kept = slice(rounds - index * BLOCK_ROUNDS)
             x = lanes.spread([one.x[kept].astype(np.float32) for one in drawn])
             means = lanes.spread([one.means[kept] for one in drawn])
@@ -107,7 +121,7 @@ class Ball(Simulation):
             checksum="", preprocessing="simulated: each arm's vector uniform in the unit ball"
         )
 
-    def world(self, rng: Generator) -> Callable[[Generator], Drawn]:
+    def _reward_function(self, rng: Generator) -> Callable[[Array], Array]:
         hidden = _in_ball(rng, self.features)
         matrix = rng.standard_normal((self.features, self.features))
         mean_of: Callable[[Array], Array] = {
@@ -116,12 +130,33 @@ class Ball(Simulation):
             "quadratic_form": lambda x: np.square(x @ matrix.T).sum(-1),
             "cosine": lambda x: np.cos(3 * x @ hidden),
         }[self.function]
+        return mean_of
+
+    def world(self, rng: Generator) -> Callable[[Generator], Drawn]:
+        mean_of = self._reward_function(rng)
 
         def draw(rng: Generator) -> Drawn:
             x = _in_ball(rng, BLOCK_ROUNDS, self.arms, self.features)
             return Drawn(x, mean_of(x), self.noise_variance**0.5)
 
         return draw
+
+    def why_no_drift(self, problem: Problem) -> None:
+        """It can drift, though its arms do not last."""
+
+    def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
+        """Each period has a reward function of its own. The contexts and the noise stay as they were."""
+
+        @functools.lru_cache(2 * len(lanes))
+        def mean_of(seed: int, period: int) -> Callable[[Array], Array]:
+            return self._reward_function(generator(seed, "env world", period))
+
+        def draw(seed: int, index: int) -> Drawn:
+            x = _in_ball(generator(seed, "env rounds", index), BLOCK_ROUNDS, self.arms, self.features)
+            means = [mean_of(seed, period)(x[part]) for period, part in periods_in(index, every)]
+            return Drawn(x, np.concatenate(means), self.noise_variance**0.5)
+
+        return self._blocks(lanes, rounds, draw)
 
 
 @settings

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from types import MappingProxyType
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
@@ -29,15 +31,18 @@ class LaneAgent(Stateful, ABC):
     """One algorithm, played for every lane at once.
 
     Building one only checks its settings; `start` makes its state. Each round the engine calls `draw`,
-    then `select` (in replay, many times), then `update`.
+    then `select` (in replay, many times), then `update`. Where rewards are held back it calls `update_late`
+    instead, for each as it arrives.
     """
 
     resumable = True  # whether `state_dict` holds all that it has learned
     scaled_rewards = True  # whether it is shown rewards on the environment's `reward_scale`
     capturable = False  # whether it follows the rules of `core/host.py`. A subclass must say so again
-    rebuilt: ClassVar[tuple[str, ...]] = ("problem", "lanes", "_best_arms")
+    rebuilt: ClassVar[tuple[str, ...]] = ("problem", "lanes", "_best_arms", "waiting")
     # Why a lane failed, where the agent knows more than "not finite". All agents share this empty one.
     errors: Mapping[int, str] = MappingProxyType({})
+    causes: Mapping[int, Exception] = MappingProxyType({})  # what was raised, for a debugger; never saved
+    waiting = 0  # choices whose rewards are still to come. The engine keeps this second clock
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         self.problem = problem
@@ -57,6 +62,10 @@ class LaneAgent(Stateful, ABC):
         """Each arm's expected reward, [lanes, events, arms], without bonus or noise. Needs no `draw`."""
         return None
 
+    def bonuses(self, scores: Tensor, predicted: Tensor) -> Tensor | None:
+        """What exploration added to `predict`'s rewards to make a choice's `scores`."""
+        return scores - predicted
+
     def chances(self, contexts: Contexts) -> Tensor | None:
         """With which `select` takes each arm, over all draws: float64 [lanes, events, arms], or None.
 
@@ -73,6 +82,18 @@ class LaneAgent(Stateful, ABC):
         """`contexts` has one event a lane; `arm` and `reward` (float64) are [lanes, 1]."""
         on_host(self._count_round)
         self.learn(contexts.played(arm), arm, reward)
+
+    def update_late(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
+        """`update` for an earlier `choice`, which `select` may no longer make."""
+        self.update(contexts, choice.arms, reward)
+
+    def taking_a_batch(self) -> AbstractContextManager[None]:
+        """Around updates that arrive together."""
+        return nullcontext()
+
+    def recorded(self, lane: int, rounds: int) -> dict[str, NDArray[Any]]:
+        """Further columns of a lane's rounds, which the agent keeps itself."""
+        return {}
 
     def _count_round(self) -> None:
         self.round += 1

@@ -19,6 +19,8 @@ from bandit_sweep.models.ridge import ridge_bytes
 class LastLayerAgent(NeuralAgent):
     lam: Positive
 
+    scores_are_outputs = False
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.ridge = new_ridge(lanes, self.network.outputs, self.feature_count(), self.lam)

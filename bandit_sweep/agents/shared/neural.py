@@ -1,7 +1,8 @@
 """What the neural agents share: a network, the rows it learns from, and the schedule of its fits."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 import torch
@@ -24,7 +25,8 @@ class NeuralAgent(LaneAgent):
     model: Model
     training: Training  # the `update` config group
 
-    rebuilt: ClassVar[tuple[str, ...]] = ("network", "opening_ends")
+    rebuilt: ClassVar[tuple[str, ...]] = ("network", "opening_ends", "_fits_owed")
+    scores_are_outputs: ClassVar[bool] = True  # of the network, so logits under the log loss; or else rewards
 
     @property
     def params(self) -> Tensor:
@@ -40,6 +42,7 @@ class NeuralAgent(LaneAgent):
         self._opening_rounds = self.training.initial_pulls * (1 if problem.per_arm else problem.arms)
         rounds = each_lane(self._opening_rounds, len(lanes))
         self.opening_ends = min(rounds), max(rounds)  # in the first lane to finish its pulls, and the last
+        self._fits_owed: int | None = None  # a number while a batch is being taken
 
     def new_history(self) -> History:
         return new_history(self.problem, self.lanes, self.backend)
@@ -57,9 +60,14 @@ class NeuralAgent(LaneAgent):
     def predict(self, contexts: Contexts) -> Tensor:
         return self.as_rewards(self.network.predict(self.params, contexts).double())
 
+    def bonuses(self, scores: Tensor, predicted: Tensor) -> Tensor | None:
+        rewards = self.as_rewards(scores.double()) if self.scores_are_outputs else scores
+        return self.unless_opening(rewards - predicted, lambda: 0.0)
+
     def after_opening(self, scores: Tensor) -> Tensor:
         """`scores`, once each arm has had its initial pulls, which come in an order drawn for each lane.
 
+        While their rewards are on the way, the arms go on taking turns.
         Per-arm contexts have no lasting arms, so they open with that many uniform choices.
         """
 
@@ -67,7 +75,7 @@ class NeuralAgent(LaneAgent):
             return scores
 
         def next_pull() -> Tensor:
-            turn = self.round % self.problem.arms
+            turn = (self.round + self.waiting) % self.problem.arms
             return 0 * scores + (0 if self.problem.per_arm else self._opening_order[:, None] == turn)
 
         return self.unless_opening(scores, next_pull)
@@ -81,7 +89,20 @@ class NeuralAgent(LaneAgent):
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         self.history.add(x, arm, reward)
-        if self.training.is_due(self.round):
+        if not self.training.is_due(self.round):
+            return
+        if self._fits_owed is None:
+            self.fit()
+        else:
+            self._fits_owed += 1
+
+    @contextmanager
+    def taking_a_batch(self) -> Iterator[None]:
+        """All rows are stored before any fit. No fit is dropped: a batch would then also cost training."""
+        self._fits_owed = 0
+        yield
+        owed, self._fits_owed = self._fits_owed, None
+        for _ in range(owed):
             self.fit()
 
     def fit(self) -> None:

@@ -4,10 +4,12 @@ An environment is a `@settings` class. Building one only checks its settings; da
 and cached on first use. Its rounds depend on the seed alone: not on the agent, the horizon or the pack.
 """
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
@@ -65,6 +67,7 @@ class Block(NamedTuple):
     comparators: Mapping[str, Tensor] = {}  # further regret columns: a rival's mean, [lanes, rounds]
     # [lanes, rounds, arms] each; the played arm's entry is recorded, and one called "arm" replaces the slot
     labels: Mapping[str, Tensor] = {}
+    faults: Mapping[int, tuple[str, Exception]] = {}  # by lane: why a user's class could not serve it
 
 
 class LiveEnvironment(Environment):
@@ -74,6 +77,34 @@ class LiveEnvironment(Environment):
     def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
         """Move the data to the device. The result maps a block's index to the block, keeps no state
         between calls (so a checkpoint needs none) and never waits for the device."""
+
+    def why_no_drift(self, problem: Problem) -> str | None:
+        return "its arms are new in every round, so they cannot trade rewards" if problem.per_arm else None
+
+    def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
+        """As `open`, but after every so many rounds each arm's rewards pass to the next arm.
+
+        A comparator is told of the change, so its means stay.
+        """
+        block_at = self.open(lanes, rounds)
+
+        def block(index: int) -> Block:
+            still = block_at(index)
+            _, count, arms = still.means.shape
+            changes = (index * BLOCK_ROUNDS + np.arange(count)) // every
+            sources = lanes.put((np.arange(arms) - changes[:, None]) % arms).expand_as(still.means)
+            return still._replace(
+                means=still.means.gather(2, sources), rewards=still.rewards.gather(2, sources)
+            )
+
+        return block
+
+
+def periods_in(index: int, every: int | None) -> Iterator[tuple[int, slice]]:
+    """Under `drift.every`, the number of each period that block `index` touches, and its rounds there."""
+    first, every = index * BLOCK_ROUNDS, every or sys.maxsize
+    for period in range(first // every, (first + BLOCK_ROUNDS - 1) // every + 1):
+        yield period, slice(max(period * every - first, 0), min((period + 1) * every - first, BLOCK_ROUNDS))
 
 
 def each_round(x: Tensor, per_arm: bool) -> Callable[[int], Contexts]:
