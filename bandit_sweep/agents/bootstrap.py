@@ -1,7 +1,8 @@
 """Bootstrapped networks (Osband, Blundell, Pritzel and Van Roy 2016; Riquelme, Tucker and Snoek 2018).
 
 Each of several separately initialised networks keeps each new row with chance `keep`, and always the
-first. Each round one of them, drawn uniformly, acts greedily.
+first. Each round one of them, drawn uniformly, acts greedily. One that kept no row of `update.window`
+learns from the newest.
 """
 
 import torch
@@ -35,6 +36,7 @@ class Bootstrap(NeuralAgent):
         self._first_member = torch.arange(len(lanes), device=lanes.device) * self.members
         self.kept = lanes.zeros(self.members, problem.rounds, dtype=torch.long).flatten(0, 1)  # lists of rows
         self.kept_count = torch.zeros_like(self.kept[:, :1])
+        self.forgotten = torch.zeros_like(self.kept_count)  # how many of a list's rows have left the window
 
     def draw(self) -> None:
         super().draw()
@@ -50,17 +52,23 @@ class Bootstrap(NeuralAgent):
         return torch.stack([self.as_rewards(f.double()) for f in outputs]).mean(0)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        row = on_host(lambda: self.history.next_slot)
+        row = on_host(lambda: self.history.added)
         listed = row.long().expand_as(self.kept_count) if isinstance(row, Tensor) else row
         self.kept = with_room(self.kept, row).scatter_(1, self.kept_count, listed)
         self.kept_count += self._coins(self.members).reshape(-1, 1) if self.history.count else 1
+        if self.training.window:
+            self.forgotten += self.kept.gather(1, self.forgotten) == row - self.training.window
         super().learn(x, arm, reward)
 
     def training_batch(self) -> Batch:
         size = self.training.steps * self.batch_size(self.history.count)
-        places = (self._row_draws(self.members * size).reshape(-1, size) * self.kept_count).long()
-        rows = self.kept.gather(1, places).view(len(self.lanes), -1)
-        return self.with_loss(self.history.batch(rows)).among(self.members)
+        uniforms = self._row_draws(self.members * size).reshape(-1, size)
+        if self.training.window:
+            places = self.forgotten + (uniforms * (self.kept_count - self.forgotten)).long()
+            rows = self.kept.gather(1, places) % self.training.window
+        else:
+            rows = self.kept.gather(1, (uniforms * self.kept_count).long())
+        return self.with_loss(self.history.batch(rows.view(len(self.lanes), -1))).among(self.members)
 
     def __post_init__(self) -> None:
         if self.training.batch_size is None:

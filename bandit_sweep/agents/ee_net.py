@@ -41,7 +41,7 @@ class EENet(Greedy):
         model, of_gradients = self._second(problem)
         network = new_network(model, of_gradients, lanes)
         self.explorer = Trainer(network, self.training, network.initial(lanes, member=1))
-        self.shortfalls = new_history(of_gradients, lanes, network.backend)
+        self.shortfalls = new_history(of_gradients, lanes, network.backend, self.training.window)
         signs = lanes.draw("gradient signs", lambda rng: rng.choice([-1, 1], (1, 1, self.network.size)))
         self.signs = signs.to(lanes.dtype)
 

@@ -72,5 +72,8 @@ class NeuralLinearLM(NeuralLinear):
         prior = (self.prior.assume(covariance), self.network.output_layer(self.params).double())
         self.ridge.rebuild(features, kept.arms, self.history.rewards[:, : self.history.count], prior)
 
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return super().unused_settings(problem) | {"update.window"}  # `memory` is its window
+
     def rebuilt_rows(self, problem: Problem) -> int:
         return (2 + self.matching_steps) * 2 * min(self.memory, problem.rounds)

@@ -4,7 +4,8 @@
     a fit moves the hidden layers to minimise sum_i (th_i'z(x_i) - r_i)^2
 
 th_i is the regression's mean after round i, held fixed. As published, A and th are not rebuilt after a
-fit, so they mix old features with new. `rebuild` computes them again from all stored rows.
+fit, so they mix old features with new. `rebuild` computes them again from all stored rows, and so does
+`update.window`, as they would otherwise forget nothing.
 """
 
 from collections.abc import Hashable
@@ -48,14 +49,21 @@ class NeuralLinUCB(LastLayerAgent):
 
     def fit(self) -> None:
         super().fit()
-        if self.rebuild:
+        if self._rebuilds:
             self.rebuild_posterior()
 
+    @property
+    def _rebuilds(self) -> bool:
+        return self.rebuild or self.training.window is not None
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return super().unused_settings(problem) | ({"agent.rebuild"} if self.training.window else set())
+
     def next_round_kind(self) -> Hashable | None:
-        return None if self.rebuild else super().next_round_kind()
+        return None if self._rebuilds else super().next_round_kind()
 
     def rebuilt_rows(self, problem: Problem) -> int:
-        return problem.rounds if self.rebuild else 0
+        return super().rebuilt_rows(problem) if self._rebuilds else 0
 
     def lane_bytes(self, problem: Problem) -> int:
         return super().lane_bytes(problem) + 4 * problem.rounds * self.model.network(problem).width

@@ -98,9 +98,16 @@ class FusedRidge(Ridge):
         grouped.row_moments(*rows, self._cleared_moments())
         return self._solve_from_moments(prior)
 
+    def solve(self, moments: Tensor) -> None:
+        self._moments[0][..., : moments.shape[3]] = moments.numpy()
+        self._solve_sums(None)
+
     def _solve_from_moments(self, prior: Prior | None) -> None:
-        sums, counts, *_ = self._moments
-        self.count.numpy()[:] = counts
+        self.count.numpy()[:] = self._moments[1]
+        self._solve_sums(prior)
+
+    def _solve_sums(self, prior: Prior | None) -> None:
+        sums = self._moments[0]
         columns = sums.shape[2]
         if columns - 1 > LARGEST:
             lower = torch.from_numpy(sums)[..., :columns].tril()

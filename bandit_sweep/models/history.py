@@ -33,7 +33,7 @@ def write_rows(slot: Slot, *pairs: tuple[Tensor, Tensor]) -> None:
 class History(Stateful):
     def __init__(self, problem: Problem, lanes: Lanes, limit: int | None = None) -> None:
         """With a `limit`, a new row takes the place of the oldest once there are that many."""
-        capacity = limit or problem.rounds
+        capacity = min(limit or problem.rounds, problem.rounds)
         self.x = lanes.zeros(capacity, *problem.shape)
         self.arms = lanes.zeros(capacity, dtype=torch.long)
         self.rewards = lanes.zeros(capacity)

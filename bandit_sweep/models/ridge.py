@@ -93,8 +93,12 @@ class Ridge(Stateful):
         self.count.copy_(rows.counts())
         self._solve(rows.outer_sums(), prior)
 
+    def solve(self, moments: Tensor) -> None:
+        """Start again from (lam I, 0) and each group's sum of [x, reward][x, reward]'. `count` stays."""
+        self._solve(moments.clone(), None)
+
     def _solve(self, moments: Tensor, prior: Prior | None) -> None:
-        """`moments` is each group's sum of [x, reward][x, reward]'."""
+        """It uses `moments` up."""
         precision, pull, squares = moments[..., :-1, :-1], moments[..., :-1, -1:], moments[..., -1, -1]
         if prior is None:
             precision.diagonal(dim1=2, dim2=3).add_(

@@ -37,6 +37,7 @@ class Training:
     initial_pulls: Count  # of each arm, before the agent chooses
     steps: PositiveCount
     batch_size: PositiveCount | None  # rows drawn with replacement; None is every stored row
+    window: PositiveCount | None  # only so many of the newest rows are stored
     loss: Literal["squared", "clamped", "log"]
     optimizer: Literal["adam", "rmsprop", "sgd"]
     lr: Positive

@@ -2,6 +2,7 @@
 _target_: bandit_sweep.agents.linucb.LinUCB
 alpha: 0.1
 lam: 1.0
+discount: 1.0  # below 1, each new reward multiplies the weight of the earlier ones by this
 grid:
   agent.alpha: [0.1, 0.3, 0.6, 1.5]
   agent.lam: [1.0, 10.0, 50.0]

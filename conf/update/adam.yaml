@@ -6,6 +6,7 @@ dense_rounds: ${preferred:0}  # fit every round for this many rounds first
 initial_pulls: ${preferred:1}  # of each arm, before the agent chooses
 steps: ${preferred:4}
 batch_size: ${preferred:64}  # null is every stored row
+window: ${preferred:null}  # learn from only so many of the newest rows
 loss: ${preferred:clamped}  # squared, as in the papers; clamped first clamps f to the rewards seen; or log
 optimizer: ${preferred:adam}  # adam, rmsprop or sgd
 lr: ${preferred:0.015}

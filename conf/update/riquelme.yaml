@@ -5,6 +5,7 @@ dense_rounds: 0
 initial_pulls: 2
 steps: 100
 batch_size: 512
+window: null
 loss: squared
 optimizer: rmsprop
 lr: 0.1

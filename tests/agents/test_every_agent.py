@@ -153,7 +153,7 @@ def another_value(agent, key, value):
         return not value
     if isinstance(value, str):
         return (OTHER_WORDS | {new: old for old, new in OTHER_WORDS.items()})[value]
-    if key in ("agent.keep", "agent.epsilon"):
+    if key in ("agent.keep", "agent.epsilon", "agent.discount"):
         return 0.5
     special = {
         "agent.option": 1,
@@ -164,6 +164,7 @@ def another_value(agent, key, value):
         "agent.matching_steps": 30,
         "update.clip": 0.01,
         "update.every": 5,
+        "update.window": 6,
         "update.dense_rounds": 20,
     }
     return special.get(key) or (value + 1 if isinstance(value, int) else value * 8 + 0.3)
@@ -294,5 +295,6 @@ def test_replay_skips_by_linucbs_rule_only_for_an_agent_that_follows_it():
         def select(self, contexts):
             return self.best(-self.ridge.predict(self.ridge.mean, contexts), contexts)
 
-    games = [new_game(kind(alpha=1, lam=1), Toy(), Lanes((0,), CPU), 2) for kind in (Renamed, Contrary)]
+    agents = [kind(alpha=1, lam=1, discount=1) for kind in (Renamed, Contrary)]
+    games = [new_game(agent, Toy(), Lanes((0,), CPU), 2) for agent in agents]
     assert [game.agent.linear_bound() is None for game in games] == [False, True]

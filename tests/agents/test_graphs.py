@@ -94,6 +94,7 @@ def linear(in_features, out_features):
     ("agent", "variant", "options"),
     [
         ("neural_linear", {}, {}),
+        ("linucb", {"agent.discount": 0.9}, {}),
         ("neural_linucb", {"agent.rebuild": True}, {}),
         ("greedy", {"update.batch_size": None}, {}),
         ("greedy", {"agent._target_": Mine}, {}),

@@ -14,6 +14,7 @@ SMALL = {"model.width": 5, "update.steps": 2, "update.batch_size": 6, "update.ev
 ROUNDS = 11
 VARIANTS = [(agent, {}) for agent in AGENTS if agent != "uniform"] + [
     ("lints", {"agent.noise": "unknown"}),
+    ("lints", {"agent.discount": 0.9}),
     ("neural_ts", {"agent.covariance": "full"}),
     ("neural_linucb", {"agent.rebuild": True}),
     ("rofu", {"agent.option": 1, "agent.anchored": False, "agent.scaling": "rows"}),
@@ -31,6 +32,8 @@ def three_values(agent, base):
     for key in sorted(lane_keys(built) & used.keys()):
         usual = used[key] or 0.1
         values[key] = [1, 2, 0] if key == "update.initial_pulls" else [usual * s for s in (0.7, 1, 0.3)]
+    if used.get("agent.discount") == 1:  # its cost differs, so it shares no pack with a discount
+        del values["agent.discount"]
     return values
 
 

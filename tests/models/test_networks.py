@@ -179,6 +179,7 @@ def test_fits_match_torchs_optimisers(kernels, optimizer, clip, reference):
     training = Training(
         every=1, dense_rounds=0, initial_pulls=0, steps=3, batch_size=20, loss="clamped", optimizer=optimizer,
         lr=0.02, lr_decay=0.3, weight_decay=0.7 / 3, decay_growth=0.5, decay_to="initial", clip=clip,
+        window=None,
     )  # fmt: skip
     start = params[1].double()
     row, squares = start.clone().requires_grad_(), torch.ones_like(start)

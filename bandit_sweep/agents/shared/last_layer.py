@@ -56,7 +56,7 @@ class LastLayerAgent(NeuralAgent):
 
     def rebuilt_rows(self, problem: Problem) -> int:
         """How many rows' features the last fit computes again."""
-        return problem.rounds
+        return min(problem.rounds, self.training.window or problem.rounds)
 
     def lane_bytes(self, problem: Problem) -> int:
         network = self.model.network(problem)

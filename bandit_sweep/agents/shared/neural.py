@@ -45,7 +45,7 @@ class NeuralAgent(LaneAgent):
         self._fits_owed: int | None = None  # a number while a batch is being taken
 
     def new_history(self) -> History:
-        return new_history(self.problem, self.lanes, self.backend)
+        return new_history(self.problem, self.lanes, self.backend, self.training.window)
 
     def initial_params(self) -> Tensor:
         return self.network.initial(self.lanes)
