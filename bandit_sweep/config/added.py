@@ -20,9 +20,9 @@ AS_BEFORE: dict[str, dict[str, Any]] = {
 ADDED_FILES = [
     f"{group}/{name}.yaml"
     for group, names in {
-        "agent": "ee_net fastcb kernel_ts kernel_ucb tree_ts tree_ucb vw",
+        "agent": "ee_net fastcb kernel_ts kernel_ucb proposed tree_ts tree_ucb vw",
         "env": "fashion_mnist mnist noisy openml pmlb",
-        "experiment": "benchmark",
+        "experiment": "benchmark delay drift",
     }.items()
     for name in names.split()
 ]

@@ -10,7 +10,7 @@ process learns those rows again. Past `budget` rows an arm it is approximate; se
 from torch import Tensor
 
 from bandit_sweep.agents.shared.base import LaneAgent
-from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import Positive, PositiveCount, settings
 from bandit_sweep.models.backends import new_gaussian_process
@@ -37,6 +37,9 @@ class KernelAgent(LaneAgent):
             lanes, _groups(problem), problem.features, self.budget, self.kernel, self.lam
         )
         self.first_rows = History(problem, lanes, limit=_MEASURED_AFTER[-1])
+
+    def predict(self, contexts: Contexts) -> Tensor:
+        return self.process.mean_and_deviation(contexts)[0]
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         if self.round <= _MEASURED_AFTER[-1]:

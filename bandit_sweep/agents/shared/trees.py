@@ -60,6 +60,10 @@ class TreeAgent(HostAgent):
             return self.best(self.indifferent(contexts), contexts)
         return self.best(self.scores(*self.mean_and_variance(contexts)), contexts)
 
+    def predict(self, contexts: Contexts) -> Tensor:
+        grown = self.round >= self.random_rounds
+        return self.mean_and_variance(contexts)[0] if grown else self.indifferent(contexts)
+
     def mean_and_variance(self, contexts: Contexts) -> tuple[Tensor, Tensor]:
         lanes, events = contexts.x.shape[:2]
         size = self.pool_size(contexts)
@@ -75,7 +79,7 @@ class TreeAgent(HostAgent):
         if t < self.random_rounds:
             return
         regrowing = t == self.random_rounds or _stage(t) > _stage(t - 1)
-        rows = slice(0 if regrowing else t - 1, t)
+        rows = slice(0 if regrowing else seen.count - 1, seen.count)
         take_in = self.ensemble.regrow if regrowing else self.ensemble.add
         take_in(self._inputs(seen.x[:, rows], seen.arms[:, rows]), seen.rewards[:, rows].numpy(force=True))
 
