@@ -6,7 +6,7 @@ from pathlib import Path
 from bandit_sweep.core.messages import warn
 from bandit_sweep.sweep.compose.command_config import command_config, is_multirun
 from bandit_sweep.sweep.compose.composer import composing, launcher_in, make_importable, options_in
-from bandit_sweep.sweep.compose.expand import variants_of
+from bandit_sweep.sweep.compose.expand import naming_ranges, variants_of
 from bandit_sweep.sweep.compose.grids import read_command_line
 from bandit_sweep.sweep.launch.launchers import launcher_for
 from bandit_sweep.sweep.options import read_options
@@ -32,7 +32,8 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
         with launcher.standing_by(sum(len(variant.seeds) for variant in variants), options):
             session = Session(options, launcher, make_importable(config_dirs))
             planner = Planner(command)
-            wholes = planner.plan(variants, line.axes, options.dry_run)
+            with naming_ranges(variants):
+                wholes = planner.plan(variants, line.axes, options.dry_run)
             for note in planner.notes:
                 print(note)
             for warning in planner.warnings:

@@ -22,9 +22,18 @@ FILES = {
         shared: 1
         prefers: {model: {width: 3, hidden_layers: 5}, update: {batch_size: null}}
         grid: {agent.alpha: [1, 2], update.lr: [0.1, 0.2, 0.3], model.init_scale: [7]}
+        space:
+          agent.alpha: tag(log, interval(0.01, 3))
+          update.steps: int(interval(1, 8))
+          update.optimizer: [adam, sgd]
     """,
     "agent/b": "{_target_: x.B, beta: 1, shared: 1}",
     "agent/c": "{_target_: x.C, shared: 1}",
+    "agent/plain": "{_target_: x.C, space: {}}",
+    "agent/bad_space": "{_target_: x.A, alpha: 1, space: {agent.alpha: 3}}",
+    "agent/backwards": "{_target_: x.A, alpha: 1, space: {agent.alpha: 'interval(3, 1)'}}",
+    "agent/misspelt": "{_target_: x.A, alpha: 1, space: {agent.alhpa: 'interval(1, 3)'}}",
+    "agent/cheat": "{_target_: x.A, space: {env.shuffle: [true, false]}}",
     "agent/bad_grid": "{_target_: x.A, grid: {update.rl: [1]}}",
     "agent/bad_wish": "{_target_: x.A, prefers: {model: {widht: 1}}}",
     "env/e": "{_target_: x.E, path: null, label: null, prefers: {model: {width: 4}}}",
@@ -42,6 +51,12 @@ FILES = {
         hydra:
           sweeper:
             params: {agent: "a,b", seed: range(2)}
+    """,
+    "experiment/search": """
+        # @package _global_
+        grids:
+          - {agent: b, tune: true, agent.beta: "tag(log, interval(1, 9))"}
+          - {agent: c}
     """,
     "experiment/typo": "# @package _global_\ngrids: [{agent: [a, b], agent.alhpa: [1, 2]}]",
     "experiment/shapeless": "# @package _global_\ngrids: {agent: a}",
@@ -105,6 +120,24 @@ def test_tuning_expands_each_agent_over_its_own_grid(expand):
 def test_a_key_that_is_given_or_that_the_preset_lacks_leaves_the_grid(expand):
     rows = expand("agent=a tune=true update.lr=0.5 model=resnet", "agent.alpha", "update.lr", "tuned")
     assert rows == [(1, 0.5, ["agent.alpha"]), (2, 0.5, ["agent.alpha"])]
+
+
+def test_trials_come_from_the_space_and_the_command_line(expand):
+    keys = ("agent", "agent.alpha", "update.steps", "update.optimizer")
+    *rows, plain = expand("agent=a,plain tune=true trials=8", *keys)
+    assert len(rows) == 8 and plain[0] == "plain"
+    assert sorted(steps for _, _, steps, _ in rows) == [*range(1, 9)]
+    assert sorted(optimizer for *_, optimizer in rows) == ["adam"] * 4 + ["sgd"] * 4
+    assert all(0.01 < alpha < 3 for _, alpha, *_ in rows)
+
+    line = "agent=a tune=true trials=8 agent.alpha=interval(5,6) update.steps=2,3"
+    rows = expand(line, "agent.alpha", "update.steps", "tuned")
+    assert len(rows) == 16 and all(5 < alpha < 6 and steps in (2, 3) for alpha, steps, _ in rows)
+    assert rows[0][2] == ["update.optimizer", "agent.alpha"]
+
+
+def test_an_experiment_may_search_for_some_of_its_agents(expand):
+    assert expand("+experiment=search trials=3", "agent") == [("b",)] * 3 + [("c",)]
 
 
 def test_an_experiment_is_the_union_of_its_grids(expand):
@@ -172,6 +205,25 @@ def test_hydras_interpolations_see_each_runs_own_choices(expand):
         ("+experiment=typo env=f seed=1", "agent.alhpa"),
         ("+experiment=shapeless", "grids should be a list"),
         ("agent=bad_grid tune=true", "`grid:` of agent=bad_grid, update.rl: no such key"),
+        ("agent=a trials=4", "trials=4: add tune=true"),
+        ("agent=a tune=true trials=0", "from 1 to 4,096"),
+        ("agent=a tune=true trials=true", "from 1 to 4,096"),
+        ("agent=a tune=true trials=4,8", "takes one value"),
+        ("agent=a,b tune=true trials=4", "agent=b has no `space:`"),
+        ("agent=a tune=true agent.alpha=interval(1,2)", "needs tune=true and trials=N"),
+        ("agent=a agent.alpha=interval(2,1)", "the lower one first"),
+        ("agent=a agent.alpha=interval(1,inf)", "two finite ends"),
+        ("agent=a agent.alpha=tag(log,interval(0,1))", "must start above 0"),
+        ("agent=a agent.alpha=tag(lgo,interval(1,2))", "not lgo"),
+        ("agent=a agent.alhpa=interval(1,2)", "did you mean agent.alpha"),
+        ("tune=true trials=4 rounds=int(interval(1,9))", "only settings of agent, model and update"),
+        (
+            "agent=bad_space tune=true trials=4",
+            "`space:` of agent=bad_space, agent.alpha: 3 should be a range",
+        ),
+        ("agent=backwards tune=true trials=4", "`space:` of agent=backwards, .* the lower one first"),
+        ("agent=misspelt tune=true trials=4", "`space:` of agent=misspelt, agent.alhpa: no such key"),
+        ("agent=cheat tune=true trials=4", "only settings of agent, model and update"),
         ("agent=bad_wish", "`prefers:` of agent=bad_wish, model.widht: no such key"),
         ("agent=a,b agent.gamma=1", "agent.gamma=1: no such key; choose from agent.alpha, agent.beta"),
         ("seed=range(2000) model.width=range(2000)", "over 1,000,000 runs"),

@@ -24,7 +24,8 @@ def command_config(composer: Composer, line: CommandLine) -> DictConfig:
     parents = {"", *(key for key, value in flat(whole) if isinstance(value, dict))}
     with one_line_errors():
         for key, axis in line.axes.items():
-            if len(axis.values) == 1 and key.rpartition(".")[0] in parents and not choices_in(composer, axis):
+            single = len(axis.values) == 1 and not axis.is_range
+            if single and key.rpartition(".")[0] in parents and not choices_in(composer, axis):
                 OmegaConf.update(config, key, axis.values[0], force_add=True)
     _record_overrides(composer, config, line.typed)
     refer_to(config)

@@ -7,7 +7,9 @@ far quicker, and lets a key be skipped for the agents that lack it.
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
@@ -19,6 +21,7 @@ from bandit_sweep.sweep.compose.composer import Composer, one_line_errors, plain
 from bandit_sweep.sweep.compose.grids import Axis, CommandLine, Grid, read_grids
 from bandit_sweep.sweep.compose.group_configs import GroupConfig, GroupConfigs, choices_in, fixed_choices
 from bandit_sweep.sweep.compose.ranges import MAX_RUNS
+from bandit_sweep.sweep.compose.tuning import Tuning, checked_trials, grid_of, search_of
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,30 @@ class Variant:
     choices: dict[str, str]  # of each of GROUPS
     config: Config  # GROUPS and `rounds`
     seeds: list[int]
-    tuned: list[str]
+    searched: list[Axis]  # what `tune=true` chose its values from
+
+    @property
+    def tuned(self) -> list[str]:
+        return [axis.key for axis in self.searched]
 
 
 def variants_of(composer: Composer, config: DictConfig, line: CommandLine) -> list[Variant]:
     return Expander(composer, line).expand(read_grids(composer, config, line.axes), line.axes)
+
+
+@contextmanager
+def naming_ranges(variants: list[Variant]) -> Iterator[None]:
+    """A value that was drawn is none that the user typed: if it is refused, say where it came from."""
+    try:
+        yield
+    except InputError as error:
+        key, _, value = str(error).partition(":")[0].partition("=")
+        for variant in variants:
+            for axis in variant.searched:
+                if axis.key == key and axis.is_range and str(dict(flat(variant.config)).get(key)) == value:
+                    advice = "Keep a range to what its setting takes; whole numbers need int(interval(A,B))"
+                    raise InputError(f"{error}. It was drawn from {axis}. {advice}") from None
+        raise
 
 
 class Expander:
@@ -40,6 +62,7 @@ class Expander:
         self._composer = composer
         self._group_configs = GroupConfigs(composer, line.shared, fixed_choices(composer, line.axes))
         self._runs = 0
+        self._met: dict[str, bool | None] = {}  # by the complaint to make if not
 
     def expand(self, grids: list[Grid], typed: Grid) -> list[Variant]:
         """A key that was typed must apply somewhere in the sweep, and a grid's own key in that grid."""
@@ -55,6 +78,8 @@ class Expander:
             for base in bases:
                 variants += self._variants(base, [a for a in settings if a.prefix or a.key in base.keys])
         _require([axis for axis in typed.values() if not choices_in(self._composer, axis)], known)
+        if unmet := [complaint for complaint, met in self._met.items() if not met]:
+            raise InputError(unmet[0])
         return variants
 
     def _variants(self, base: GroupConfig, axes: list[Axis]) -> Iterator[Variant]:
@@ -63,34 +88,39 @@ class Expander:
             names = by_key.get("env.name", Axis("env.name", [base.config["env"].get("name")])).values
             by_key["env.name"] = Axis("env.name", pmlb.tables_of(names))
         seeds = checked_seeds(by_key.pop("seed", Axis("seed", [base.config["seed"]])).values)
-        for tune in by_key.pop("tune", Axis("tune", [base.config["tune"]])).values:
-            if not isinstance(tune, bool):
-                raise InputError(f"tune={tune}: should be true or false")
-            tuning = [axis for axis in _tuning_axes(base) if axis.key not in by_key] if tune else []
-            swept, tuned = [*tuning, *by_key.values()], [axis.key for axis in tuning]
-            self._runs += len(seeds) * math.prod(len(axis.values) for axis in swept)
+        trials = checked_trials(by_key.pop("trials", Axis("trials", [base.config.get("trials")])))
+        tunes = by_key.pop("tune", Axis("tune", [base.config["tune"]])).values
+        swept = [axis for axis in by_key.values() if not axis.is_range]
+        for tune in tunes:
+            tuning = self._tuning(base, by_key, tune, trials)
+            self._runs += len(seeds) * tuning.size * math.prod(len(axis.values) for axis in swept)
             if self._runs > MAX_RUNS:
                 raise InputError(f"this sweep has over {MAX_RUNS:,} runs, the most that one command takes")
-            for values in itertools.product(*(axis.values for axis in swept)):
+            for trial, *values in itertools.product(tuning.settings(), *(axis.values for axis in swept)):
                 config = base.config
-                for axis, value in zip(swept, values, strict=True):
-                    config = patched(config, axis.key, value)
+                for key, value in [*trial.items(), *zip((axis.key for axis in swept), values, strict=True)]:
+                    config = patched(config, key, value)
                 for resolved, its_seeds in _resolved(base, config, seeds):
-                    yield Variant(base.choices, run_config(resolved), its_seeds, tuned)
+                    yield Variant(base.choices, run_config(resolved), its_seeds, tuning.axes)
+
+    def _tuning(self, base: GroupConfig, given: Grid, tune: Any, trials: int | None) -> Tuning:
+        if not isinstance(tune, bool):
+            raise InputError(f"tune={tune}: should be true or false")
+        # An experiment may tune some agents and not others, so a wish need only be met somewhere.
+        wishes = {f"{a}: a range needs tune=true and trials=N": trials for a in given.values() if a.is_range}
+        if trials:
+            wishes[f"trials={trials}: add tune=true"] = trials
+        for complaint, possible in wishes.items():
+            self._met[complaint] = self._met.get(complaint) or bool(tune and possible)
+        if not tune:
+            return Tuning([])
+        return search_of(self._composer, base, given, trials) if trials else grid_of(base, given)
 
 
 def _require(axes: list[Axis], keys: set[str]) -> None:
     for axis in axes:
         if not axis.prefix and axis.key not in keys:
             raise unknown_key(str(axis), keys)
-
-
-def _tuning_axes(base: GroupConfig) -> list[Axis]:
-    where = f"the `grid:` of agent={base.choices['agent']}"
-    grid = base.config["agent"].get("grid") or {}
-    if not isinstance(grid, dict) or not all(isinstance(values, list) and values for values in grid.values()):
-        raise InputError(f"{where} should map dotted keys to lists, as in `agent.alpha: [0.1, 1]`")
-    return [Axis(key, grid[key]) for key in base.applicable(grid, where)]
 
 
 def _resolved(base: GroupConfig, config: Config, seeds: list[int]) -> Iterator[tuple[Config, list[int]]]:

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any
 
-from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, QuotedString, RangeSweep, Sweep
+from hydra.core.override_parser.types import (
+    ChoiceSweep,
+    Glob,
+    IntervalSweep,
+    Override,
+    QuotedString,
+    RangeSweep,
+    Sweep,
+)
 from omegaconf import DictConfig, OmegaConf
 
 from bandit_sweep.config.keys import escape_interpolations
@@ -14,6 +22,7 @@ from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import Composer, plain
 from bandit_sweep.sweep.compose.hydra_keys import refuse_typed_record
 from bandit_sweep.sweep.compose.ranges import values_of
+from bandit_sweep.sweep.compose.sobol import Interval
 from bandit_sweep.sweep.options import OPTION_KEYS
 
 
@@ -23,6 +32,11 @@ class Axis:
     values: list[Any]
     prefix: str = ""  # Hydra's + or ++, which add a key
     optional: bool = False  # true if the command line may have removed every agent or env that has the key
+
+    @property
+    def is_range(self) -> bool:
+        """Its one value is an `Interval`, from which trials are drawn."""
+        return isinstance(self.values[0], Interval)
 
     def __str__(self) -> str:
         shown = [*self.values[:5], "..."] if len(self.values) > 6 else self.values
@@ -61,7 +75,7 @@ def read_command_line(composer: Composer, overrides: list[str]) -> CommandLine:
 def read_grids(composer: Composer, config: DictConfig, typed: Grid) -> list[Grid]:
     """The grids to expand, cut down and overridden by the command line's axes, `typed`."""
     params = plain(config.hydra.sweeper).get("params") or {}
-    common = _by_key([_axis(composer.parse(f"{key}={value}")) for key, value in params.items()])
+    common = _by_key([parsed_axis(composer, f"{key}={value}") for key, value in params.items()])
     written = plain(config.grids) if OmegaConf.is_list(config.grids) else config.grids or []
     if not isinstance(written, list) or not all(isinstance(grid, dict) for grid in written):
         raise InputError(
@@ -81,6 +95,18 @@ def read_grids(composer: Composer, config: DictConfig, typed: Grid) -> list[Grid
     ]
 
 
+def parsed_axis(composer: Composer, text: str) -> Axis:
+    return _axis(composer.parse(text))
+
+
+def check_searchable(key: str, shown: str) -> None:
+    if not re.match(r"(agent|model|update)\.(?!prefers\b)", key):
+        raise InputError(
+            f"{shown}: only settings of agent, model and update can be searched; to sweep {key}, list its "
+            "values as a,b,c or range(START,STOP,STEP)"
+        )
+
+
 def _holds_for_all(key: str) -> bool:
     return re.split(r"[./]", key)[0] in ("hydra", "grids", *OPTION_KEYS)
 
@@ -93,6 +119,8 @@ def _only_value(override: Override) -> Any:
 
 def _axis(override: Override) -> Axis:
     prefix = "++" if override.is_force_add() else "+" if override.is_add() else ""
+    if override.is_interval_sweep():
+        check_searchable(override.key_or_group, str(override.input_line))
     try:
         return Axis(override.key_or_group, _unquoted(_values(override)), prefix)
     except ValueError as error:
@@ -104,6 +132,8 @@ def _values(override: Override) -> list[Any]:
     value = override.value()
     if isinstance(value, RangeSweep):
         return values_of(value)
+    if isinstance(value, IntervalSweep):
+        return [Interval.of(value)]
     if isinstance(value, ChoiceSweep):
         return value.list
     if not isinstance(value, Glob):
@@ -132,8 +162,8 @@ def _written_grid(composer: Composer, written: Mapping[str, Any]) -> Grid:
     axes = []
     for name, value in written.items():
         key = str(name).lstrip("+")
-        if isinstance(value, str) and value.startswith(("range(", "glob(")):
-            axes.append(_axis(composer.parse(f"{name}={value}")))
+        if isinstance(value, str) and re.match(r"(range|glob)\(|((tag|int)\(.*)?interval\(", value):
+            axes.append(parsed_axis(composer, f"{name}={value}"))
         elif value == []:
             raise InputError(f"a grid gives {key} no values; an empty list as a value is written [[]]")
         else:
