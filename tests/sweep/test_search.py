@@ -45,6 +45,7 @@ def test_whole_numbers_include_both_ends_and_no_trial_repeats():
     ]
 
 
+@pytest.mark.long
 def test_trials_are_lanes_of_one_pack_and_are_cross_fitted(sweep, lab):
     search = ["tune=true", "trials=5", "agent.alpha=tag(log,interval(0.01,3))", "seed=range(3)", "rounds=60"]
     done = succeeded(sweep("agent=linucb,uniform", "env=linear", *search, "report=true"))
