@@ -15,6 +15,7 @@ class Problem:
     shape: tuple[int, ...]  # of one context: (features,), or (channels, height, width) if shared
     per_arm: bool  # a vector for each arm, rather than one context shared by all
     rounds: int  # the horizon; in replay an estimate, which a run may pass
+    proposals: bool = False  # whether a log holds another model's choices, for `agent=proposed`
 
     @property
     def features(self) -> int:

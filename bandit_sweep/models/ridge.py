@@ -82,6 +82,11 @@ class Ridge(Stateful):
         self.root.copy_(root)
         return inverse_root @ inverse_root.mT
 
+    def rebuild_from_moments(self, moments: Tensor, counts: Tensor) -> None:
+        """Start again from each group's sum of [x, reward][x, reward]', and its number of rows."""
+        self.count.copy_(counts)
+        self._solve(moments, None)
+
     def rebuild_on_features(self, network: Network, params: Tensor, history: History) -> None:
         """`rebuild` from the last hidden layer of every stored row."""
         stored = history.everything()

@@ -17,7 +17,7 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 
-AGENTS = sorted(file.stem for file in (CONF / "agent").glob("*.yaml"))
+AGENTS = sorted(file.stem for file in (CONF / "agent").glob("*.yaml") if file.stem != "proposed")
 CPU = torch.device("cpu")
 
 

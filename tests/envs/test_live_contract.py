@@ -14,6 +14,7 @@ from bandit_sweep.envs.shared import fitted_comparator as fitted
 
 ROUNDS = 150  # past a block's end
 OTHER_WORDS = {
+    "click": "normal",
     "credit_g": "car",
     "one_hot": "integer",
     "linear": "cosine",
@@ -54,7 +55,7 @@ def another(name, value):
     if isinstance(value, bool):
         return not value
     if isinstance(value, str):
-        return OTHER_WORDS.get(value, "unit_rows")
+        return "curved" if name == "context" else OTHER_WORDS.get(value, "unit_rows")
     return value / 2 if isinstance(value, float) else value + (6 if name == "depth" else 1)
 
 
