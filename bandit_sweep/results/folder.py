@@ -13,7 +13,7 @@ from bandit_sweep.errors import InputError
 
 FORMAT_VERSION = 2
 _RUN_FILES = ("rounds.parquet", "run.json")
-POLICY_FILE = "policy.zip"
+POLICY_FILE = "policy.npz"
 
 
 class FolderGoneError(OSError):

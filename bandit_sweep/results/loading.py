@@ -14,7 +14,8 @@ from bandit_sweep.results.summary import COLUMNS, summary_rows
 if TYPE_CHECKING:
     import pandas as pd
 
-_NUMBERS = {"rounds": "Int64"} | dict.fromkeys(("regret", "reward", "seconds", "relative_ctr"), "float64")
+_TOTALS = ("regret", "reward", "seconds", "relative_ctr", "value", "ips", "snips", "direct")
+_NUMBERS = {"rounds": "Int64"} | dict.fromkeys(_TOTALS, "float64")
 
 
 def load(folder: str | os.PathLike[str]) -> "Results":

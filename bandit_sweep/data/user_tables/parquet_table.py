@@ -53,6 +53,15 @@ class ParquetTable(TableFile):
                     done += len(batch)
                     show(done / rows)
 
+    def lists(self, column: int) -> Iterator[pa.Array]:
+        field = self._data.schema.field(column)
+        if not pa.types.is_nested(field.type):
+            yield from super().lists(column)
+            return
+        with _reading(self.path):
+            for batch in self._data.to_batches([field.name], use_threads=False):
+                yield batch.column(0).cast(pa.list_(pa.string()))
+
     def where(self, row: int) -> str:
         return f"{self.path.name}, row {row + 1}"
 

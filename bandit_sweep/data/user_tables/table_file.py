@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import NUMBER, listed, quoted
@@ -42,6 +43,10 @@ class TableFile(ABC):
     @abstractmethod
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
         """The cells of some columns, as text or null."""
+
+    def lists(self, column: int) -> Iterator[pa.Array]:
+        """The cells of a column as lists of text, or null. Text is split at `|`."""
+        return (pc.split_pattern(cells, "|") for (cells,) in self.batches([column]))
 
     @abstractmethod
     def where(self, row: int) -> str:
