@@ -1,7 +1,7 @@
 """Decides whether a column of text cells holds numbers or categories, and refuses what is ambiguous."""
 
 import re
-import unicodedata
+import sys
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from bandit_sweep.data import limits
 from bandit_sweep.data.disk_columns import DiskColumns
 from bandit_sweep.data.encode import Column
-from bandit_sweep.data.text_input import NUMBER, quoted
+from bandit_sweep.data.text_input import quoted
+from bandit_sweep.data.user_tables.cells import CellReader, as_array, category_name
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.table_file import TableFile, likeness
 from bandit_sweep.errors import InputError
@@ -25,18 +26,17 @@ _LIKE_A_NUMBER = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?
 _THOUSANDS = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$"
 _GROUPED = r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?"
 _DATE = r"\d{1,2}[./-] ?\d{1,2}[./-] ?(\d\d|\d{4})\.?|\d{4}[./-]\d{1,2}[./-]\d{1,2}"
-_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _FEW = 20  # so many categories are never taken for identifiers
 
 # An outcome and an arm may not be missing. A feature is a number or a category, as its cells decide.
-Role = Literal["outcome", "arm", "category", "feature"]
+Role = Literal["outcome", "arm", "category", "feature", "hashed"]
 
 
 class WantedColumn(NamedTuple):
     key: str  # the setting that asks for it
     column: int
     role: Role
-    most: int  # distinct values, unless they are numbers
+    most: int  # distinct values, unless they are numbers; or the features that it is hashed into
 
 
 def wanted(table: TableFile, key: str, name: str, role: Role, most: int = limits.WIDTH) -> WantedColumn:
@@ -77,12 +77,7 @@ class _ColumnReader:
         self._key, self._role, self._most = wanted.key, wanted.role, wanted.most
         self._name = table.names[wanted.column]
         typed = table.holds_numbers(wanted.column)
-        self._decimal = None if typed else saved.decimal
-        marks = ["", *(text.strip().lower() for text in saved.missing), *["nan"] * typed]
-        self._missing = pa.array([mark.replace("\N{MINUS SIGN}", "-") for mark in marks])
-        # Hydra writes -99.5 with a point, whatever the file does.
-        plain, as_in_file = _numbers(self._missing, None), _numbers(self._missing, saved.decimal)
-        self._missing_numbers = np.where(np.isnan(plain), as_in_file, plain)
+        self._cells = CellReader(saved, typed)
         self._codes: dict[str, int] | None = None if self._role == "outcome" else {}  # None: too many
         self._numeric_texts: set[str] = set()  # those among `_codes` that look like numbers
         self._present = self._numeric = 0  # cells that are not missing, and that look like numbers
@@ -96,22 +91,16 @@ class _ColumnReader:
         """The next cells as numbers (NaN if they are none) and as codes (-1 if missing)."""
         encoded = cells.fill_null("").dictionary_encode()
         texts, which = encoded.dictionary, encoded.indices.to_numpy()  # the work is done once a distinct text
-        trimmed = pc.replace_substring(pc.utf8_trim_whitespace(texts), "\N{MINUS SIGN}", "-")
-        lower, numbers = pc.utf8_lower(trimmed), _numbers(trimmed, self._decimal)
-        present = ~(_array(pc.is_in(lower, self._missing)) | np.isin(numbers, self._missing_numbers))
-        if self._role == "outcome":
-            flags = pa.array(_FLAGS.values()).take(pc.index_in(lower, pa.array(_FLAGS)))
-            numbers = np.where(np.isnan(numbers), _array(flags), numbers)
-        numbers[~present] = np.nan
+        trimmed, numbers, present = self._cells.read(texts, flags=self._role == "outcome")
         stray = present & np.isnan(numbers)
         numeric = present & ~stray
         if stray.any():
-            numeric |= stray & _array(pc.match_substring_regex(trimmed, _LIKE_A_NUMBER))
+            numeric |= stray & as_array(pc.match_substring_regex(trimmed, _LIKE_A_NUMBER))
             row = int(stray[which].argmax())
             self._stray = self._stray or (self.rows + row, texts[which[row]].as_py())
         if self._may_be_thousands:
-            self._may_be_thousands = _array(pc.match_substring_regex(trimmed, _THOUSANDS))[present].all()
-            pointed = (present & _array(pc.match_substring(trimmed, ".")))[which]
+            self._may_be_thousands = as_array(pc.match_substring_regex(trimmed, _THOUSANDS))[present].all()
+            pointed = (present & as_array(pc.match_substring(trimmed, ".")))[which]
             if self._pointed is None and pointed.any():
                 self._pointed = self.rows + int(pointed.argmax())
         if self._role in ("outcome", "arm") and not present.all():
@@ -129,6 +118,8 @@ class _ColumnReader:
         if self._meant_as_numbers():
             raise self._not_a_number()
         assert self._codes is not None
+        if self._role == "hashed":
+            return Column(self._name, codes, list(self._codes), self._most)
         if len(self._codes) > self._most:
             raise self._too_many()
         names = self._settle_spellings(list(self._codes), codes)
@@ -144,12 +135,14 @@ class _ColumnReader:
         """Gives each new text a code, until there are too many."""
         # Text is counted on past a feature's limit, to learn whether env.categorical would take it.
         most = limits.WIDTH if self._role == "feature" and not self._is_numbers() else self._most
+        most = sys.maxsize if self._role == "hashed" else most
         codes, known = np.full(len(texts), -1, np.int32), self._codes
         if known is not None and present.sum() <= most:
             codes[present] = [
                 known.setdefault(text, len(known)) for text in texts.filter(present).to_pylist()
             ]
-            self._numeric_texts.update(texts.filter(numeric).to_pylist())
+            if self._role == "feature":
+                self._numeric_texts.update(texts.filter(numeric).to_pylist())
         if known is None or max(present.sum(), len(known)) > most:
             self._codes = None
             if not self._is_numbers():  # and no later row could make it so
@@ -182,7 +175,7 @@ class _ColumnReader:
 
     def _settle_spellings(self, texts: list[str], codes: NDArray[Any]) -> list[str]:
         """The name of each text's category."""
-        names = [unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ") for text in texts]
+        names = [category_name(text) for text in texts]
         if self._role != "arm" or len({name.strip() for name in names}) == len(set(names)):
             names = [name.strip() for name in names]
         if self._saved.spellings == "keep":
@@ -239,28 +232,13 @@ class _ColumnReader:
         count = f"{len(self._codes or ()):,}" if within else f"over {self._most:,}"
         advice = {
             "arm": f"{self._key} should name the column of arms, of which the limit is {self._most:,}",
-            "category": f"the limit on a context is {limits.WIDTH:,} features. Group the rare values, or "
-            f"take it out of env.categorical and of {self._features_key()}",
+            "category": f"the limit on a context is {limits.WIDTH:,} features. Group the rare values, "
+            f"name it in env.hashed instead, or take it out of env.categorical and of {self._features_key()}",
             "feature": f"it looks like an identifier, a time or free text. Leave it out of "
-            f"{self._features_key()}{', or name it in env.categorical' * self._could_be_categories()}",
+            f"{self._features_key()}{', or name it in env.categorical' * self._could_be_categories()}. "
+            "To learn from identifiers or words, name it in env.hashed",
         }[self._role]
         return InputError(
             f"{self._table.path.name}: column {quoted(self._name)} has {count} different values in "
             f"{self.rows:,} rows: {advice}"
         )
-
-
-def _numbers(texts: pa.Array, decimal: str | None) -> NDArray[np.float64]:
-    """NaN for a text that is no finite number. Thousands may be grouped once the `decimal` mark is named."""
-    if decimal:
-        mark, other = (",", ".") if decimal == "comma" else (".", ",")
-        group = rf"[{other}'\x{{2019}}\pZ]"
-        grouped = pc.match_substring_regex(texts, rf"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d*)?$")
-        texts = pc.if_else(grouped, pc.replace_substring_regex(texts, group, ""), texts)
-        texts = pc.replace_substring(pc.replace_substring(texts, other, "?"), mark, ".")
-    numbers = _array(pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None).cast("float64"))
-    return np.where(np.isinf(numbers), np.nan, numbers)
-
-
-def _array(values: pa.Array) -> NDArray[Any]:
-    return np.asarray(values.to_numpy(zero_copy_only=False))

@@ -41,6 +41,8 @@ def giveaways(features: Sequence[Column], answers: NDArray[Any], answer: str) ->
         return []
     warnings = []
     for feature in features:
+        if feature.hashed:  # its codes follow the file's order
+            continue
         in_order = answers[np.argsort(feature.values[rows], kind="stable")]
         if (in_order[1:] != in_order[:-1]).sum() - least <= 0.05 * (by_chance - least):
             warnings.append(

@@ -5,15 +5,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, WrapValidator
+from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator
 
 from bandit_sweep.core.settings import Count, settings
+from bandit_sweep.data import limits
 from bandit_sweep.data.cache import checksum, digest
 from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import check_encoding
 from bandit_sweep.errors import InputError
 
-VERSION = 2  # in the cache key of every user's table: raise it when a file would be read differently
+VERSION = 3  # in the cache key of every user's table: raise it when a file would be read differently
 
 PARQUET = {".parquet", ".pq", ".parq"}
 
@@ -34,6 +35,7 @@ Name = Annotated[
 Names = Annotated[
     list[Name], BeforeValidator(lambda one: [one] if isinstance(one, str | int | float) else one)
 ]
+HashSize = Annotated[Count, Field(ge=2, le=limits.WIDTH)]
 Encoding = Annotated[str, AfterValidator(check_encoding)]
 
 

@@ -1,0 +1,43 @@
+"""Identifiers and free text as a fixed number of features (Weinberger et al. 2009).
+
+Saved policies depend on these rules, so they never change.
+"""
+
+import decimal
+import re
+import string
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandit_sweep.data.text_input import NUMBER
+
+_NUMBER = re.compile(NUMBER)
+_EXACT = decimal.Context(prec=decimal.MAX_PREC)
+
+
+def words(text: str) -> list[str]:
+    """Between spaces, in lower case, less the punctuation around them. A number has one spelling, as a
+    library may well read 007 as 7, and then save it as 7.0."""
+    text = unicodedata.normalize("NFKC", text).casefold().strip()
+    if _NUMBER.fullmatch(text):
+        return [str(decimal.Decimal(text).normalize(_EXACT))]
+    return [word.strip(string.punctuation) or word for word in text.split()]
+
+
+def hashed(texts: Sequence[str], size: int) -> NDArray[np.float64]:
+    """[size, texts]. Each of a text's n words adds 1 / sqrt(n) to one feature, with a sign.
+
+    Place and sign are those of scikit-learn's FeatureHasher, one call of which takes longer than a choice.
+    """
+    from sklearn.utils import murmurhash3_32  # slow to import
+
+    each = [words(text) for text in texts]
+    counts = np.array([len(some) for some in each], np.int64)
+    hashes = np.array([murmurhash3_32(word) for some in each for word in some], np.int64)
+    owners = np.arange(len(each)).repeat(counts)
+    features = np.zeros((size, len(each)))
+    np.add.at(features, (np.abs(hashes) % size, owners), np.where(hashes < 0, -1, 1) / counts[owners] ** 0.5)
+    return features
