@@ -10,6 +10,7 @@ from bandit_sweep.errors import InputError
 Config = dict[str, Any]
 
 GROUPS = ("agent", "env", "model", "update")
+CONDITION_KEYS = ("feedback", "drift", "diagnostics")  # at the top of a config; see `core/conditions.py`
 NOT_SETTINGS = ("_target_", "grid", "prefers", "space")  # keys of a YAML file that its class never sees
 
 
