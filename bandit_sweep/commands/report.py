@@ -1,16 +1,27 @@
 """`report`, and the end of a sweep: write the page and print its summary."""
 
+import gc
 from pathlib import Path
 
 from bandit_sweep.results.folder import Folder
 
+_SELECTED = "The style file chooses what is shown. Tests, ranks and ratios are among those alone."
 
-def show_report(folders: list[Folder], into: Path | None = None) -> None:
+
+def show_report(folders: list[Folder], into: Path | None = None, style: Path | None = None) -> None:
     """Write the report, and print its summary and its path."""
+    gc.set_threshold(100_000)  # the runs' records last, so searching them for garbage only costs time
+    from bandit_sweep.report.analysis.fairness import tuning_doubts
     from bandit_sweep.report.analysis.findings import Findings
+    from bandit_sweep.report.render.drawing import Size
     from bandit_sweep.report.render.page import write_page
     from bandit_sweep.report.render.terminal import print_summary
+    from bandit_sweep.report.style_file import read_style
 
-    findings = Findings([folder.path for folder in folders])
+    lineup, size = read_style(style) if style else (None, Size())
+    findings = Findings([folder.path for folder in folders], lineup)
     print_summary(findings)
-    print(f"Report: {write_page(findings, into or folders[0].path / 'report')}")
+    for doubt in tuning_doubts(findings.boards):
+        print(doubt)
+    notes = [_SELECTED] if lineup and (lineup.agents or lineup.environments) else []
+    print(f"Report: {write_page(findings, into or folders[0].path / 'report', size, notes)}")

@@ -16,7 +16,7 @@ from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.analysis.leaderboard import geometric_mean
 from bandit_sweep.report.analysis.statistics import sign_test
 from bandit_sweep.report.render import figures
-from bandit_sweep.report.render.drawing import Series
+from bandit_sweep.report.render.drawing import Series, Size
 from bandit_sweep.report.render.style import agent_pens
 from bandit_sweep.report.render.terminal import print_summary
 from bandit_sweep.report.render.tiles import Tile, tiled_panel
@@ -182,13 +182,13 @@ def test_a_narrow_terminal_breaks_no_entry(nine, capsys, monkeypatch):
 
 
 def test_a_tile_puts_each_curve_where_its_labels_say():
-    x, pen, axes = np.array([0.0, 50, 100]), agent_pens([])["linucb"], Figure().add_subplot()
+    x, pen, axes = np.array([0.0, 50, 100]), agent_pens(["linucb"])["linucb"], Figure().add_subplot()
     curves = {"first": [0, 100, 200], "second": [0, 4, 900]}
     tiles = [
         Tile(title, [Series("a", pen, x, np.array(y, float), x * math.nan)], (0, 2 * y[1]))
         for title, y in curves.items()
     ]
-    tiled_panel(tiles, "", "").draw(axes)
+    tiled_panel(tiles, "", "", Size()).draw(axes)
     heights = {text.get_text(): text.get_position()[1] for text in axes.texts if text.get_va() == "center"}
     (line,) = axes.lines
     expected = [heights["0"], heights["100"], heights["200"], math.nan, heights["0"], heights["4"]]

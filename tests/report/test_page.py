@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text as FigureText
 from reporting import write_report
@@ -204,16 +205,25 @@ def test_a_study_without_regret_has_ranks_but_no_ratios(sweep):
     assert not path.with_name("ratios.csv").exists()
 
 
-def test_every_agent_has_a_look_of_its_own_whatever_its_company():
+def test_every_agent_has_a_look_of_its_own():
     shipped = {path.stem for path in (CONF / "agent").glob("*.yaml")}
     looks = agent_pens([*shipped, "mine", "yours"])
     assert len({(look.colour, look.dashes) for look in looks.values()}) == len(looks)
     assert len({(look.colour, look.marker) for look in looks.values()}) == len(looks)
-    assert all(agent_pens([agent])[agent] == looks[agent] for agent in [*shipped, "mine"])
+    assert all(agent_pens([agent])[agent] == looks[agent] for agent in BUILT_IN if agent in shipped)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.sets(st.sampled_from([*BUILT_IN, "mine", "yours"]), max_size=7))
+def test_seven_agents_and_uniform_play_have_bands_of_different_colours(agents):
+    looks = agent_pens([*agents, "uniform"])
+    assert len({look.colour for look in looks.values()}) == len(looks)
+    assert [agent for agent, look in looks.items() if np.ptp(to_rgb(look.colour)) < 0.2] == ["uniform"]
+    assert all(agent_pens([agent])[agent].dashes == looks[agent].dashes for agent in agents & {*BUILT_IN})
 
 
 def test_each_curve_is_drawn_in_its_own_look():
-    looks, x, axes = agent_pens([]), np.arange(1.0, 4), Figure().add_subplot()
+    looks, x, axes = agent_pens(BUILT_IN), np.arange(1.0, 4), Figure().add_subplot()
     heights = dict(zip(BUILT_IN, [np.nan, *np.random.default_rng(0).random(len(BUILT_IN) - 1)], strict=True))
     curves(axes, [Series(agent, looks[agent], x, x * y, x * np.nan) for agent, y in heights.items()])
     assert [(line.get_color(), line.get_ydata()[0]) for line in axes.lines] == [

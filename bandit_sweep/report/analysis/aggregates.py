@@ -7,18 +7,18 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import scipy  # loads scipy.stats on first use
-from numpy.typing import NDArray
 
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
 
 Scores = Sequence[Floats]
-RESAMPLES = 1000
+RESAMPLES, AT_ONCE = 1000, 100
 
 
 def mean_rank(table: Scores) -> Floats:
     """Agents are ranked by their mean in each environment; ties share their ranks."""
-    return np.mean([scipy.stats.rankdata(scores.mean(-1), axis=0) for scores in table], axis=0)
+    means = np.array([scores.mean(-1) for scores in table])  # [environments, agents, ...]
+    beaten_by = np.array([(one[:, None] > one).sum(1) + (one[:, None] == one).sum(1) / 2 for one in means])
+    return beaten_by.mean(0) + 0.5
 
 
 def relative_to_best(scores: Floats) -> Floats | None:
@@ -52,17 +52,14 @@ def bootstrapped(
     if seeds < 2:
         return [Estimate(float(value)) for value in statistic(table)]
 
-    def resampled(*picks: NDArray[np.int64], axis: int) -> Floats:
-        return statistic([scores[:, pick.astype(int)] for scores, pick in zip(table, picks, strict=True)])
+    generator = np.random.default_rng(0)
 
-    errors = scipy.stats.bootstrap(
-        [np.arange(scores.shape[1]) for scores in table],
-        resampled,
-        n_resamples=RESAMPLES,
-        batch=100,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).standard_error * math.sqrt(seeds / (seeds - 1))
+    def resampled(scores: Floats) -> Floats:
+        """[agents, resamples, seeds]"""
+        return scores[:, generator.integers(scores.shape[1], size=(AT_ONCE, scores.shape[1]))]
+
+    draws = np.concatenate([statistic([*map(resampled, table)]) for _ in range(RESAMPLES // AT_ONCE)], 1)
+    errors = draws.std(1, ddof=1) * math.sqrt(seeds / (seeds - 1))
     return [
         Estimate(float(value), float(error) * widening, seeds - 1)
         for value, error, widening in zip(statistic(table), errors, widenings, strict=True)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bandit_sweep.config.description import RunDescription, varying
+from bandit_sweep.core.conditions import USUAL
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.statuses import run_statuses
@@ -24,7 +25,7 @@ K = TypeVar("K", bound=Hashable)
 Settings = Mapping[str, Any]
 
 AGENT_GROUPS = ("agent.", "model.", "update.")
-ENV_GROUPS = ("env.", "feedback.", "drift.")  # they make the problem, and no agent may choose them
+_CONDITIONS = ("feedback.", "drift.")  # like `env.`, they make the problem: no agent may choose them
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,13 @@ class StoredRun:
 
     def settings(self, groups: tuple[str, ...]) -> dict[str, Any]:
         return {key: value for key, value in self.description.settings.items() if key.startswith(groups)}
+
+    def conditions(self) -> dict[str, Any]:
+        """Its delay, batch and drift, where it has any."""
+        return {k: v for k, v in self.description.conditions.unusual().items() if k.startswith(_CONDITIONS)}
+
+    def problem_settings(self) -> dict[str, Any]:
+        return self.settings(("env.",)) | self.conditions()
 
 
 @dataclass(eq=False)
@@ -112,7 +120,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 def describe(settings: Settings, keys: Sequence[str]) -> str:
     """Such as `width=16, lr=0.01`. A key keeps its group only where the name alone is ambiguous."""
-    names = [key.partition(".")[2] or key for key in keys]
+    names = [key if key == "drift.every" else key.partition(".")[2] or key for key in keys]
     return ", ".join(
         f"{name if names.count(name) == 1 else key}={show(settings[key])}"
         for name, key in zip(names, keys, strict=True)
@@ -143,7 +151,7 @@ def _read_runs(folder: Folder) -> list[StoredRun]:
 
 def _problem_key(run: StoredRun) -> str:
     one = run.description
-    return _key([one.env, run.settings(ENV_GROUPS), one.rounds, one.data.checksum, one.data.preprocessing])
+    return _key([one.env, run.problem_settings(), one.rounds, one.data.checksum, one.data.preprocessing])
 
 
 def _contenders(runs: list[StoredRun]) -> list[Contender]:
@@ -166,11 +174,15 @@ def _contenders(runs: list[StoredRun]) -> list[Contender]:
 
 
 def _trials(runs: list[StoredRun]) -> list[Trial]:
-    """A run that lies in several folders counts once: its first finished copy, if there is one."""
+    """A run that lies in several folders counts once: a finished copy, with diagnostics if one has them."""
+
+    def merit(run: StoredRun) -> tuple[bool, bool]:
+        return run.finished, run.description.conditions.diagnostics
+
     trials = []
     for same in grouped(runs, lambda run: _key(run.settings(AGENT_GROUPS))).values():
         copies = grouped(same, lambda run: int(run.record["seed"]))
-        once = {seed: max(copies[seed], key=lambda run: run.finished) for seed in sorted(copies)}
+        once = {seed: max(copies[seed], key=merit) for seed in sorted(copies)}
         trials.append(Trial(same[0].settings(AGENT_GROUPS), once))
     keys = varying([trial.settings for trial in trials])
     return sorted(trials, key=lambda trial: [in_order(trial.settings.get(key)) for key in keys])
@@ -185,11 +197,14 @@ def _label_problems(problems: list[Problem]) -> None:
     for name, same in grouped(problems, names.__getitem__).items():
         by_env = grouped(same, lambda problem: problem.description.env)
         for env, namesakes in by_env.items():
+            conditions = {key: USUAL.settings()[key] for one in namesakes for key in one.runs[0].conditions()}
             facts = [
-                one.runs[0].settings(ENV_GROUPS) | {"rounds": one.description.rounds, "file": _files(one)}
+                conditions
+                | one.runs[0].problem_settings()
+                | {"rounds": one.description.rounds, "file": _files(one)}
                 for one in namesakes
             ]
-            keys = varying(facts)
+            keys = list(dict.fromkeys([*conditions, *varying(facts)]))
             notes = [describe(fact, keys) for fact in facts]
             for number, (problem, note) in enumerate(zip(namesakes, notes, strict=True), start=1):
                 if notes.count(note) > 1:  # then the contents differ; the provenance table says how

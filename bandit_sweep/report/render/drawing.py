@@ -6,7 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import matplotlib.style
 import numpy as np
@@ -14,8 +14,10 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from bandit_sweep.report.analysis.statistics import Floats
 from bandit_sweep.report.render.font import font_families
@@ -23,6 +25,9 @@ from bandit_sweep.report.render.style import SHADES, THEME, Pen
 
 CHARACTER = 0.066  # inches, a generous mean for the theme's small text
 ROW = 0.17  # inches for a line of that text
+KEY = 0.55  # inches that an entry of a legend takes beside its text
+LEAST_HEIGHT = 1.3  # inches, of a panel of curves
+ROW_LABEL = 28  # characters to a line, which leaves room for the plot in a column of a paper
 
 
 class Series(NamedTuple):
@@ -43,6 +48,25 @@ class Panel:
     draw: Callable[[Axes], None]
     legend: Sequence[Series] = ()
     size: tuple[float, float] = (2.5, 2.05)  # inches
+    slack: float = 0.9  # how much narrower it can be drawn
+    has_rows: bool = False  # whose number sets its height
+
+
+class Sheet(NamedTuple):
+    """A figure that is still to be drawn."""
+
+    name: str
+    caption: str
+    panels: Sequence[Panel]
+    columns: int | None = None
+    dpi: int = 200
+
+
+class Size(NamedTuple):
+    """What the user asks of every figure, in inches."""
+
+    width: float | None = None
+    height: float | None = None  # with one row of panels and the legend; further rows add to it
 
 
 class Picture(NamedTuple):
@@ -53,48 +77,63 @@ class Picture(NamedTuple):
     inches: float
 
 
-def render(
-    name: str, caption: str, panels: Sequence[Panel], columns: int | None = None, dpi: int = 200
-) -> Picture:
+def render(sheet: Sheet, size: Size) -> Picture:
     """The panels in a grid, over one legend."""
-    width, height = (max(panel.size[axis] for panel in panels) for axis in (0, 1))
-    if columns is None:
-        most = max(1, min(4, int(10.5 // width)))
-        columns = math.ceil(len(panels) / math.ceil(len(panels) / most))
-    if len(panels) == 1:
-        width, height = max(width, 4.6), max(height, 2.9 if panels[0].legend else 0)
+    panels = sheet.panels
+    columns, width, height = _grid(sheet, size.width)
     rows = math.ceil(len(panels) / columns)
     keys = {series.label: series for panel in panels for series in panel.legend}
-    names = [wrapped(label, 60) for label in keys]
-    key_width = 0.75 + CHARACTER * _longest(names)
-    width = max(width * columns, key_width)
-    key_rows = math.ceil(len(keys) / int(width // key_width))
-    key_lines = key_rows + sum(name.count("\n") for name in names)
+    names = [wrapped(label, min(60, int((width - KEY) / CHARACTER))) for label in keys]
+    key_rows = math.ceil(len(keys) / max(1, int(width // (KEY + CHARACTER * _longest(names)))))
+    key_height = ROW * (key_rows + sum(name.count("\n") for name in names))
+    if size.height and not panels[0].has_rows:
+        height = max(size.height - key_height, LEAST_HEIGHT)
 
     with (
         matplotlib.style.context(["default", THEME, {"font.family": font_families()}]),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the page's tables have the name
-        figure = Figure((width, height * rows + ROW * key_lines), dpi=dpi)
+        figure = Figure((width, height * rows + key_height), dpi=sheet.dpi)
         FigureCanvasAgg(figure)
         grid = figure.add_gridspec(rows, columns)
-        cells = [figure.add_subplot(grid[divmod(index, columns)]) for index in range(len(panels))]
-        for axes, panel in zip(cells, panels, strict=True):
+        for index, panel in enumerate(panels):
+            axes = figure.add_subplot(grid[divmod(index, columns)])
             panel.draw(axes)
-            title = wrapped(panel.title, int(min(panel.size[0], width / columns) / CHARACTER * 0.75))
-            axes.set(title=title, xlabel=wrapped(panel.x_label, 36), ylabel=wrapped(panel.y_label, 26))
+            # Texts are centred on the plot, which the labels to its left push aside.
+            labels = [text.get_text() for text in axes.get_yticklabels()] if panel.has_rows else []
+            room = (width / columns - max(0.45, 0.1 + CHARACTER * _longest(labels))) / CHARACTER
+            axes.set_title(wrapped(panel.title, int(0.9 * room)))
+            axes.set_xlabel(wrapped(panel.x_label, int(room)))
+            axes.set_ylabel(wrapped(panel.y_label, int((height - 0.35) / CHARACTER)))
         bottom = 0.0
         if keys:
             handles, key_columns = [*map(_handle, keys.values())], math.ceil(len(keys) / key_rows)
-            legend = figure.legend(handles, names, loc="lower center", ncols=key_columns, handlelength=3)
+            legend = figure.legend(handles, names, loc="lower center", ncols=key_columns)
             bottom = legend.get_window_extent().y1 / figure.bbox.height
         # Laid out once, here. An engine that the figure kept would run again for each format.
         TightLayoutEngine(pad=0.6, h_pad=1.2, w_pad=1.2, rect=(0, bottom, 1, 1)).execute(figure)
         png, pdf = io.BytesIO(), io.BytesIO()
-        figure.savefig(png, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
+        figure.savefig(png, format="png", dpi=sheet.dpi, pil_kwargs={"compress_level": 3})
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Picture(name, caption, png.getvalue(), pdf.getvalue(), width)
+    too_wide = f" It needs a width of {width:.1f} inches." * (width > (size.width or width))
+    return Picture(sheet.name, sheet.caption + too_wide, png.getvalue(), pdf.getvalue(), width)
+
+
+def _grid(sheet: Sheet, wanted: float | None) -> tuple[int, float, float]:
+    """Its columns, the figure's width and a panel's height. Text keeps its size, whatever is wanted."""
+    panels = sheet.panels
+    width, height = (max(panel.size[axis] for panel in panels) for axis in (0, 1))
+    least = max(panel.size[0] - panel.slack for panel in panels)
+    most = max(1, int(wanted // least) if wanted else min(4, int(10.5 // width)))
+    columns = math.ceil(len(panels) / math.ceil(len(panels) / most))
+    if sheet.columns and (not wanted or sheet.columns <= most):
+        columns = sheet.columns
+    if wanted:
+        return columns, max(wanted, least), height
+    if len(panels) == 1:
+        return 1, max(width, 4.6), max(height, 2.9 if panels[0].legend and not panels[0].has_rows else 0)
+    return columns, width * columns, height
 
 
 def curves(
@@ -104,7 +143,7 @@ def curves(
     for index, line in enumerate(lines):
         # Markers are staggered, so that curves that coincide show them all.
         axes.plot(line.x, line.y, **line_style(line), markevery=(index % 5 * 0.04, 0.2))
-        if np.isnan(line.error[-1]):
+        if np.isnan(line.error).all():
             continue
         opacity = 0.18 if len(lines) <= 8 else 0.1
         axes.fill_between(
@@ -112,30 +151,49 @@ def curves(
         )
     axes.margins(x=0)
     axes.grid(axis="y")
-    axes.yaxis.set(**_ticks(6))
+    axes.yaxis.set(**ticks(6))
     if log:
         _log_x(axes)
     else:
-        axes.xaxis.set(**_ticks(5 if len(axes.figure.axes) == 1 else 3, whole=True))
+        axes.xaxis.set(**ticks(int(np.clip(_inches(axes) / 0.8, 2, 5)), whole=True))
         axes.set_xlim(left=0)
     if limits:
         axes.set_ylim(limits)
 
 
-def scatter(axes: Axes, dots: Sequence[Series]) -> None:
+def measures(axes: Axes, lines: Sequence[Series]) -> None:
+    """Curves in units of the agents' own, which may lie orders of magnitude apart."""
+    curves(axes, lines)
+    means = np.concatenate([line.y[np.isfinite(line.y)] for line in lines])
+    if 0 < 50 * means.min() < means.max():
+        axes.set_yscale("log")
+        axes.set_ylim(means.min() / 1.5, means.max() * 1.5)
+        axes.yaxis.set(major_formatter=lambda value, _: f"{value:g}", minor_locator=ticker.NullLocator())
+
+
+def scatter(axes: Axes, dots: Sequence[Series], log: bool = True) -> None:
     for dot in dots:
-        axes.errorbar(dot.x, dot.y, dot.error, color=dot.pen.colour, marker=dot.pen.marker, ms=5, lw=0.9)
+        look: dict[str, Any] = {
+            "color": dot.pen.colour,
+            "marker": dot.pen.marker,
+            "ms": 5,
+            "lw": 0.9,
+            "ls": "none",
+        }
+        axes.errorbar(dot.x, dot.y, None if np.isnan(dot.error).all() else dot.error, **look)
     axes.grid(axis="y")
     axes.margins(0.08)
-    axes.yaxis.set(**_ticks(6))
-    _log_x(axes)
+    axes.yaxis.set(**ticks(6))
+    axes.xaxis.set(**ticks(3))
+    if log:
+        _log_x(axes)
 
 
 def dot_rows(axes: Axes, dots: Sequence[Series], zero: bool = False, log: bool = False) -> None:
     """A labelled row for each dot, with its interval."""
     for row, dot in enumerate(dots):
         axes.errorbar(dot.y, [row], xerr=dot.error, color=dot.pen.colour, marker=dot.pen.marker, ms=4, lw=1.2)
-    _label_rows(axes, dots)
+    _label_dots(axes, dots)
     if zero:
         axes.axvline(0, color="0.5", lw=0.7)
     if log:
@@ -144,12 +202,12 @@ def dot_rows(axes: Axes, dots: Sequence[Series], zero: bool = False, log: bool =
 
 def bar_rows(axes: Axes, dots: Sequence[Series]) -> None:
     axes.barh(range(len(dots)), [dot.y[0] for dot in dots], 0.65, color=[dot.pen.colour for dot in dots])
-    _label_rows(axes, dots)
+    _label_dots(axes, dots)
 
 
 def rows_size(labels: Sequence[str]) -> tuple[float, float]:
     """The size of a `dot_rows` panel."""
-    names = [wrapped(label, 44) for label in labels]
+    names = [wrapped(label, ROW_LABEL) for label in labels]
     lines = max((name.count("\n") + 1 for name in names), default=1)
     return 2.2 + CHARACTER * _longest(names), 0.9 + ROW * lines * len(names)
 
@@ -166,7 +224,7 @@ def heat_map(
         ink = "white" if shade > 0.45 else "black"
         axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=ink, size=7.5)
     axes.set_xticks(np.arange(len(columns)) + 0.5, [wrapped(name, 16) for name in columns])
-    axes.set_yticks(np.arange(len(rows)) + 0.5, [wrapped(name, 44) for name in rows])
+    axes.set_yticks(np.arange(len(rows)) + 0.5, [wrapped(name, ROW_LABEL) for name in rows])
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -182,7 +240,7 @@ def heat_size(texts: list[list[str]], rows: list[str], columns: list[str]) -> tu
 
 
 def wrapped(text: str, width: int) -> str:
-    return textwrap.fill(text, width, max_lines=4, placeholder="…")
+    return textwrap.fill(text, max(width, 10), max_lines=4, placeholder="…")
 
 
 def _longest(texts: Sequence[str]) -> int:
@@ -201,7 +259,9 @@ def line_style(series: Series) -> dict[str, Any]:
     }
 
 
-def _handle(series: Series) -> Line2D:
+def _handle(series: Series) -> Line2D | Patch:
+    if series.pen.filled:
+        return Patch(color=series.pen.colour, lw=0)
     return Line2D([], [], **line_style(series))
 
 
@@ -209,22 +269,35 @@ def tick_label(value: float, _position: int = 0) -> str:
     return f"{value:z,.10g}".replace("-", "\N{MINUS SIGN}")
 
 
-def _ticks(most: int, whole: bool = False) -> dict[str, Any]:
+def ticks(most: int, whole: bool = False) -> dict[str, Any]:
     locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
     return {"major_locator": locator, "major_formatter": tick_label}
 
 
-def _label_rows(axes: Axes, dots: Sequence[Series]) -> None:
-    axes.set_yticks(range(len(dots)), [wrapped(dot.label, 44) for dot in dots])
-    axes.set_ylim(len(dots) - 0.4, -0.6)
+def label_rows(axes: Axes, labels: Sequence[str]) -> None:
+    axes.set_yticks(range(len(labels)), [wrapped(label, ROW_LABEL) for label in labels])
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def _label_dots(axes: Axes, dots: Sequence[Series]) -> None:
+    label_rows(axes, [dot.label for dot in dots])
     axes.grid(axis="x")
-    axes.xaxis.set(**_ticks(4))
+    axes.xaxis.set(**ticks(4 if _inches(axes) > 3.5 else 3))
+
+
+def _inches(axes: Axes) -> float:
+    """The width of its panel, labels included."""
+    columns = cast(GridSpec, axes.get_gridspec()).ncols
+    return float(axes.figure.bbox.width / axes.figure.dpi / columns)
 
 
 def _log_x(axes: Axes) -> None:
     axes.set_xscale("log")
     low, high = axes.get_xlim()
-    axes.xaxis.set(**_ticks(4), minor_locator=ticker.NullLocator())
+    wide = _inches(axes) > 3.5
+    axes.xaxis.set(**ticks(4 if wide else 3), minor_locator=ticker.NullLocator())
     if high / low > 5:
-        steps = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 100 else (1,)
-        axes.xaxis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))
+        steps = (1, 2, 5) if high / low < (40 if wide else 12) else (1, 3) if high / low < 100 else (1,)
+        axes.xaxis.set_major_locator(
+            ticker.LogLocator(subs=steps, numticks=6 if wide or len(steps) > 1 else 4)
+        )

@@ -12,9 +12,9 @@ from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render import drawing
-from bandit_sweep.report.render.drawing import Panel, Picture, Series, render
+from bandit_sweep.report.render.drawing import Panel, Series, Sheet, Size
 from bandit_sweep.report.render.style import Pen, agent_pens
-from bandit_sweep.report.render.tiles import Tile, tiled_panel
+from bandit_sweep.report.render.tiles import Tile, tile_columns, tiled_panel
 
 MOST_LINES = 24  # in a panel; more cannot be told apart
 PAGE_PANELS = 12  # environments in a figure
@@ -40,7 +40,8 @@ def curve(cell: Cell, label: str, pen: Pen, column: str | None = None, banded: b
     if not cell.whole:
         label += f" [incomplete on {cell.board.label}]"
     band = cell.board.band(cell, column) if banded else np.full(len(cell.board.points), math.nan)
-    points = np.array([cell.board.points, cell.curves(column).mean(0), band])
+    means = np.ma.masked_invalid(cell.curves(column)).mean(0).filled(math.nan)  # of the seeds that have one
+    points = np.array([cell.board.points, means, band])
     if cell.board.description.kind_of(column) == "regret":
         points = np.insert(points, 0, 0, axis=1)  # a sum starts at the origin
     return Series(label, pen, *points)
@@ -72,20 +73,21 @@ def in_scale(cells: list[Cell]) -> list[Cell]:
     return [cell for cell in cells if cell in others or not 0 < 2 * highest < cell.estimate.mean]
 
 
-def main_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
+def main_curves(boards: list[Scoreboard], pens: Pens, size: Size) -> Iterator[Sheet]:
     drawable = [board for board in boards if 0 < len(_scored(board)) <= MOST_LINES]
     for metric, alike in grouped(drawable, lambda board: board.metric).items():
         if len(alike) <= PAGE_PANELS:
-            yield render(
+            yield Sheet(
                 metric, BANDS, [curve_panel(one, one.title, *_main_lines(one, pens)) for one in alike]
             )
             continue
-        for first in range(0, len(alike), PAGE_PANELS):
-            page = alike[first : first + PAGE_PANELS]
+        to_a_page = min(PAGE_PANELS, 4 * tile_columns(size))
+        for first in range(0, len(alike), to_a_page):
+            page = alike[first : first + to_a_page]
             tiles = [_tile(board, pens) for board in page]
             caption = f"From {page[0].title} to {page[-1].title}. {BANDS}"
             caption += " † Some curves lack seeds." * any(tile.title.endswith("†") for tile in tiles)
-            yield render(metric, caption, [tiled_panel(tiles, *page[0].axis_labels)], dpi=140)
+            yield Sheet(metric, caption, [tiled_panel(tiles, *page[0].axis_labels, size)], dpi=140)
 
 
 def _main_lines(board: Scoreboard, pens: Pens) -> tuple[list[Series], tuple[float, float] | None]:
@@ -100,7 +102,7 @@ def _tile(board: Scoreboard, pens: Pens) -> Tile:
     return Tile(board.title + " †" * any(not cell.whole for cell in cells), lines, limits or (0, 1))
 
 
-def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
+def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
     for column, kind in further_columns(boards).items():
         panels = []
         for board in boards:
@@ -108,12 +110,14 @@ def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
             if 0 < len(cells) <= MOST_LINES:
                 lines = [curve(cell, cell.label, pens[cell.label], column) for cell in cells]
                 y_label = f"cumulative {column}" if kind == "regret" else column
-                panels.append(
-                    Panel(board.title, "round", y_label, partial(drawing.curves, lines=lines), lines)
-                )
+                draw = drawing.curves if kind == "regret" else drawing.measures
+                if lines := [line for line in lines if np.isfinite(line.y).any()]:
+                    panels.append(
+                        Panel(board.title, board.axis_labels[0], y_label, partial(draw, lines=lines), lines)
+                    )
         if panels:
             how = "summed over the rounds" if kind == "regret" else "averaged over the rounds between points"
-            yield render(f"column_{column}", f"The column {column}, {how}. {BANDS}", panels)
+            yield Sheet(f"column_{column}", f"The column {column}, {how}. {BANDS}", panels)
 
 
 def further_columns(boards: list[Scoreboard]) -> dict[str, ColumnKind]:
@@ -121,7 +125,7 @@ def further_columns(boards: list[Scoreboard]) -> dict[str, ColumnKind]:
     return {column: board.description.kind_of(column) for board, column in columns if column != board.metric}
 
 
-def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
+def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
     times, trade_offs = [], []
     for board in boards:
         cells = [cell for cell in board.cells if cell.whole and cell.seconds.mean > 0]
@@ -137,13 +141,13 @@ def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Picture]:
             draw = partial(drawing.scatter, dots=dots)
             trade_offs.append(Panel(board.title, "seconds a run", f"final {board.metric_name}", draw, dots))
     if times:
-        yield render("time", "Running time.", times)
+        yield Sheet("time", "Running time.", times)
     if trade_offs:
         caption = f"Final score, with 95% intervals, against running time. {OFF_SCALE}"
-        yield render("score_against_time", caption, trade_offs)
+        yield Sheet("score_against_time", caption, trade_offs)
 
 
-def difference_figure(verdicts: list[Verdict], pens: Pens) -> Iterator[Picture]:
+def difference_figure(verdicts: list[Verdict], pens: Pens) -> Iterator[Sheet]:
     panels = []
     for verdict in verdicts:
         if len(verdict.comparisons) < 2 or not verdict.unbeaten:
@@ -165,7 +169,7 @@ def difference_figure(verdicts: list[Verdict], pens: Pens) -> Iterator[Picture]:
             "Paired differences from the best mean, with each pair's own 95% interval. "
             f"* The difference holds after Holm's correction; for the others we cannot tell. {OFF_SCALE}"
         )
-        yield render("differences", caption, panels)
+        yield Sheet("differences", caption, panels)
 
 
 def _scored(board: Scoreboard) -> list[Cell]:
@@ -177,6 +181,5 @@ def _dot(label: str, pen: Pen, estimate: Estimate, x: float = 0) -> Series:
 
 
 def rows_panel(title: str, x_label: str, dots: list[Series], draw: Callable[..., None]) -> Panel:
-    return Panel(
-        title, x_label, "", partial(draw, dots=dots), size=drawing.rows_size([dot.label for dot in dots])
-    )
+    size = drawing.rows_size([dot.label for dot in dots])
+    return Panel(title, x_label, "", partial(draw, dots=dots), size=size, has_rows=True)

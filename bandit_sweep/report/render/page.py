@@ -9,18 +9,23 @@ import jinja2
 
 from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.render import figures, provenance, suite_parts, tables
-from bandit_sweep.report.render.drawing import Picture
+from bandit_sweep.report.render.arm_figures import arm_figures
+from bandit_sweep.report.render.drawing import Picture, Sheet, Size, render
 from bandit_sweep.report.render.report_folder import PAGE, WINNERS, write_files
 from bandit_sweep.report.render.sensitivity import sensitivity_figures
 from bandit_sweep.report.render.table_formats import ReportTable
-from bandit_sweep.report.render.winners import winners_yaml
+from bandit_sweep.report.render.winners import winners_command, winners_yaml
 
-Part = ReportTable | Picture | str
+Part = ReportTable | Sheet | str
 
 
-def write_page(findings: Findings, into: Path) -> Path:
+def write_page(findings: Findings, into: Path, size: Size = Size(), notes: Iterable[str] = ()) -> Path:  # noqa: B008
     """Write the page with its figures and tables. Returns the page's path."""
-    boards, sections = findings.boards, _sections(findings)
+    boards = findings.boards
+    sections = {
+        title: [render(part, size) if isinstance(part, Sheet) else part for part in parts]
+        for title, parts in _sections(findings, size).items()
+    }
     records = provenance.provenance_tables(boards)
     folders = dict.fromkeys(run.folder for run in provenance.all_runs(boards))
 
@@ -50,9 +55,10 @@ def write_page(findings: Findings, into: Path) -> Path:
         verdicts=findings.verdicts,
         many=tables.are_many(boards),
         footnotes=provenance.footnotes(boards),
-        cautions=provenance.cautions(boards),
+        cautions=[*provenance.cautions(boards), *notes],
         sections=sections,
         winners=WINNERS if winners else None,
+        winners_command=winners_command(boards) if winners else None,
         commands=provenance.commands(boards),
         versions=provenance.versions(boards),
         records=records,
@@ -61,7 +67,7 @@ def write_page(findings: Findings, into: Path) -> Path:
     return into / PAGE
 
 
-def _sections(findings: Findings) -> dict[str, list[Part]]:
+def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
     verdicts, boards, suite, standings = (
         findings.verdicts,
         findings.boards,
@@ -75,9 +81,9 @@ def _sections(findings: Findings) -> dict[str, list[Part]]:
     # Only the main curves are drawn for every environment, however many: the rest would bury them.
     drawn = boards if len(boards) <= figures.PAGE_PANELS else boards[: figures.PAGE_PANELS // 2]
 
-    def of_the_first(pictures: Iterable[Picture]) -> list[Picture]:
+    def of_the_first(sheets: Iterable[Sheet]) -> list[Sheet]:
         note = f" Only the first {len(drawn)} of {len(boards)} environments are drawn." * (drawn != boards)
-        return [picture._replace(caption=picture.caption + note) for picture in pictures]
+        return [sheet._replace(caption=sheet.caption + note) for sheet in sheets]
 
     leading: dict[str, list[Part]] = {
         "Verdict": [tables.verdicts_table(verdicts)],
@@ -93,11 +99,15 @@ def _sections(findings: Findings) -> dict[str, list[Part]]:
     )
     sections: dict[str, list[Part]] = {
         **dict(reversed(leading.items()) if many else leading.items()),
-        "Curves": [*figures.main_curves(boards, pens), *of_the_first(figures.further_curves(drawn, pens))],
+        "Curves": [
+            *figures.main_curves(boards, pens, size),
+            *of_the_first(figures.further_curves(drawn, pens)),
+        ],
         "Paired differences": [
             *of_the_first(figures.difference_figure(verdicts[: len(drawn)], pens)),
             tables.differences_table(verdicts),
         ],
+        "Arms": [*of_the_first(arm_figures(drawn))],
         "Across environments": [*suite_parts.across_parts(boards, suite, pens)],
         "Tuning": [tables.tuning_table(tuned), tables.trials_table(tuned)],
         "Sensitivity": [*of_the_first(sensitivity_figures(drawn, agent_pens))],

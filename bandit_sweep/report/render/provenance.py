@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from bandit_sweep.report.analysis.grouping import ENV_GROUPS, StoredRun, grouped, show
+from bandit_sweep.report.analysis.fairness import tuning_doubts
+from bandit_sweep.report.analysis.grouping import StoredRun, grouped, show
 from bandit_sweep.report.analysis.scores import Scoreboard
 from bandit_sweep.report.render.table_formats import ReportTable
 
@@ -14,11 +15,14 @@ def cautions(boards: list[Scoreboard]) -> list[str]:
         found.append(f"{len(runs) - unfinished.total():,} of {len(runs):,} runs finished ({counts}).")
     if samples := [board.label for board in boards if board.description.data.sample]:
         found.append(f"Only a sample, or not the publisher's own file: {'; '.join(samples)}.")
-    if len(codes := {run.record["code"] for run in runs}) > 1:
-        found.append(
-            f"These runs were played by {len(codes)} versions of the code (see Settings). "
-            "Runs of different versions are never averaged, but they are compared."
-        )
+    sources = [run.record["sources"] or {"bandit_sweep": run.record["code"]} for run in runs]
+    digests = {source for of_run in sources for source in of_run.items()}
+    for module, versions in Counter(module for module, _ in sorted(digests)).items():
+        if versions > 1:
+            found.append(
+                f"These runs were played by {versions} versions of the code of {module} (see Settings). "
+                "Runs of different versions are never averaged, but they are compared."
+            )
     for board in boards:
         for cell in board.cells:
             if ragged := sum(len(trial.runs) < len(cell.contender.seeds) for trial in cell.contender.trials):
@@ -31,7 +35,7 @@ def cautions(boards: list[Scoreboard]) -> list[str]:
             "Settings that were swept by hand have a row each. The best of an agent's rows flatters it: "
             "for one fair score an agent, use tune=true."
         )
-    return found
+    return found + tuning_doubts(boards)
 
 
 def footnotes(boards: list[Scoreboard]) -> dict[str, str]:
@@ -83,7 +87,7 @@ def _settings(boards: list[Scoreboard]) -> ReportTable:
     def spelt(settings: dict[str, object]) -> str:
         return " ".join(f"{key}={show(value)}" for key, value in settings.items() if "._target_" not in key)
 
-    rows = [[board.label, "", spelt(board.problem.runs[0].settings(ENV_GROUPS))] for board in boards]
+    rows = [[board.label, "", spelt(board.problem.runs[0].problem_settings())] for board in boards]
     cells = [cell for board in boards for cell in board.cells]
     alike = grouped(cells, lambda cell: (cell.label, spelt(dict(cell.contender.fixed))))
     for (label, text), same in alike.items():

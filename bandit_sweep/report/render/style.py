@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 
-# Okabe and Ito's colour-blind-safe palette, less the yellow, which is lost on white paper.
-COLOURS = ("#000000", "#56B4E9", "#009E73", "#CC79A7", "#0072B2", "#E69F00", "#D55E00")
+# Okabe and Ito's colour-blind-safe palette, less the yellow, which is lost on white paper. Indigo stands
+# for its black, whose band would be as grey as uniform play's.
+COLOURS = ("#332288", "#56B4E9", "#009E73", "#CC79A7", "#0072B2", "#E69F00", "#D55E00")
 SHADES = LinearSegmentedColormap.from_list("heat", ["#A5CD90", "#61AA90", "#33858D", "#1D5D86", "#2C3172"])
 GREY = "#8C8C8C"
 DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1.2)), (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)))
@@ -16,9 +17,9 @@ MARKERS = "os^DvP<X>*ph"
 # Each row of seven shares a line style, so agents that are usually compared differ in colour.
 BUILT_IN = (
     *("linucb", "neural_linear", "neural_linear_lm", "neural_linucb", "neural_ucb", "neural_ts", "npr"),
-    *("lints", "epsilon_greedy", "dropout", "bootstrap", "param_noise", "greedy", "rofu"),
+    *("dropout", "epsilon_greedy", "lints", "bootstrap", "param_noise", "greedy", "rofu"),
     *("uniform", "squarecb", "lmc_ts", "fastcb", "ee_net", "kernel_ucb", "kernel_ts"),
-    *("tree_ucb", "tree_ts", "vw"),
+    *("tree_ucb", "tree_ts", "vw", "auto"),
 )
 
 THEME: dict[Any, Any] = {
@@ -39,6 +40,9 @@ THEME: dict[Any, Any] = {
     "grid.color": "0.92",
     "grid.linewidth": 0.6,
     "legend.frameon": False,
+    "legend.handlelength": 2.6,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.6,
 }
 
 
@@ -49,6 +53,7 @@ class Pen(NamedTuple):
     dashes: Any
     marker: str
     marked: bool = False  # whether its curves carry the marker
+    filled: bool = False  # an area, not a line
 
     def variant(self, index: int, count: int) -> "Pen":
         """One of an agent's several settings: a shade of its colour, with a marker of its own."""
@@ -61,15 +66,24 @@ class Pen(NamedTuple):
 
 
 def agent_pens(agents: Iterable[str]) -> dict[str, Pen]:
-    """The same in every report. A user's agent gets its pen from its name, or the next one that is free."""
+    """An agent's line is the same in every report, and so is its colour, unless another here has it first.
+
+    A user's agent gets its pen from its name, or the next one that is free.
+    """
+    present = set(agents)
     slots = {agent: slot for slot, agent in enumerate(BUILT_IN)}
     spare = range(len(BUILT_IN), len(COLOURS) * len(DASHES))
-    for agent in sorted(set(agents) - set(BUILT_IN)):
+    for agent in sorted(present - set(BUILT_IN)):
         start = zlib.crc32(agent.encode()) % len(spare)
         wishes = [*spare[start:], *spare[:start]]
         slots[agent] = next((slot for slot in wishes if slot not in slots.values()), wishes[0])
-    pens = {}
-    for agent, slot in slots.items():
-        line, colour = divmod(slot, len(COLOURS))
-        pens[agent] = Pen(GREY if agent == "uniform" else COLOURS[colour], DASHES[line], MARKERS[line])
+    wished = {
+        agent: GREY if agent == "uniform" else COLOURS[slots[agent] % len(COLOURS)] for agent in present
+    }
+    free = [colour for colour in reversed(COLOURS) if colour not in wished.values()]
+    pens: dict[str, Pen] = {}
+    for agent in (agent for agent in slots if agent in present):
+        clashes = any(pen.colour == wished[agent] for pen in pens.values())
+        line = slots[agent] // len(COLOURS)
+        pens[agent] = Pen(free.pop(0) if clashes and free else wished[agent], DASHES[line], MARKERS[line])
     return pens

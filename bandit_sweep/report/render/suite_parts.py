@@ -13,7 +13,7 @@ from bandit_sweep.report.analysis.statistics import Span
 from bandit_sweep.report.analysis.suite import Suite, suite_of
 from bandit_sweep.report.analysis.verdict import listed
 from bandit_sweep.report.render import drawing
-from bandit_sweep.report.render.drawing import Panel, Picture, Series, render
+from bandit_sweep.report.render.drawing import Panel, Series, Sheet
 from bandit_sweep.report.render.figures import MOST_LINES, Pens, further_columns, rows_panel
 from bandit_sweep.report.render.table_formats import ReportTable, Text, decimals_for, spanned
 from bandit_sweep.report.render.tables import by_environment
@@ -43,30 +43,30 @@ def leaderboard_parts(
     yield _wins_table(standings)
 
 
-def leaderboard_figures(standings: list[Standing], pens: Pens) -> Iterator[Picture]:
+def leaderboard_figures(standings: list[Standing], pens: Pens) -> Iterator[Sheet]:
     if standings:
         columns = {"mean rank": {one.label: one.rank for one in standings}}
         if not math.isnan(standings[0].ratio.mean):
             columns[f"geometric mean of {RATIO}"] = {one.label: one.ratio for one in standings}
         panels = [_spans_panel(name, spans, pens) for name, spans in columns.items()]
-        yield render("leaderboard", f"The leaderboard, with {BOTH}; lower is better.", panels)
+        yield Sheet("leaderboard", f"The leaderboard, with {BOTH}; lower is better.", panels)
 
 
-def mean_time_figures(standings: list[Standing], pens: Pens) -> Iterator[Picture]:
+def mean_time_figures(standings: list[Standing], pens: Pens) -> Iterator[Sheet]:
     timed = [one for one in standings if one.seconds.mean > 0]
     if timed:
         dots = [_dot(one.label, pens, one.seconds) for one in timed]
         panel = rows_panel("", "seconds a run", dots, drawing.bar_rows)
-        yield render("time", "Running time, averaged over the environments.", [panel])
+        yield Sheet("time", "Running time, averaged over the environments.", [panel])
     dots = [_dot(one.label, pens, one.rank, one.seconds.mean) for one in timed]
     if 1 < len(dots) <= MOST_LINES:
-        panel = Panel("", "seconds a run", "mean rank", partial(drawing.scatter, dots=dots), dots, (5.5, 3))
-        yield render("score_against_time", f"Mean rank, with {BOTH}, against running time.", [panel])
+        panel = Panel(
+            "", "seconds a run", "mean rank", partial(drawing.scatter, dots=dots), dots, (5.5, 3), 3.5
+        )
+        yield Sheet("score_against_time", f"Mean rank, with {BOTH}, against running time.", [panel])
 
 
-def across_parts(
-    boards: list[Scoreboard], suite: Suite | None, pens: Pens
-) -> Iterator[ReportTable | Picture]:
+def across_parts(boards: list[Scoreboard], suite: Suite | None, pens: Pens) -> Iterator[ReportTable | Sheet]:
     """What holds of these very environments: the intervals are over seeds alone."""
     if suite is None:
         return
@@ -78,7 +78,7 @@ def across_parts(
         _spans_panel(name, dict(sorted(spans.items(), key=lambda item: item[1].mean)), pens)
         for name, spans in summaries.items()
     ]
-    yield render("across", "Summaries with 95% intervals over seeds alone; lower is better.", panels)
+    yield Sheet("across", "Summaries with 95% intervals over seeds alone; lower is better.", panels)
     if suite.ratios:
         yield from _profiles(suite, pens)
         yield _ratios_table(suite, "ratios", "regret")
@@ -175,7 +175,7 @@ def _ratios_table(suite: Suite, name: str, column: str) -> ReportTable:
     return by_environment(name, caption, columns, records, first={"mean (s.d.)": overall})
 
 
-def _profiles(suite: Suite, pens: Pens) -> Iterator[Picture]:
+def _profiles(suite: Suite, pens: Pens) -> Iterator[Sheet]:
     if len(suite.rows) > MOST_LINES:
         return
     ratios = list(suite.ratios.values())
@@ -187,7 +187,7 @@ def _profiles(suite: Suite, pens: Pens) -> Iterator[Picture]:
     ]
     draw = partial(drawing.curves, lines=lines, limits=(-0.02, 1.02), log=True)
     caption = "Performance profiles: the share of runs whose regret is within a factor of the best mean."
-    yield render("profiles", caption, [Panel("", RATIO, "share of runs", draw, lines, (5.5, 3))])
+    yield Sheet("profiles", caption, [Panel("", RATIO, "share of runs", draw, lines, (5.5, 3), 3.5)])
 
 
 def _dot(label: str, pens: Pens, span: Span, x: float = 0) -> Series:

@@ -31,6 +31,8 @@ class ReportTable:
     numeric: range = range(0)  # columns to align right
     footer: list[Text] = field(default_factory=list)
     folded: bool = False  # on the page, until clicked
+    paper_caption: str = ""  # for LaTeX, if it has more to say: its cells carry no notes
+    ends_in_verdict: bool = False  # a last column that LaTeX leaves out, as it does the footer
 
     def __post_init__(self) -> None:
         self.rows = [[Text(cell) if isinstance(cell, str) else cell for cell in row] for row in self.body]
@@ -47,27 +49,22 @@ class ReportTable:
         return text.getvalue()
 
     def latex(self) -> str:
-        def line(cells: list[Text], size: str = "") -> str:
-            return " & ".join(size + _latex_cell(cell) for cell in cells) + r" \\"
+        """Plain cells, for a paper: their notes are in the caption, and a bold number is the verdict."""
+        columns = len(self.header) - self.ends_in_verdict
 
-        # A page is narrow: a note that every number carries is said once, below.
-        rows, below = self.rows, []
-        notes = {row[column].note for row in rows for column in self.numeric if row[column].text}
-        if len(notes) == 1 and (note := notes.pop()):
-            rows = [[cell._replace(note="") for cell in row] for row in rows]
-            text = _latex_cell(Text(f"Seeds finished in every entry: {note}."))
-            below = [rf"\multicolumn{{{len(self.header)}}}{{l}}{{\scriptsize {text}}} \\"]
-        alignment = "".join("r" if column in self.numeric else "l" for column in range(len(self.header)))
+        def line(cells: Sequence[Text]) -> str:
+            return " & ".join(map(_latex_cell, cells[:columns])) + r" \\"
+
+        alignment = "".join("r" if column in self.numeric else "l" for column in range(columns))
         lines = [
-            rf"% \usepackage{{booktabs}}. {' '.join(self.caption.split())}",
+            rf"% \caption{{{_latex_cell(Text(self.paper_caption or self.caption))}}}",
+            r"% \usepackage{booktabs}",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             line([Text(name) for name in self.header]),
             r"\midrule",
-            *map(line, rows),
-            *([r"\midrule", line(self.footer, r"\scriptsize ")] if self.footer else []),
+            *map(line, self.rows),
             r"\bottomrule",
-            *below,
             r"\end{tabular}",
         ]
         return "\n".join(lines) + "\n"
@@ -103,9 +100,17 @@ def bounds(estimate: Estimate) -> dict[str, float]:
     return {"mean": estimate.mean, "low": estimate.mean - half_width, "high": estimate.mean + half_width}
 
 
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon "
+    "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*-"}  # options of `\\`, and ligatures
+    | {character: f"{{{character}}}" for character in "[]*"}  # options of `\\`
+    | {
+        letter: rf"$\{name}$"
+        for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK.split(), strict=True)
+    }
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -122,7 +127,6 @@ _LATEX = str.maketrans(
 
 
 def _latex_cell(cell: Text) -> str:
-    text, note = (" ".join(part.split()).translate(_LATEX) for part in (cell.text, cell.note))
-    text = re.sub(r"^\{-\}(?=\d)", "$-$", text)
-    text = rf"\textbf{{{text}}}" if cell.bold else text
-    return rf"{text} {{\scriptsize ({note})}}" if note else text
+    text = " ".join(cell.text.split()).translate(_LATEX)
+    text = re.sub(r"(?<![^ (])-(?=\d)", "$-$", re.sub(r"-(?=-)", "-{}", text))  # a minus, and no ligature
+    return rf"\textbf{{{text}}}" if cell.bold else text

@@ -2,9 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Sized
+from collections.abc import Callable, Sized
+from dataclasses import replace
 
-from bandit_sweep.report.analysis.grouping import describe
+from bandit_sweep.core.messages import count
+from bandit_sweep.report.analysis.grouping import describe, grouped
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Comparison, Verdict
@@ -25,16 +27,18 @@ def measure(boards: list[Scoreboard]) -> str:
     return first + "".join(f" or, in {kinds[other]}, {other}" for other in others)
 
 
-def verdict_caption(verdicts: list[Verdict]) -> str:
+def verdict_caption(verdicts: list[Verdict], for_paper: bool = False) -> str:
     boards = [verdict.board for verdict in verdicts]
     cells = [cell for board in boards for cell in board.cells]
+    counts = f". {_counts(cells)}" if for_paper else " (seeds finished of planned)."
     parts = {
-        f"Mean {measure(boards)} ± 95% Student t interval over seeds (seeds finished of planned).": True,
+        f"Mean {measure(boards)} ± 95% Student t interval over seeds{counts}": True,
         "One seed gives no interval.": any(len(cell.runs) == 1 for cell in cells),
         **{board.caveat: bool(board.caveat) for board in boards},
-        "A winner must beat all the others; the report compares each pair.": any(
-            len(verdict.board.cells) > 2 and not verdict.winner for verdict in verdicts
-        ),
+        "A winner must beat all the others; the report compares each pair.": not for_paper
+        and any(len(verdict.board.cells) > 2 and not verdict.winner for verdict in verdicts),
+        "Bold: better than every other agent, by paired t tests with Holm's correction.": for_paper
+        and any(verdict.winner for verdict in verdicts),
         "Tuned agents are cross-fitted.": any(cell.contender.tuned for cell in cells),
         "† Incomplete: a mean of the survivors, which is not compared.": any(
             c.runs and not c.whole for c in cells
@@ -63,7 +67,8 @@ def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
     ]
     compared = any(len(board.cells) > 1 for board in columns)
     footer = [Text("verdict"), *(Text(verdict.brief) for verdict in verdicts)] if compared else []
-    return by_environment("verdict", verdict_caption(verdicts), columns, records, footer=footer)
+    table = by_environment("verdict", verdict_caption(verdicts), columns, records, footer=footer)
+    return replace(table, paper_caption=verdict_caption(verdicts, for_paper=True))
 
 
 def leaders_table(verdicts: list[Verdict]) -> ReportTable:
@@ -144,15 +149,17 @@ def tuning_table(cells: list[Cell]) -> ReportTable:
     )
     header = ["environment", "agent", "best setting", "trials", "runs finished"]
     header += ["its own mean", "cross-fitted"]
-    return ReportTable("tuning", caption, header, rows, records, range(3, 7), folded=len(rows) > 20)
+    table = ReportTable("tuning", caption, header, rows, records, range(3, 7), folded=len(rows) > 20)
+    return replace(table, paper_caption=f"{caption} {_counts(cells)}")
 
 
 def trials_table(cells: list[Cell]) -> ReportTable:
     rows: list[list[Text | str]] = []
     records = []
+    all_scored = []
     for cell in cells:
         for trial in cell.contender.trials:
-            scored = cell.board.of_trial(cell.contender, trial)
+            all_scored.append(scored := cell.board.of_trial(cell.contender, trial))
             setting = describe(trial.settings, cell.contender.tuned)
             rows.append([cell.board.label, cell.label, setting, _score(scored)])
             records.append(_record(scored) | {"setting": setting})
@@ -160,7 +167,8 @@ def trials_table(cells: list[Cell]) -> ReportTable:
         "Every trial on all of its seeds. The best of these means is biased: it is not the agent's score."
     )
     header = ["environment", "agent", "setting", "score"]
-    return ReportTable("trials", caption, header, rows, records, range(3, 4), folded=True)
+    table = ReportTable("trials", caption, header, rows, records, range(3, 4), folded=True)
+    return replace(table, paper_caption=f"{caption} {_counts(all_scored)}")
 
 
 def by_environment(
@@ -192,20 +200,49 @@ def by_environment(
     if footer:
         header.append(footer[0].text)
         rows = [[*row, last] for row, last in zip(rows, footer[1:], strict=True)]
-    return ReportTable(name, caption, header, rows, records, range(1, 1 + len(labels)))
+    return ReportTable(
+        name, caption, header, rows, records, range(1, 1 + len(labels)), ends_in_verdict=bool(footer)
+    )
+
+
+def _counts(cells: list[Cell]) -> str:
+    """In sentences, what `_score` notes in each cell."""
+
+    def seeds(cell: Cell) -> str:
+        planned = count(len(cell.contender.seeds), "seed")
+        return planned if len(cell.runs) == len(cell.contender.seeds) else f"{len(cell.runs)} of {planned}"
+
+    def trials(cell: Cell) -> str:
+        return count(len(cell.contender.trials), "trial")
+
+    tuned = [cell for cell in cells if cell.contender.tuned]
+    return " ".join(filter(None, [_each("entry", cells, seeds), _each("tuned agent", tuned, trials)]))
+
+
+def _each(noun: str, cells: list[Cell], counted: Callable[[Cell], str]) -> str:
+    """The usual count, and then the exceptions, by their row if the whole row is one."""
+    if not cells:
+        return ""
+    ((usual, _),) = Counter(map(counted, cells)).most_common(1)
+    exceptions: dict[str, None] = {}
+    for label, row in grouped(cells, lambda cell: cell.label).items():
+        alike = len({*map(counted, row)}) == 1
+        for cell in (cell for cell in row if counted(cell) != usual):
+            exceptions[f"{label}{'' if alike else f' on {cell.board.label}'} has {counted(cell)}"] = None
+    return f"Each {noun} has {usual}" + (f", but {'; '.join(exceptions)}." if exceptions else ".")
 
 
 def _score(cell: Cell, decimals: int | None = None, bold: bool = False) -> Text:
     contender, runs = cell.contender, cell.contender.runs
-    count = f"{len(cell.runs)} of {len(contender.seeds)}"
+    note = f"{len(cell.runs)} of {len(contender.seeds)}"
     if contender.tuned:
         finished = sum(run.finished for run in runs)
-        count += f"; {len(contender.trials)} trials"
-        count += f", {finished} of {len(runs)} runs" if finished < len(runs) else ""
+        note += f"; {len(contender.trials)} trials"
+        note += f", {finished} of {len(runs)} runs" if finished < len(runs) else ""
         if len(contender.seeds) < 2:
             return Text("cross-fitting needs 2 seeds", f"{len(contender.trials)} trials")
     dagger = "†" if cell.runs and not cell.whole else ""
-    return Text(interval(cell.estimate, decimals) + dagger, count, bold)
+    return Text(interval(cell.estimate, decimals) + dagger, note, bold)
 
 
 def _p_value(p: float) -> str:

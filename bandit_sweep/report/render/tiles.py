@@ -13,11 +13,12 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.ticker import MaxNLocator
 
 from bandit_sweep.report.analysis.statistics import Floats
-from bandit_sweep.report.render.drawing import Panel, Series, line_style, tick_label
+from bandit_sweep.report.render.drawing import Panel, Series, Size, line_style, tick_label
 
 COLUMNS = 4
 POINTS = 51  # of a curve
 INCHES = 2.5, 2.05  # of a tile
+NARROWEST = 2.15  # inches
 LEFT, WIDTH, BOTTOM, HEIGHT = 0.2, 0.72, 0.11, 0.72  # its plot, in shares of it
 
 
@@ -27,20 +28,26 @@ class Tile(NamedTuple):
     limits: tuple[float, float]
 
 
-def tiled_panel(tiles: Sequence[Tile], x_label: str, y_label: str) -> Panel:
-    rows = math.ceil(len(tiles) / COLUMNS)
+def tile_columns(size: Size) -> int:
+    return max(1, min(COLUMNS, int(size.width / NARROWEST))) if size.width else COLUMNS
+
+
+def tiled_panel(tiles: Sequence[Tile], x_label: str, y_label: str, size: Size) -> Panel:
+    columns = tile_columns(size)
+    rows = math.ceil(len(tiles) / columns)
     legend = [line for tile in tiles for line in tile.lines]
-    size = INCHES[0] * COLUMNS, INCHES[1] * rows + 0.3
-    return Panel("", x_label, y_label, partial(_draw, tiles=tiles, rows=rows), legend, size)
+    inches = INCHES[0] * columns, INCHES[1] * rows + 0.3
+    draw = partial(_draw, tiles=tiles, rows=rows, columns=columns)
+    return Panel("", x_label, y_label, draw, legend, inches, (INCHES[0] - NARROWEST) * columns, has_rows=True)
 
 
-def _draw(axes: Axes, tiles: Sequence[Tile], rows: int) -> None:
+def _draw(axes: Axes, tiles: Sequence[Tile], rows: int, columns: int) -> None:
     """A tile is a unit square."""
     write = partial(axes.text, in_layout=False)
     frames, rules, bands, colours = [], [], [], []
     paths: dict[str, list[Floats]] = defaultdict(list)  # by label: [points, 2] in each tile, and a gap
     for index, (title, lines, (low, high)) in enumerate(tiles):
-        left, bottom = index % COLUMNS + LEFT, rows - 1 - index // COLUMNS + BOTTOM
+        left, bottom = index % columns + LEFT, rows - 1 - index // columns + BOTTOM
         right, top, rounds = left + WIDTH, bottom + HEIGHT, lines[0].x[-1]
         frames.append([(left, top), (left, bottom), (right, bottom)])
         title = textwrap.fill(title, 28, max_lines=2, placeholder="…")
@@ -66,5 +73,5 @@ def _draw(axes: Axes, tiles: Sequence[Tile], rows: int) -> None:
     axes.add_collection(LineCollection(frames, color="black", lw=0.7), autolim=False)
     for index, line in enumerate({line.label: line for tile in tiles for line in tile.lines}.values()):
         axes.plot(*np.concatenate(paths[line.label]).T, **line_style(line), markevery=(index % 5 * 2, 10))
-    axes.set(xlim=(0, COLUMNS), ylim=(0, rows), xticks=[], yticks=[])
+    axes.set(xlim=(0, columns), ylim=(0, rows), xticks=[], yticks=[])
     axes.spines[:].set_visible(False)

@@ -1,0 +1,79 @@
+"""Whether the agents were tuned alike, and far enough."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from bandit_sweep.core.messages import count
+from bandit_sweep.report.analysis.grouping import Contender, grouped, show
+from bandit_sweep.report.analysis.scores import Cell, Scoreboard
+from bandit_sweep.report.analysis.verdict import listed
+
+
+def tuning_doubts(boards: list[Scoreboard]) -> list[str]:
+    doubts = []
+    for budgets, same in grouped(boards, _budgets).items():
+        if budgets:
+            doubts.append(
+                f"Unequal search{_where(same, boards)}: {budgets}. More trials favour an agent; "
+                "tune=true trials=N gives each the same number."
+            )
+    edges: dict[str, dict[str, list[Scoreboard]]] = defaultdict(lambda: defaultdict(list))
+    for board in boards:
+        for cell in board.cells:
+            for edge in _edges(cell):
+                edges[cell.label][edge].append(board)
+    for label, found in edges.items():
+        said = ", and ".join(edge + _where(same, boards) for edge, same in found.items())
+        doubts.append(
+            f"The best trial of {label} is on the edge of its range: {said}. A wider one may do better."
+        )
+    return doubts
+
+
+def _where(some: list[Scoreboard], boards: list[Scoreboard]) -> str:
+    return f" on {listed([board.label for board in some], 3)}" if len(boards) > 1 else ""
+
+
+def _budgets(board: Scoreboard) -> str:
+    """Empty if they are equal. An agent without settings needs none, nor does a tuned one's plain twin."""
+    contenders = board.problem.contenders
+    tuned = {one.agent for one in contenders if one.tuned}
+    rivals = [one for one in contenders if one.tuned or (one.agent not in tuned and _has_numbers(one))]
+    by_trials = grouped(rivals, lambda one: len(one.trials))
+    if len(by_trials) < 2:
+        return ""
+    return ", and ".join(
+        f"{count(trials, 'trial') if trials > 1 else 'no tuning'} for {listed([one.label for one in same])}"
+        for trials, same in sorted(by_trials.items(), reverse=True)
+    )
+
+
+def _has_numbers(contender: Contender) -> bool:
+    return any(map(is_number, contender.fixed.values()))
+
+
+def is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def _edges(cell: Cell) -> Iterator[str]:
+    """An edge is the outer tenth of the values tried, or the outermost. A tie with the rest is no sign."""
+    contender, board = cell.contender, cell.board
+    if not (contender.tuned and contender.settled and cell.winner):
+        return
+    losses = {
+        trial: board.sign * np.mean([board.score(trial.runs.get(seed)) for seed in contender.seeds])
+        for trial in contender.trials
+    }
+    for key in contender.tuned:
+        values = sorted({value for trial in losses if is_number(value := trial.settings.get(key))})
+        best, depth = cell.winner.settings.get(key), max(1, len(values) // 10)
+        if len(values) < 3 or best == 0:  # of two values both are edges, and below 0 there is nothing
+            continue
+        for side, edge in (("bottom", values[:depth]), ("top", values[-depth:])):
+            others = [loss for trial, loss in losses.items() if trial.settings.get(key) not in edge]
+            if best in edge and losses[cell.winner] < min(filter(math.isfinite, others), default=math.inf):
+                yield f"{key} is at the {side} of {show(values[0])} to {show(values[-1])}"
