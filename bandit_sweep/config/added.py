@@ -11,7 +11,13 @@ AS_BEFORE: dict[str, dict[str, Any]] = {
     "bandit_sweep.agents.lints.LinTS": {"discount": 1.0},
     "bandit_sweep.agents.linucb.LinUCB": {"discount": 1.0},
     "bandit_sweep.models.training.Training": {"window": None},
-    "bandit_sweep.envs.table.Table": {"cap_rounds": False, "scale_rewards": False},
+    "bandit_sweep.envs.table.Table": {
+        "cap_rounds": False,
+        "scale_rewards": False,
+        "name": None,
+        "hashed": [],
+        "hash_size": 256,
+    },
     "bandit_sweep.envs.logged.Logged": {"scale_rewards": False},
     "bandit_sweep.envs.ranking.Ranking": {"scale_rewards": False},
 }

@@ -21,6 +21,7 @@ from bandit_sweep.errors import InputError
 @settings
 class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
     path: FilePath
+    name: str | None  # for the report alone
     cap_rounds: bool
 
     def __post_init__(self) -> None:
@@ -71,4 +72,5 @@ class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
         )
 
     def unused_settings(self) -> set[str]:
-        return {"env.path", "env.cap_rounds"} | super().unused_settings()
+        unused = {"env.path", "env.name", "env.cap_rounds"} | super().unused_settings()
+        return unused if self.hashed else unused | {"env.hash_size"}

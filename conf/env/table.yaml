@@ -1,11 +1,14 @@
 # Your own table (CSV, TSV or Parquet): a row is a round. See docs/your-data.md.
 _target_: bandit_sweep.envs.table.Table
 path: ???
+name: null  # what the report calls it
 label: null
 rewards: null
 features: null
 ignore: []
 categorical: []
+hashed: []  # identifiers and free text
+hash_size: 256  # the features of each hashed column
 cap_rounds: false  # true: a table with fewer rows than `rounds` plays them all
 shuffle: true
 coding: one_hot

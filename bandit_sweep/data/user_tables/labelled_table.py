@@ -13,7 +13,7 @@ from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.column_types import WantedColumn, read_columns, wanted
 from bandit_sweep.data.user_tables.doubts import giveaways, rare_classes
 from bandit_sweep.data.user_tables.features import check_arms, encode_features, outcomes_of, wanted_features
-from bandit_sweep.data.user_tables.file_settings import FileSettings, Name, Names, key_of
+from bandit_sweep.data.user_tables.file_settings import FileSettings, HashSize, Name, Names, key_of
 from bandit_sweep.data.user_tables.opening import open_table
 from bandit_sweep.data.user_tables.table_file import TableFile
 from bandit_sweep.errors import InputError
@@ -28,6 +28,8 @@ class TableColumns:
     features: Names | None  # None: every other column
     ignore: Names
     categorical: Names
+    hashed: Names
+    hash_size: HashSize  # the features of each
 
 
 def load_table(file: File, layout: TableColumns, saved: FileSettings, coding: Coding) -> CacheEntry:
@@ -80,7 +82,9 @@ def _features(table: TableFile, layout: TableColumns, outcomes: list[WantedColum
         if layout.label is None or table.find("env.categorical", name) != outcomes[0].column
     ]
     taken = ignored + [one.column for one in outcomes]
-    features = wanted_features(table, "env.features", layout.features, categorical, taken)
+    features = wanted_features(
+        table, "env.features", layout.features, categorical, taken, layout.hashed, layout.hash_size
+    )
     if not (features := [one for one in features if one.column not in ignored]):
         raise InputError(f"{table.path.name} has no column left for env.features: it needs one or more")
     return features
