@@ -13,6 +13,13 @@ tune: false # true expands each agent over the `grid:` in its YAML
 trials: null # with tune=true, that many trials from each agent's `space:`, in place of its grid
 grids: null # an experiment's sweeps; see docs/sweeps.md
 
+feedback:
+  delay: 0 # a round's reward is seen after this many further choices
+  batch: 1 # rewards that are due are handed over only every so many rounds
+drift:
+  every: null # the problem changes after every so many rounds
+diagnostics: false # true records each round's prediction, bonus and best arm
+
 device: auto # auto, cpu, cuda or cuda:N
 dry_run: false # true prints the plan and runs nothing
 report: true # false skips the report that follows a sweep

@@ -14,9 +14,11 @@ from bandit_sweep.config import preferences
 from bandit_sweep.config.added import completed
 from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.describe import Describer
-from bandit_sweep.config.keys import NOT_SETTINGS
+from bandit_sweep.config.keys import CONDITION_KEYS, NOT_SETTINGS, nested
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core import devices
+from bandit_sweep.core.conditions import USUAL
+from bandit_sweep.custom.environment import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.results.loading import rounds_frame, summary_frame
@@ -27,6 +29,7 @@ from bandit_sweep.sweep.plan.packing import Packer
 from bandit_sweep.sweep.worker.games import game_of
 
 Choice = str | Callable[..., Any]
+_OF_AGENT = ("agent.", "model.", "update.")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Played:
 
 def run(
     agent: Choice,
-    env: str = "digits",
+    env: Choice = "digits",
     *,
     seed: int | Iterable[int] = 0,
     rounds: int | None = None,
@@ -51,8 +54,9 @@ def run(
 ) -> Played:
     """Play a built-in agent, by name, or a subclass of `Agent`, for each seed.
 
-    `model` may be a subclass of `nn.Module`, and `settings` has the command line's dotted keys, such as
-    {"agent.alpha": 0.5, "model.width": 32}. A failed run warns; if all fail, that is an error.
+    `env` may be a subclass of `Environment`, and `model` one of `nn.Module`. `settings` has the command
+    line's dotted keys, such as {"agent.alpha": 0.5, "feedback.delay": 100}. A failed run warns. If all fail,
+    that is an error, with the traceback of the first one's exception.
     """
     choices = {"agent": agent, "env": env, "model": model, "update": update}
     config = run_config(compose(choices, settings or {}) | {"rounds": rounds})
@@ -60,7 +64,7 @@ def run(
     packer, describer = Packer(Launcher({}), device), Describer()
     names = {group: getattr(choice, "__name__", str(choice)) for group, choice in choices.items()}
     description = describer.describe(names, config)
-    idle = [key for key in settings or {} if key not in description.settings and not key.startswith("env.")]
+    idle = [key for key in settings or {} if key not in description.settings and key.startswith(_OF_AGENT)]
     for warning in [*describer.warnings, *(f"{key} changes nothing" for key in idle)]:
         warnings.warn(warning, stacklevel=2)
 
@@ -71,19 +75,20 @@ def run(
         game.play()
         outcomes = game.outcomes()
         seconds = (working_clock() - started) / len(pack.runs)
-        for one, outcome in zip(pack.seeds, outcomes, strict=True):
-            name = f"{names['agent']}-{env}-seed{one}"
-            row = {"run": name, "agent": names["agent"], "env": env, "seed": one, "status": "failed"}
+        for lane, (one, outcome) in enumerate(zip(pack.seeds, outcomes, strict=True)):
+            name = f"{names['agent']}-{names['env']}-seed{one}"
+            row = {"run": name, "agent": names["agent"], "env": names["env"], "seed": one, "status": "failed"}
             if outcome.error:
-                errors.append(f"seed {one} failed: {outcome.error}")
+                errors.append((f"seed {one} failed: {outcome.error}", game.cause(lane)))
             else:
                 row |= {"status": "finished", "seconds": seconds} | totals_of(outcome.columns, description)
                 frames[name] = pd.DataFrame(outcome.columns)
             rows.append(row)
     if not frames:
-        raise RuntimeError(errors[0])
-    for error in errors:
-        warnings.warn(error, stacklevel=2)
+        message, cause = errors[0]  # a post-mortem debugger looks only at the last exception's frames
+        raise RuntimeError(message).with_traceback(cause.__traceback__ if cause else None) from cause
+    for message, _ in errors:
+        warnings.warn(message, stacklevel=2)
     return Played(summary_frame(rows), rounds_frame(frames), description.data.arm_names)
 
 
@@ -96,17 +101,23 @@ def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[
         if callable(choice):
             config[group]["_target_"] = choice
         config[group] = completed(config[group])
+    conditions = {}
     for key, value in settings.items():
         group, _, name = key.partition(".")
+        if group in CONDITION_KEYS:
+            conditions[key] = value
+            continue
         if group not in config or not (name in config[group] or callable(choices[group])):
             known = [f"{g}.{n}" for g in config for n in config[g] if n not in NOT_SETTINGS]
-            raise InputError(f"{key}={value}: no such setting; there are {', '.join(known)}")
+            raise InputError(
+                f"{key}={value}: no such setting; there are {', '.join([*known, *USUAL.settings()])}"
+            )
         config[group][name] = os.fspath(value) if isinstance(value, os.PathLike) else value
-    return dict(config)
+    return dict(config) | nested(conditions)
 
 
 def _preset(group: str, choice: Choice) -> Any:
-    if isinstance(choice, torch.nn.Module):
+    if isinstance(choice, torch.nn.Module | Environment):
         raise InputError(f"{group}: should be the class {type(choice).__name__}, as each seed builds its own")
     if callable(choice):
         return {}

@@ -18,6 +18,8 @@ from bandit_sweep.core.per_lane import per_lane
 from bandit_sweep.core.settings import reason_for
 from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.custom.agent import Agent
+from bandit_sweep.custom.environment import Environment as UsersEnvironment
+from bandit_sweep.custom.environment_adapter import EnvironmentAdapter
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.module import ModuleModel
@@ -30,9 +32,16 @@ NETWORK_GROUPS = {"model": "model", "update": "training"}  # and the agent's fie
 
 def build_env(config: Config) -> Environment:
     """`config` is a whole run's: it has the keys `agent`, `env`, `model` and `update`."""
-    env = _construct("env", config["env"])
+    kind = target_of("env", config["env"])
+    if _is_kind_of(kind, UsersEnvironment):
+        return EnvironmentAdapter(kind, settings_in(config["env"]))
+    built_in = _is_kind_of(kind, Environment) or not isinstance(kind, type)  # or a function that makes one
+    env = _construct("env", config["env"]) if built_in else None
     if not isinstance(env, Environment):
-        raise InputError(f"env._target_={config['env']['_target_']}: should name an environment")
+        target = config["env"]["_target_"]
+        raise InputError(
+            f"env._target_={target}: should name an environment, a subclass of bandit_sweep.Environment"
+        )
     return env
 
 

@@ -9,12 +9,13 @@ from typing import Any
 from bandit_sweep.config.added import as_before
 from bandit_sweep.config.build import build_agent, build_env, target_of, used_settings
 from bandit_sweep.config.description import Cost, RunDescription, digest
-from bandit_sweep.config.keys import Config, patched
+from bandit_sweep.config.keys import CONDITION_KEYS, GROUPS, Config, flat, patched
+from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.core.settings import AbsolutePath
-from bandit_sweep.envs.shared.base import Environment
+from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.errors import InputError, TooManyRoundsError
 
 _RECORD_BYTES = 100  # what a round's results take in memory, with their copies for a checkpoint
@@ -40,6 +41,8 @@ class Describer:
     ) -> RunDescription:
         """`choices` names what was chosen from each config group."""
         env, agent = self.env(config), build_agent(config)
+        conditions = Conditions.of(dict(flat({key: config[key] for key in CONDITION_KEYS if key in config})))
+        _refuse_on_a_log(conditions, env, choices["env"])
         try:
             problem, data = self._loaded(env, config["rounds"])
         except TooManyRoundsError as error:  # `rounds` holds for every environment, so say which one
@@ -49,6 +52,8 @@ class Describer:
         except InputError as error:
             raise InputError(f"agent={choices['agent']} on env={choices['env']}: {error}") from None
         self.warnings |= dict.fromkeys(agent.warnings(problem))
+        if isinstance(env, LiveEnvironment):
+            self._check_live(conditions, env, problem, choices["env"])
         if scale := env.reward_scale():
             self._tell_of(scale, choices["agent"], agent.scaled_rewards)
 
@@ -58,6 +63,7 @@ class Describer:
         if env.evaluation == "live":
             config = config | {"rounds": problem.rounds}
         used = used_settings(config, agent, env, problem)
+        used |= conditions.settings() if env.evaluation == "live" else {"diagnostics": conditions.diagnostics}
         settings = json.loads(json.dumps(used, default=str, skipkeys=True))  # `run` may be given any object
         return RunDescription(
             name=_name(choices, config, settings, data),
@@ -70,11 +76,11 @@ class Describer:
             tuned=[key for key in tuned if key in settings],
             data=data,
             evaluation=env.evaluation,
-            columns=env.columns(),
+            columns=env.columns() | ({"best_arm": "index"} if conditions.diagnostics else {}),
             horizon=int(problem.rounds),
             cost=Cost(
                 lane_work=float(agent.lane_work(problem)),
-                lane_bytes=int(agent.lane_bytes(problem) + _RECORD_BYTES * problem.rounds),
+                lane_bytes=int(agent.lane_bytes(problem) + _engine_bytes(problem, conditions)),
                 resident_bytes=int(env.resident_bytes()),
             ),
         )
@@ -86,6 +92,16 @@ class Describer:
             self.notes[f"A table with fewer rows than rounds={rounds} plays each of them once."] = None
         self.warnings |= dict.fromkeys(env.warnings())
         return loaded
+
+    def _check_live(self, conditions: Conditions, env: LiveEnvironment, problem: Problem, name: str) -> None:
+        delay, batch, every, _ = conditions
+        if every and (reason := env.why_no_drift(problem)):
+            raise InputError(f"drift.every={every}: env={name} cannot drift, as {reason}")
+        if every and every >= problem.rounds:
+            self.warnings[f"drift.every={every} with {problem.rounds} rounds: nothing changes"] = None
+        if conditions.holds_back and (delay // batch + 1) * batch >= problem.rounds:  # the first handover
+            keys = f"feedback.delay={delay} feedback.batch={batch}"
+            self.warnings[f"{keys} with {problem.rounds} rounds: no reward arrives in time to be used"] = None
 
     def _tell_of(self, scale: RewardScale, agent: str, scaled: bool) -> None:
         if not scaled:
@@ -103,14 +119,35 @@ class Describer:
             self.warnings[warning] = None
 
 
+def _refuse_on_a_log(conditions: Conditions, env: Environment, name: str) -> None:
+    for key, value in conditions.unusual().items():
+        if key == "diagnostics":
+            if env.evaluation not in ("live", "replay"):
+                raise InputError(
+                    f"diagnostics=true: env={name} is judged offline, where no rounds are played"
+                )
+        elif env.evaluation != "live":
+            raise InputError(
+                f"{key}={value}: env={name} is a log, of which an agent meets only some events. "
+                "Delays, batches and drift are for live environments, such as env=table"
+            )
+
+
+def _engine_bytes(problem: Problem, conditions: Conditions) -> int:
+    """For one lane: the results, and the rounds in flight."""
+    in_flight = min(conditions.delay + conditions.batch - 1, problem.rounds)
+    contexts = 4 * problem.features * (problem.arms if problem.per_arm else 1)
+    return _RECORD_BYTES * problem.rounds + in_flight * (contexts + 8 * problem.arms + _RECORD_BYTES)
+
+
 def _name(choices: Mapping[str, str], config: Config, settings: dict[str, Any], data: DataDescription) -> str:
     """Stored folders hold these names, so what goes into the digest must never change."""
     unchanged = {
         f"{group}.{name}"
-        for group in {key.partition(".")[0] for key in settings}
+        for group in {key.partition(".")[0] for key in settings} & {*GROUPS}
         for name, value in as_before(target_of(group, config[group])).items()
         if settings.get(f"{group}.{name}") == value
-    }
+    } | {key for key, value in USUAL.settings().items() if settings.get(key) == value}
     telling = json.dumps({key: value for key, value in settings.items() if key not in unchanged})
     # 1 and 1.0 are one value, also for a user's class that declares no types.
     normal = json.loads(telling, parse_float=lambda x: int(float(x)) if x.endswith(".0") else float(x))

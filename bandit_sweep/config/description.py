@@ -26,7 +26,7 @@ class RunDescription:
     agent: str  # the config groups' choices
     env: str
     presets: dict[str, str]  # and those of `model` and `update`
-    config: dict[str, Any]  # the four groups and `rounds`, resolved
+    config: dict[str, Any]  # the four groups, `rounds` and the conditions, resolved
     settings: dict[str, Any]  # those that can change play, by dotted key
     paths: dict[str, str]  # the settings that name a user's file; the data's checksum stands for them
     tuned: list[str]  # the keys that `tune=true` expanded

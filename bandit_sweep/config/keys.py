@@ -1,5 +1,6 @@
 """Dotted keys in configs that are plain dicts."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -39,6 +40,11 @@ def patched(config: Config, key: str, value: Any) -> Config:
     elif isinstance(old, dict) and isinstance(value, dict):
         value = old | value
     return config | {name: value}
+
+
+def nested(settings: Mapping[str, Any]) -> Config:
+    """The config that has these dotted keys."""
+    return functools.reduce(lambda config, item: patched(config, *item), settings.items(), {})
 
 
 def unknown_key(override: str, known: set[str]) -> InputError:

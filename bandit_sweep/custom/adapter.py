@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import inspect
 import operator
 import pickle
 import traceback
@@ -21,7 +20,7 @@ from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.custom.agent import RECORDED, Agent, Context
 from bandit_sweep.custom.lent_network import LentNetwork
 from bandit_sweep.custom.recording import Recording
-from bandit_sweep.errors import InputError
+from bandit_sweep.custom.signatures import wanted_by
 
 SUPPLIED = ("problem", "rng", "network")
 
@@ -36,17 +35,7 @@ class Adapter(LaneAgent):
         self.model, self.training = network_settings.get("model"), network_settings.get("training")
         self.resumable = hasattr(kind, "state_dict") and hasattr(kind, "load_state_dict")
         self.scaled_rewards = kind.scaled_rewards is True
-        signature = inspect.signature(kind)
-        self._wanted = [name for name in SUPPLIED if name in signature.parameters]
-        if inspect.isabstract(kind):
-            raise InputError(
-                f"agent: {kind.__name__} should define {' and '.join(sorted(kind.__abstractmethods__))}"
-            )
-        try:
-            signature.bind(**options, **dict.fromkeys(self._wanted))
-        except TypeError as error:
-            names = ", ".join(name for name in signature.parameters if name not in SUPPLIED) or "none"
-            raise InputError(f"agent: {kind.__name__}: {error}; its settings are {names}") from None
+        self._wanted = wanted_by("agent", kind, options, SUPPLIED)
 
     def check(self, problem: Problem) -> None:
         if self._learner:

@@ -76,7 +76,7 @@ class Game(ABC):
             outcomes.append(Outcome(columns, error))
         return outcomes
 
-    def cause(self, lane: int) -> Exception | None:
+    def cause(self, lane: int) -> BaseException | None:
         """What a user's code raised in a lane that failed."""
         return self.agent.causes.get(lane)
 

@@ -42,7 +42,7 @@ class LiveGame(Game):
             self._block_at = env.open(lanes, self.problem.rounds)
         self._in_flight: deque[InFlight] = deque()  # oldest first
         self._faults: dict[int, str] = {}  # of a user's environment, by lane
-        self._causes: dict[int, Exception] = {}
+        self._causes: dict[int, BaseException] = {}
         self._hopeless = False
         self.new_graph = None if conditions.diagnostics else graphs_for(lanes.device)
         self.captured: dict[Hashable, CapturedRound] = {}  # by the kind of round
@@ -72,7 +72,7 @@ class LiveGame(Game):
         played = enumerate(super().outcomes())
         return [Outcome(columns, self._faults.get(lane, error)) for lane, (columns, error) in played]
 
-    def cause(self, lane: int) -> Exception | None:
+    def cause(self, lane: int) -> BaseException | None:
         return self._causes.get(lane) or super().cause(lane)
 
     def state_dict(self) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from typing import Any
 
 from bandit_sweep.config.added import as_before, completed
 from bandit_sweep.config.description import Cost, RunDescription
-from bandit_sweep.config.keys import GROUPS
+from bandit_sweep.config.keys import GROUPS, nested
+from bandit_sweep.core.conditions import USUAL
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.results.folder import FORMAT_VERSION, Folder, names_in, read_versioned, write_json
 from bandit_sweep.results.plan import Pack, Plan, PlannedRun
@@ -51,6 +52,9 @@ def _description(stored: Stored) -> RunDescription:
         stored["config"][group] = completed(stored["config"][group])
         for name, value in as_before(stored["settings"].get(f"{group}._target_")).items():
             stored["settings"].setdefault(f"{group}.{name}", value)
+    usual = USUAL.settings() if stored["evaluation"] == "live" else {"diagnostics": USUAL.diagnostics}
+    stored["settings"] = stored["settings"] | usual | stored["settings"]
+    stored["config"] = stored["config"] | nested(USUAL.settings()) | stored["config"]
     stored["data"], stored["cost"] = DataDescription(**stored["data"]), Cost(**stored["cost"])
     return RunDescription(**stored)
 

@@ -67,7 +67,7 @@ class Block(NamedTuple):
     comparators: Mapping[str, Tensor] = {}  # further regret columns: a rival's mean, [lanes, rounds]
     # [lanes, rounds, arms] each; the played arm's entry is recorded, and one called "arm" replaces the slot
     labels: Mapping[str, Tensor] = {}
-    faults: Mapping[int, tuple[str, Exception]] = {}  # by lane: why a user's class could not serve it
+    faults: Mapping[int, tuple[str, BaseException]] = {}  # by lane: why a user's class could not serve it
 
 
 class LiveEnvironment(Environment):

@@ -69,8 +69,7 @@ def _draw(axes: Axes, strips: list[tuple[str, Floats]], edges: Floats, colours: 
     for row, (_, shares) in enumerate(strips):
         heights = row + 0.44 - 0.88 * np.repeat(np.pad(shares, ((0, 0), (1, 0))).cumsum(1), 2, axis=0).T
         areas += [
-            np.column_stack([[*x, *x[::-1]], [*below, *above[::-1]]])
-            for below, above in pairwise(heights)
+            np.column_stack([[*x, *x[::-1]], [*below, *above[::-1]]]) for below, above in pairwise(heights)
         ]
     axes.add_collection(PolyCollection(areas, facecolors=colours * len(strips), lw=0), autolim=False)
     drawing.label_rows(axes, [label for label, _ in strips])

@@ -1,0 +1,22 @@
+"""Whether a user's class can be built from its YAML's settings."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bandit_sweep.errors import InputError
+
+
+def wanted_by(group: str, kind: type[Any], options: Mapping[str, Any], supplied: Sequence[str]) -> list[str]:
+    """Those of `supplied` that its constructor names, beside the `options`."""
+    signature = inspect.signature(kind)
+    wanted = [name for name in supplied if name in signature.parameters]
+    if inspect.isabstract(kind):
+        missing = " and ".join(sorted(kind.__abstractmethods__))
+        raise InputError(f"{group}: {kind.__name__} should define {missing}")
+    try:
+        signature.bind(**options, **dict.fromkeys(wanted))
+    except TypeError as error:
+        names = ", ".join(name for name in signature.parameters if name not in supplied) or "none"
+        raise InputError(f"{group}: {kind.__name__}: {error}; its settings are {names}") from None
+    return wanted
