@@ -29,13 +29,14 @@ Commands
   fetch ENV [KEY=VALUE ...]   download and parse an environment's data
   status DIR                  counts, progress, and the cause of each failure
   resume DIR [KEY=VALUE ...]  finish what is missing; retry=true also plays failed runs again
-  report DIR [DIR ...]        write report/index.html
+  report DIR [DIR ...]        write report/index.html; --style FILE sets names, order and size
   upload DIR                  send finished runs to Weights & Biases
 
 Keys
   agent, env, model, update   choices from `list`; a setting of one is agent.NAME, model.width, ...
   seed, rounds                rounds defaults to the environment's horizon
   tune=true                   expand each agent over its own grid
+  trials=N                    with tune=true: N trials from each agent's ranges instead
   dry_run=true                print the plan and run nothing
   device                      auto, cpu, cuda or cuda:N
   wandb.mode                  auto, online, offline or disabled
@@ -101,6 +102,11 @@ _COMMANDS: dict[str, _Arguments] = {
     "report": {
         "folders": {"nargs": "+", "metavar": "DIR"},
         "--into": {"type": Path, "metavar": "DIR", "help": "by default, report/ in the first folder"},
+        "--style": {
+            "type": Path,
+            "metavar": "FILE",
+            "help": "display names, order, selection and figure size",
+        },
     },
     "upload": _FOLDER | {"settings": {"nargs": "*", "default": [], "metavar": "wandb.KEY=NAME"}},
 }
@@ -163,7 +169,7 @@ def _command(name: str, given: argparse.Namespace) -> int:
             folders = [Folder.existing(path) for path in given.folders]
             for folder in folders:
                 refresh_summary(folder)
-            show_report(folders, given.into)
+            show_report(folders, given.into, given.style)
         case "upload":
             from bandit_sweep.commands.upload import upload
 
