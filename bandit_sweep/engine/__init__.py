@@ -1,6 +1,7 @@
 """Plays a pack: one agent against one environment, with a lane for each seed."""
 
 from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.engine.live import LiveGame
@@ -11,8 +12,10 @@ from bandit_sweep.envs.shared.replay import ReplayEnvironment
 __all__ = ["Game", "Outcome", "new_game"]
 
 
-def new_game(agent: LaneAgent, env: Environment, lanes: Lanes, rounds: int | None) -> Game:
+def new_game(
+    agent: LaneAgent, env: Environment, lanes: Lanes, rounds: int | None, conditions: Conditions = USUAL
+) -> Game:
     if isinstance(env, ReplayEnvironment):
-        return ReplayGame(agent, env, lanes, rounds)
+        return ReplayGame(agent, env, lanes, rounds, conditions=conditions)
     assert isinstance(env, LiveEnvironment)
-    return LiveGame(agent, env, lanes, rounds)
+    return LiveGame(agent, env, lanes, rounds, conditions)

@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
@@ -70,9 +71,15 @@ class Queue:
 
 class ReplayGame(Game):
     def __init__(
-        self, agent: LaneAgent, env: ReplayEnvironment, lanes: Lanes, rounds: int | None, chunk: int = 0
+        self,
+        agent: LaneAgent,
+        env: ReplayEnvironment,
+        lanes: Lanes,
+        rounds: int | None,
+        chunk: int = 0,
+        conditions: Conditions = USUAL,
     ) -> None:
-        super().__init__(agent, env, lanes, rounds)
+        super().__init__(agent, env, lanes, rounds, conditions)
         self._replay = env.replay
         self._contexts = env.replay.open(lanes)
         self._limit = rounds or math.inf
@@ -153,7 +160,7 @@ class ReplayGame(Game):
                 length = length if found else 1
             tickets = self._queue.peek(searching, length)
             contexts = self._contexts(tickets)
-            choice = self.agent.select(contexts)
+            choice = self._select(contexts)
             healthy = np.isfinite(choice.health.cpu().numpy())
             misses = (choice.arms.cpu().numpy() != tickets[..., SLOT]) & healthy & (tickets[..., PLACE] > 0)
             first = self._each_lane, misses.argmin(1)

@@ -130,7 +130,7 @@ class Cell:
 
     @property
     def columns(self) -> list[str]:
-        return [column for run in list(self.runs.values())[:1] for column in self.board.curves(run)]
+        return list({column: None for run in self.runs.values() for column in self.board.curves(run)})
 
     def curves(self, column: str) -> Floats:
         """[seeds, points]"""
