@@ -37,6 +37,8 @@ def read_style(path: Path) -> tuple[Lineup, Size]:
         return lineup, Size(**{side: _inches(side, text) for side, text in sides.items()})
     except OSError as error:
         raise InputError(f"--style {path}: {error.strerror}") from None
+    except yaml.reader.ReaderError:
+        raise InputError(f"--style {path}: should be text, saved as UTF-8") from None
     except (ValueError, yaml.YAMLError) as error:
         raise InputError(
             f"--style {path}: {' '.join(str(error).split())}".replace(' in "<byte string>"', "")

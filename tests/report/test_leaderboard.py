@@ -19,6 +19,7 @@ from bandit_sweep.report.render import figures
 from bandit_sweep.report.render.drawing import Series, Size
 from bandit_sweep.report.render.style import agent_pens
 from bandit_sweep.report.render.terminal import print_summary
+from bandit_sweep.report.render.suite_parts import _ratios_table
 from bandit_sweep.report.render.tiles import Tile, tiled_panel
 from bandit_sweep.results.folder import Folder
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep
@@ -110,6 +111,10 @@ def test_intervals_stay_within_what_can_be_and_failing_never_helps(tmp_path_fact
     for one in whole.standings:
         assert math.isnan(one.ratio.low) or 1 <= one.ratio.low <= one.ratio.mean <= one.ratio.high
         assert one.seconds.low >= 0
+    for ratios in list(whole.suite.summaries().values())[1:]:
+        assert not any(span.low < 0 for span in ratios)
+    if whole.suite.ratios:
+        assert not any(one["low"] < 0 for one in _ratios_table(whole.suite, "", "regret").records)
     regrets[0][0][0] = FAILED
     after = standings(fill(MadeUpSweep(tmp_path_factory.mktemp("failed")), regrets))["a"]
     assert after.rank.mean >= next(one.rank.mean for one in whole.standings if one.label == "a")

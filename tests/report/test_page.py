@@ -15,13 +15,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.text import Text as FigureText
-from reporting import write_report
+from reporting import assert_legible, drawn, write_report
 
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import judge_folders
 from bandit_sweep.report.render.drawing import Series, curves
+from bandit_sweep.report.render.figures import further_curves, row_pens
 from bandit_sweep.report.render.style import BUILT_IN, agent_pens
 from bandit_sweep.report.render.table_formats import ReportTable, Text, interval
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep, live_run
@@ -42,37 +42,6 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
-
-
-def drawn(folder):
-    """The page, and each figure's visible texts with their boxes, after the figure's own box."""
-    figures, save = [], Figure.savefig
-
-    def watch(figure, file, format, **options):
-        save(figure, file, format=format, **options)
-        if format == "png":
-            figures.append((figure.bbox.frozen(), texts.copy()))
-        texts.clear()
-
-    def note(text, renderer):
-        draw(text, renderer)
-        if text.get_visible() and text.get_text():
-            texts.append((text.get_text(), text.get_window_extent(renderer).frozen()))
-
-    texts, draw = [], FigureText.draw
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Figure, "savefig", watch)
-        patch.setattr(FigureText, "draw", note)
-        return write_report([folder]), figures
-
-
-def assert_legible(figures):
-    assert figures
-    for frame, texts in figures:
-        for text, box in texts:
-            assert frame.contains(box.x0, box.y0) and frame.contains(box.x1, box.y1), f"{text} is cut off"
-        for (first, one), (second, other) in itertools.combinations(texts, 2):
-            assert not one.padded(-1).overlaps(other), f"{first} overlaps {second}"
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +125,10 @@ def test_names_stay_text_in_csv(awkward):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with the booktabs package")
 def test_every_table_compiles_and_names_stay_text_in_it(awkward, tmp_path):
-    tables = "\n\\newpage\n".join(path.read_text() for path in awkward[0].parent.glob("*.tex"))
+    greek = ReportTable("t", "α < 5%", ["ε-greedy"], [["-1.5 (-2 to -1)"], ["*a--b"]]).latex()
+    assert "$\\varepsilon$-greedy" in greek and "$-$1.5 ($-$2 to $-$1)" in greek
+    files = [greek, *(path.read_text() for path in awkward[0].parent.glob("*.tex"))]
+    tables = "".join(rf"\begin{{table}}{text.removeprefix('%')}\end{{table}}\clearpage" for text in files)
     preamble = r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=40in\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{tables}\\end{{document}}")
     latex = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-interaction=nonstopmode", "paper.tex"]
@@ -241,6 +213,18 @@ def test_curves_are_sums_and_further_columns_are_means(sweep):
     for name, values in {"bonus": bonus, "explored": bonus > 0.5}.items():
         means = [part.mean() for part in np.split(values, board.points[:-1])]
         assert board.cells[0].curves(name)[0] == pytest.approx(means)
+
+
+def test_a_column_with_gaps_keeps_its_curve_and_a_wide_one_gets_a_logarithmic_axis(sweep):
+    rounds = np.arange(1.0, 201)
+    bonus = np.where(rounds % 2, np.nan, rounds**-2.0)
+    with sweep:
+        sweep.add("a", [live_run(1, 200, bonus=bonus), live_run(2, 200)], rounds=200)
+    boards = [verdict.board for verdict in judge_folders([sweep.path])]
+    (sheet,) = further_curves(boards, row_pens(boards)[1])
+    sheet.panels[0].draw(axes := Figure().add_subplot())
+    assert axes.lines[0].get_ydata() == pytest.approx(rounds[1::2] ** -2.0)
+    assert axes.get_yscale() == "log"
 
 
 def test_a_new_report_removes_the_old_ones_files_and_no_others(awkward, sweep, tmp_path):

@@ -1,5 +1,9 @@
 """Reports of real sweeps, through the real command."""
 
+import html
+import re
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,3 +67,26 @@ def test_a_ranking_report_does_not_plot_the_document_index(command, tmp_path):
     play(command, out, "agent=uniform", "env=ranking", f"env.path={tmp_path / 'queries.txt'}", "rounds=30")
     assert "document" in load(out).rounds
     assert [path.name for path in (out / "report").glob("*.png")] == ["regret.png"]
+
+
+def test_a_users_agent_is_no_other_version_and_the_winners_command_finds_it(command, tmp_path):
+    (conf := tmp_path / "my conf" / "agent").mkdir(parents=True)
+    (conf / "fixed.yaml").write_text("_target_: fixed.Fixed\narm: 0\ngrid: {agent.arm: [0, 1]}")
+    (tmp_path / "fixed.py").write_text(
+        "import bandit_sweep\n"
+        "class Fixed(bandit_sweep.Agent):\n"
+        "    def __init__(self, arm): self.arm = arm\n"
+        "    def select(self, context): return self.arm\n"
+        "    def update(self, context, arm, reward): pass\n"
+    )
+    tuning = ["agent=fixed,uniform", "env=linear", "rounds=20", "seed=0,1", "tune=true", "feedback.delay=3"]
+    play(command, tmp_path / "out", "--config-dir", "my conf", *tuning, cwd=tmp_path)
+    page = (tmp_path / "out/report/index.html").read_text()
+    assert "versions of the code" not in page and "linear (delay=3)" in page
+
+    (line,) = re.findall(r"<pre>python -m bandit_sweep (.*winners.*) -m</pre>", page)
+    words = shlex.split(html.unescape(line))
+    play(command, tmp_path / "again", *words, "report=false", cwd=tmp_path / "out/report")
+    again = load(tmp_path / "again")
+    assert list(again.summary["agent"]) == ["fixed", "fixed", "uniform", "uniform"]
+    assert {again.record(run)["settings"]["feedback.delay"] for run in again.summary["run"]} == {3}

@@ -76,4 +76,4 @@ def _edges(cell: Cell) -> Iterator[str]:
         for side, edge in (("bottom", values[:depth]), ("top", values[-depth:])):
             others = [loss for trial, loss in losses.items() if trial.settings.get(key) not in edge]
             if best in edge and losses[cell.winner] < min(filter(math.isfinite, others), default=math.inf):
-                yield f"{key} is at the {side} of {show(values[0])} to {show(values[-1])}"
+                yield f"{key} is at the {side} of the values tried ({show(values[0])} to {show(values[-1])})"

@@ -108,7 +108,8 @@ def read_problems(folders: Sequence[Path]) -> list[Problem]:
     problems = [Problem(_contenders(members)) for members in grouped(runs, _problem_key).values()]
     _label_problems(problems)
     _label_contenders(problems)
-    return problems
+    names = list(dict.fromkeys(problem.name for problem in problems))
+    return sorted(problems, key=lambda one: (names.index(one.name), _hardship(one.description)))
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -147,6 +148,11 @@ def _read_runs(folder: Folder) -> list[StoredRun]:
     return [
         StoredRun(folder, r.name, r.description, r.status, r.record(folder)) for r in run_statuses(folder)
     ]
+
+
+def _hardship(description: RunDescription) -> tuple[int, int, int]:
+    conditions = description.conditions
+    return conditions.drift_every or 0, conditions.batch, conditions.delay
 
 
 def _problem_key(run: StoredRun) -> str:

@@ -34,17 +34,19 @@ def arranged(problems: list[Problem], lineup: Lineup | None) -> list[Problem]:
         for name in wanted:
             if name not in known:
                 raise InputError(
-                    f"{lineup.source}: {key}: the results have no {name}; {choices(name, known)}"
+                    f"--style {lineup.source}: {key}: the results have no {name}; {choices(name, known)}"
                 )
     for name in lineup.names:
         if name not in rows | columns:  # one file may serve several sweeps
-            warn(f"{lineup.source}: names: the results have no {name}; {choices(name, rows | columns)}")
+            warn(
+                f"--style {lineup.source}: names: the results have no {name}; {choices(name, rows | columns)}"
+            )
 
     for problem in problems:
         problem.contenders = _chosen(problem.contenders, lineup.agents)
     problems = _chosen([problem for problem in problems if problem.contenders], lineup.environments)
     if not problems:
-        raise InputError(f"{lineup.source}: none of its agents played any of its environments")
+        raise InputError(f"--style {lineup.source}: none of its agents played any of its environments")
     for entries in (problems, [contender for problem in problems for contender in problem.contenders]):
         _rename(entries, lineup)
     return problems
@@ -72,4 +74,4 @@ def _rename(entries: Sequence[Problem | Contender], lineup: Lineup) -> None:
     for label, times in Counter(labels.values()).items():
         if times > 1:
             twins = " and ".join(old for old, new in labels.items() if new == label)
-            raise InputError(f"{lineup.source}: names: {twins} would both be called {label}")
+            raise InputError(f"--style {lineup.source}: names: {twins} would both be called {label}")

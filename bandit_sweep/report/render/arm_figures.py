@@ -23,6 +23,7 @@ COLOURS = [
 ]
 REST = "#DDDDDD"  # the palette's own greys are left out
 STRIP = 0.42  # inches
+LETTERS = 19  # to a line of its label
 BEST = "best arm"
 
 
@@ -38,19 +39,18 @@ def _figure(board: Scoreboard, played: dict[Cell, Shares]) -> Iterator[Sheet]:
     if len(ranked) < 2:
         return
     arms = sorted(ranked[: len(COLOURS)])
-    names = board.description.data.arm_names
-    keys = [
-        (names[arm] if names else f"arm {arm}", colour) for arm, colour in zip(arms, COLOURS, strict=False)
-    ]
+    known = board.description.data.arm_names
+    names = [known[arm] if known else str(arm) for arm in arms]
+    keys = [("arm " * name.isdigit() + name, colour) for name, colour in zip(names, COLOURS, strict=False)]
     keys += [(f"{len(ranked) - len(arms):,} other arms", REST)] * (len(ranked) > len(arms))
     legend = [Series(name, Pen(colour, "-", "s", filled=True), *np.zeros((3, 0))) for name, colour in keys]
     edges = next(iter(played.values())).edges
 
     def panel(title: str, strips: list[tuple[str, Floats]]) -> Panel:
         draw = partial(_draw, strips=strips, edges=edges, colours=[*COLOURS[: len(arms)], REST])
-        width, height = drawing.rows_size([label for label, _ in strips])
+        width, height = drawing.rows_size([label for label, _ in strips], LETTERS)
         size = width + 0.6, max(height, 0.9 + STRIP * len(strips))
-        return Panel(title, board.axis_labels[0], "", draw, legend, size, slack=1.5, has_rows=True)
+        return Panel(title, board.axis_labels[0], "", draw, legend, size, slack=1.3, has_rows=True)
 
     means = [(cell.label, shares.of(arms)) for cell, shares in played.items()]
     panels = [panel(f"{board.title}: all seeds", [(BEST, best.of(arms)), *means] if best else means)]
@@ -58,7 +58,7 @@ def _figure(board: Scoreboard, played: dict[Cell, Shares]) -> Iterator[Sheet]:
     if any(len(cell.runs) > 1 for cell in played):
         worst = {cell: list(cell.runs)[int(np.argmax(board.sign * cell.scores()))] for cell in played}
         strips = [(f"{cell.label}, seed {seed}", played[cell].of(arms, seed)) for cell, seed in worst.items()]
-        panels.append(panel("each agent's worst seed", strips))
+        panels.append(panel("the worst seed of each", strips))
         caption += " A seed that is stuck on one arm, which the mean would hide, shows as one colour."
     yield Sheet(f"arms_{board.label}", caption, panels)
 
@@ -72,7 +72,7 @@ def _draw(axes: Axes, strips: list[tuple[str, Floats]], edges: Floats, colours: 
             np.column_stack([[*x, *x[::-1]], [*below, *above[::-1]]]) for below, above in pairwise(heights)
         ]
     axes.add_collection(PolyCollection(areas, facecolors=colours * len(strips), lw=0), autolim=False)
-    drawing.label_rows(axes, [label for label, _ in strips])
+    drawing.label_rows(axes, [label for label, _ in strips], LETTERS)
     axes.set_xlim(0, edges[-1])
     axes.xaxis.set(**drawing.ticks(2, whole=True))
     axes.tick_params(axis="y", length=0)

@@ -84,8 +84,8 @@ def render(sheet: Sheet, size: Size) -> Picture:
     rows = math.ceil(len(panels) / columns)
     keys = {series.label: series for panel in panels for series in panel.legend}
     names = [wrapped(label, min(60, int((width - KEY) / CHARACTER))) for label in keys]
-    key_rows = math.ceil(len(keys) / max(1, int(width // (KEY + CHARACTER * _longest(names)))))
-    key_height = ROW * (key_rows + sum(name.count("\n") for name in names))
+    key_columns = _legend_columns(names, width)
+    key_height = ROW * max((sum(n.count("\n") + 1 for n in column) for column in key_columns), default=0)
     if size.height and not panels[0].has_rows:
         height = max(size.height - key_height, LEAST_HEIGHT)
 
@@ -105,11 +105,12 @@ def render(sheet: Sheet, size: Size) -> Picture:
             room = (width / columns - max(0.45, 0.1 + CHARACTER * _longest(labels))) / CHARACTER
             axes.set_title(wrapped(panel.title, int(0.9 * room)))
             axes.set_xlabel(wrapped(panel.x_label, int(room)))
-            axes.set_ylabel(wrapped(panel.y_label, int((height - 0.35) / CHARACTER)))
+            if index % columns == 0 or panel.y_label != panels[index - 1].y_label:
+                axes.set_ylabel(wrapped(panel.y_label, int((height - 0.35) / CHARACTER)))
         bottom = 0.0
         if keys:
-            handles, key_columns = [*map(_handle, keys.values())], math.ceil(len(keys) / key_rows)
-            legend = figure.legend(handles, names, loc="lower center", ncols=key_columns)
+            handles = [*map(_handle, keys.values())]
+            legend = figure.legend(handles, names, loc="lower center", ncols=len(key_columns))
             bottom = legend.get_window_extent().y1 / figure.bbox.height
         # Laid out once, here. An engine that the figure kept would run again for each format.
         TightLayoutEngine(pad=0.6, h_pad=1.2, w_pad=1.2, rect=(0, bottom, 1, 1)).execute(figure)
@@ -134,6 +135,16 @@ def _grid(sheet: Sheet, wanted: float | None) -> tuple[int, float, float]:
     if len(panels) == 1:
         return 1, max(width, 4.6), max(height, 2.9 if panels[0].legend and not panels[0].has_rows else 0)
     return columns, width * columns, height
+
+
+def _legend_columns(names: list[str], width: float) -> list[list[str]]:
+    """As few rows as fit. matplotlib fills a legend column by column, as `array_split` does."""
+    columns = []
+    for rows in range(1, len(names) + 1):
+        columns = [part.tolist() for part in np.array_split(names, math.ceil(len(names) / rows))]
+        if sum(KEY + CHARACTER * _longest(column) for column in columns) <= width:
+            break
+    return columns
 
 
 def curves(
@@ -205,9 +216,9 @@ def bar_rows(axes: Axes, dots: Sequence[Series]) -> None:
     _label_dots(axes, dots)
 
 
-def rows_size(labels: Sequence[str]) -> tuple[float, float]:
+def rows_size(labels: Sequence[str], letters: int = ROW_LABEL) -> tuple[float, float]:
     """The size of a `dot_rows` panel."""
-    names = [wrapped(label, ROW_LABEL) for label in labels]
+    names = [wrapped(label, letters) for label in labels]
     lines = max((name.count("\n") + 1 for name in names), default=1)
     return 2.2 + CHARACTER * _longest(names), 0.9 + ROW * lines * len(names)
 
@@ -274,15 +285,15 @@ def ticks(most: int, whole: bool = False) -> dict[str, Any]:
     return {"major_locator": locator, "major_formatter": tick_label}
 
 
-def label_rows(axes: Axes, labels: Sequence[str]) -> None:
-    axes.set_yticks(range(len(labels)), [wrapped(label, ROW_LABEL) for label in labels])
+def label_rows(axes: Axes, labels: Sequence[str], letters: int = ROW_LABEL) -> None:
+    axes.set_yticks(range(len(labels)), [wrapped(label, letters) for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)
 
 
 def _label_dots(axes: Axes, dots: Sequence[Series]) -> None:
     label_rows(axes, [dot.label for dot in dots])
     axes.grid(axis="x")
-    axes.xaxis.set(**ticks(4 if _inches(axes) > 3.5 else 3))
+    axes.xaxis.set(**ticks(4 if _inches(axes) > 3 else 3))
 
 
 def _inches(axes: Axes) -> float:

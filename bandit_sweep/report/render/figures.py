@@ -139,7 +139,9 @@ def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
                 for cell in in_scale(cells)
             ]
             draw = partial(drawing.scatter, dots=dots)
-            trade_offs.append(Panel(board.title, "seconds a run", f"final {board.metric_name}", draw, dots))
+            trade_offs.append(
+                Panel(board.title, "seconds a run", f"final {board.metric_name}", draw, dots, slack=0.4)
+            )
     if times:
         yield Sheet("time", "Running time.", times)
     if trade_offs:

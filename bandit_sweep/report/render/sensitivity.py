@@ -97,7 +97,7 @@ def _search_panels(cell: Cell, pens: Pens) -> Iterator[Panel]:
             log = low > 0 and abs(middle - math.sqrt(low * high)) < abs(middle - (low + high) / 2)
             title = f"{board.title}: {cell.label}" if contender.swept else board.title
             draw = partial(drawing.scatter, dots=dots, log=log)
-            yield Panel(title, key, f"final {board.metric_name}", draw, dots[1:])
+            yield Panel(title, key, f"final {board.metric_name}", draw, dots[1:], slack=0.4)
 
 
 def _values(settings: Sequence[Settings], key: str) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 
-# Okabe and Ito's colour-blind-safe palette, less the yellow, which is lost on white paper. Indigo stands
+# Okabe and Ito's colour-blind-safe palette, less the yellow, which is lost on white paper. Wine red stands
 # for its black, whose band would be as grey as uniform play's.
-COLOURS = ("#332288", "#56B4E9", "#009E73", "#CC79A7", "#0072B2", "#E69F00", "#D55E00")
+COLOURS = ("#882255", "#56B4E9", "#009E73", "#CC79A7", "#0072B2", "#E69F00", "#D55E00")
 SHADES = LinearSegmentedColormap.from_list("heat", ["#A5CD90", "#61AA90", "#33858D", "#1D5D86", "#2C3172"])
 GREY = "#8C8C8C"
 DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1.2)), (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)))

@@ -14,7 +14,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from bandit_sweep.config.checks import checked_seeds, run_config
-from bandit_sweep.config.keys import GROUPS, Config, flat, patched, unknown_key
+from bandit_sweep.config.keys import CONDITION_KEYS, GROUPS, Config, flat, patched, unknown_key
 from bandit_sweep.data import pmlb
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import Composer, one_line_errors, plain, refer_to
@@ -124,7 +124,7 @@ def _require(axes: list[Axis], keys: set[str]) -> None:
 
 
 def _resolved(base: GroupConfig, config: Config, seeds: list[int]) -> Iterator[tuple[Config, list[int]]]:
-    text = repr([config[key] for key in (*GROUPS, "rounds")])
+    text = repr([config.get(key) for key in (*GROUPS, "rounds", *CONDITION_KEYS)])
     if "${" not in text:
         yield config, seeds
         return

@@ -1,0 +1,78 @@
+"""What may be tuned, and the doubts about how it was."""
+
+import numpy as np
+import pytest
+
+from bandit_sweep.report.analysis.fairness import tuning_doubts
+from bandit_sweep.report.analysis.findings import Findings
+from bandit_sweep.report.render.provenance import cautions
+
+
+def tune(sweep, agent, regrets, **more):
+    """`regrets` are by the value of agent.x."""
+    for value, regret in regrets.items():
+        sweep.add(agent, [regret, regret + 1], settings={"agent.x": value}, tuned=["agent.x"], **more)
+
+
+def doubts(sweep):
+    boards = Findings([sweep.path]).boards
+    assert set(tuning_doubts(boards)) <= set(cautions(boards))
+    return tuning_doubts(boards)
+
+
+def test_unequal_budgets_are_named(sweep):
+    with sweep:
+        tune(sweep, "ours", {1: 9, 2: 1, 3: 9, 4: 9})
+        tune(sweep, "theirs", {1: 9, 2: 5, 3: 9})
+        sweep.add("plain", [7, 8], settings={"agent.x": 1})
+    (doubt,) = doubts(sweep)
+    assert "4 trials for ours (tuned), and 3 trials for theirs (tuned), and no tuning for plain." in doubt
+
+
+def test_equal_budgets_pass_beside_uniform_play_and_an_agents_own_default(sweep):
+    with sweep:
+        for agent in ("ours", "theirs"):
+            tune(sweep, agent, {1: 9, 2: 1, 3: 9})
+        sweep.add("ours", [7, 8], settings={"agent.x": 5})
+        sweep.add("uniform", [70, 80])
+    assert doubts(sweep) == []
+
+
+@pytest.mark.parametrize(
+    ("regrets", "edge"),
+    [
+        ({1: 3, 2: 5, 3: 9}, "bottom of the values tried (1 to 3)"),
+        ({1: 9, 2: 5, 3: 3}, "top of the values tried (1 to 3)"),
+        ({x: abs(x - 28) for x in range(1, 31)}, "top of the values tried (1 to 30)"),
+        ({x: abs(x - 27) for x in range(1, 31)}, None),
+        ({1: 5, 2: 5, 3: 5}, None),
+        ({0: 3, 2: 5, 3: 9}, None),
+        ({1: 3, 2: 5}, None),
+        ({"a": 3, "b": 5, "c": 9}, None),
+    ],
+)
+def test_a_winner_on_the_edge_is_named(sweep, regrets, edge):
+    with sweep:
+        tune(sweep, "a", regrets)
+    assert [f"agent.x is at the {edge}" in doubt for doubt in doubts(sweep)] == [True] * bool(edge)
+
+
+def test_delay_and_drift_make_problems_of_their_own_and_are_never_tuned_away(sweep):
+    conditions = [{"feedback.delay": 100}, {}, {"feedback.delay": 20}, {"drift.every": 50}]
+    with sweep:
+        for level, condition in enumerate(conditions):
+            for x in (1, 2):
+                runs = np.array([10, 20]) + 100 * level + x
+                sweep.add("a", runs, settings={"agent.x": x} | condition, tuned=["agent.x", *condition])
+    assert {
+        board.label: board.cells[0].estimate.mean for board in Findings([sweep.path]).boards
+    } == pytest.approx(
+        {
+            "toy (delay=0, drift.every=null)": 116,
+            "toy (delay=20, drift.every=null)": 216,
+            "toy (delay=100, drift.every=null)": 16,
+            "toy (delay=0, drift.every=50)": 316,
+        }
+    )
+    delays = [board.description.conditions.delay for board in Findings([sweep.path]).boards]
+    assert delays == [0, 20, 100, 0]
