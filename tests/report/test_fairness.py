@@ -1,6 +1,5 @@
 """What may be tuned, and the doubts about how it was."""
 
-import numpy as np
 import pytest
 
 from bandit_sweep.report.analysis.fairness import tuning_doubts
@@ -57,22 +56,23 @@ def test_a_winner_on_the_edge_is_named(sweep, regrets, edge):
     assert [f"agent.x is at the {edge}" in doubt for doubt in doubts(sweep)] == [True] * bool(edge)
 
 
-def test_delay_and_drift_make_problems_of_their_own_and_are_never_tuned_away(sweep):
-    conditions = [{"feedback.delay": 100}, {}, {"feedback.delay": 20}, {"drift.every": 50}]
-    with sweep:
-        for level, condition in enumerate(conditions):
-            for x in (1, 2):
-                runs = np.array([10, 20]) + 100 * level + x
-                sweep.add("a", runs, settings={"agent.x": x} | condition, tuned=["agent.x", *condition])
-    assert {
-        board.label: board.cells[0].estimate.mean for board in Findings([sweep.path]).boards
-    } == pytest.approx(
-        {
-            "toy (delay=0, drift.every=null)": 116,
-            "toy (delay=20, drift.every=null)": 216,
-            "toy (delay=100, drift.every=null)": 16,
-            "toy (delay=0, drift.every=50)": 316,
-        }
-    )
-    delays = [board.description.conditions.delay for board in Findings([sweep.path]).boards]
-    assert delays == [0, 20, 100, 0]
+def test_delay_and_drift_make_problems_of_their_own_and_are_never_tuned_away(command, tmp_path):
+    tuning = [
+        "agent=linucb",
+        "tune=true",
+        "agent.lam=1",
+        "agent.discount=1",
+        "env=linear",
+        "rounds=40",
+        "seed=0,1",
+    ]
+    swept = ["feedback.delay=10,0,3", "drift.every=null,${rounds}", "diagnostics=false,true", "-m"]
+    done = command(*tuning, *swept, "report=false", "wandb.mode=disabled", f"hydra.sweep.dir={tmp_path}/out")
+    assert done.returncode == 0, done.stderr
+    boards = Findings([tmp_path / "out"]).boards
+    labels = [
+        f"linear (delay={delay}, drift.every={every})" for every in ("null", 40) for delay in (0, 3, 10)
+    ]
+    assert [board.label for board in boards] == labels
+    for (cell,) in (board.cells for board in boards):
+        assert cell.contender.tuned == ["agent.alpha"] and {"bonus", "prediction"} <= set(cell.columns)

@@ -18,8 +18,8 @@ from bandit_sweep.report.analysis.statistics import sign_test
 from bandit_sweep.report.render import figures
 from bandit_sweep.report.render.drawing import Series, Size
 from bandit_sweep.report.render.style import agent_pens
-from bandit_sweep.report.render.terminal import print_summary
 from bandit_sweep.report.render.suite_parts import _ratios_table
+from bandit_sweep.report.render.terminal import print_summary
 from bandit_sweep.report.render.tiles import Tile, tiled_panel
 from bandit_sweep.results.folder import Folder
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep

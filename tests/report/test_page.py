@@ -125,7 +125,7 @@ def test_names_stay_text_in_csv(awkward):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with the booktabs package")
 def test_every_table_compiles_and_names_stay_text_in_it(awkward, tmp_path):
-    greek = ReportTable("t", "α < 5%", ["ε-greedy"], [["-1.5 (-2 to -1)"], ["*a--b"]]).latex()
+    greek = ReportTable("t", "λ < 5%", ["ε-greedy"], [["-1.5 (-2 to -1)"], ["*a--b"]]).latex()
     assert "$\\varepsilon$-greedy" in greek and "$-$1.5 ($-$2 to $-$1)" in greek
     files = [greek, *(path.read_text() for path in awkward[0].parent.glob("*.tex"))]
     tables = "".join(rf"\begin{{table}}{text.removeprefix('%')}\end{{table}}\clearpage" for text in files)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TypeGuard
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def _has_numbers(contender: Contender) -> bool:
     return any(map(is_number, contender.fixed.values()))
 
 
-def is_number(value: object) -> bool:
+def is_number(value: object) -> TypeGuard[float]:
     return type(value) in (int, float)
 
 

@@ -108,8 +108,8 @@ def read_problems(folders: Sequence[Path]) -> list[Problem]:
     problems = [Problem(_contenders(members)) for members in grouped(runs, _problem_key).values()]
     _label_problems(problems)
     _label_contenders(problems)
-    names = list(dict.fromkeys(problem.name for problem in problems))
-    return sorted(problems, key=lambda one: (names.index(one.name), _hardship(one.description)))
+    namesakes = grouped(problems, lambda problem: (problem.description.env, problem.name)).values()
+    return [problem for same in namesakes for problem in sorted(same, key=_hardship)]
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -150,8 +150,8 @@ def _read_runs(folder: Folder) -> list[StoredRun]:
     ]
 
 
-def _hardship(description: RunDescription) -> tuple[int, int, int]:
-    conditions = description.conditions
+def _hardship(problem: Problem) -> tuple[int, int, int]:
+    conditions = problem.description.conditions
     return conditions.drift_every or 0, conditions.batch, conditions.delay
 
 

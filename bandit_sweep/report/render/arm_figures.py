@@ -44,7 +44,7 @@ def _figure(board: Scoreboard, played: dict[Cell, Shares]) -> Iterator[Sheet]:
     keys = [("arm " * name.isdigit() + name, colour) for name, colour in zip(names, COLOURS, strict=False)]
     keys += [(f"{len(ranked) - len(arms):,} other arms", REST)] * (len(ranked) > len(arms))
     legend = [Series(name, Pen(colour, "-", "s", filled=True), *np.zeros((3, 0))) for name, colour in keys]
-    edges = next(iter(played.values())).edges
+    edges = next(iter(played.values())).edges.astype(float)
 
     def panel(title: str, strips: list[tuple[str, Floats]]) -> Panel:
         draw = partial(_draw, strips=strips, edges=edges, colours=[*COLOURS[: len(arms)], REST])
@@ -74,6 +74,6 @@ def _draw(axes: Axes, strips: list[tuple[str, Floats]], edges: Floats, colours: 
     axes.add_collection(PolyCollection(areas, facecolors=colours * len(strips), lw=0), autolim=False)
     drawing.label_rows(axes, [label for label, _ in strips], LETTERS)
     axes.set_xlim(0, edges[-1])
-    axes.xaxis.set(**drawing.ticks(2, whole=True))
+    axes.xaxis.set(**drawing.ticks(3, whole=True))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

@@ -91,7 +91,8 @@ def _search_panels(cell: Cell, pens: Pens) -> Iterator[Panel]:
         dots = []
         for label, (look, trials) in kinds.items():
             if points := [(x, means[one]) for one in trials if is_number(x := one.settings.get(key))]:
-                dots.append(Series(label, look, *np.array(points, float).T, np.full(len(points), math.nan)))
+                xs, ys = np.array(points, float).T
+                dots.append(Series(label, look, xs, ys, np.full(len(points), math.nan)))
         if dots:
             low, middle, high = np.quantile(dots[0].x, [0, 0.5, 1])
             log = low > 0 and abs(middle - math.sqrt(low * high)) < abs(middle - (low + high) / 2)

@@ -8,7 +8,7 @@ import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import scipy  # loads scipy.stats on first use
 from hydra.core.override_parser.types import IntervalSweep
@@ -26,7 +26,7 @@ class Interval:
 
     @classmethod
     def of(cls, sweep: IntervalSweep) -> "Interval":
-        low, high = sweep.start, sweep.end
+        low, high = cast(tuple[float, float], (sweep.start, sweep.end))
         if unknown := sorted(sweep.tags - {"log"}):
             raise ValueError(f"a range knows only the tag log, not {unknown[0]}")
         if not 0 < high - low < math.inf:
