@@ -75,4 +75,5 @@ def test_delay_and_drift_make_problems_of_their_own_and_are_never_tuned_away(com
     ]
     assert [board.label for board in boards] == labels
     for (cell,) in (board.cells for board in boards):
-        assert cell.contender.tuned == ["agent.alpha"] and {"bonus", "prediction"} <= set(cell.columns)
+        assert cell.contender.tuned == ["agent.alpha"]
+        assert [run.description.conditions.diagnostics for run in cell.runs.values()] == [True, True]
