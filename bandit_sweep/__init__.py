@@ -4,14 +4,23 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bandit_sweep.api.load import load
     from bandit_sweep.api.run import run
     from bandit_sweep.custom.agent import Agent, Context
-    from bandit_sweep.results import load
+    from bandit_sweep.custom.environment import Environment
+    from bandit_sweep.policies.policy import load_policy
 
-__all__ = ["Agent", "Context", "load", "run"]
+__all__ = ["Agent", "Context", "Environment", "load", "load_policy", "run"]
 
 # Imported on first use, as commands such as `status` must start without torch or pandas.
-_HOMES = {"Agent": "custom.agent", "Context": "custom.agent", "load": "results", "run": "api.run"}
+_HOMES = {
+    "Agent": "custom.agent",
+    "Context": "custom.agent",
+    "Environment": "custom.environment",
+    "load": "api.load",
+    "load_policy": "policies.policy",
+    "run": "api.run",
+}
 
 
 def __getattr__(name: str) -> Any:

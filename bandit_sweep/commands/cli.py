@@ -30,6 +30,7 @@ Commands
   status DIR                  counts, progress, and the cause of each failure
   resume DIR [KEY=VALUE ...]  finish what is missing; retry=true also plays failed runs again
   report DIR [DIR ...]        write report/index.html; --style FILE sets names, order and size
+  choose POLICY ROWS          a policy's arm for each row of a file; --into FILE, --epsilon E
   upload DIR                  send finished runs to Weights & Biases
 
 Keys
@@ -37,6 +38,7 @@ Keys
   seed, rounds                rounds defaults to the environment's horizon
   tune=true                   expand each agent over its own grid
   trials=N                    with tune=true: N trials from each agent's ranges instead
+  save_policy=true            keep what each run on a table or a log has learned
   dry_run=true                print the plan and run nothing
   device                      auto, cpu, cuda or cuda:N
   wandb.mode                  auto, online, offline or disabled
@@ -85,6 +87,10 @@ def _directory(text: str) -> Path:
     return path
 
 
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
 _Arguments = dict[str, dict[str, Any]]  # argparse's options, by an argument's names
 _FOLDER: _Arguments = {"folder": {"metavar": "DIR"}}
 _CONFIG_DIR: _Arguments = {
@@ -107,6 +113,16 @@ _COMMANDS: dict[str, _Arguments] = {
             "metavar": "FILE",
             "help": "display names, order, selection and figure size",
         },
+    },
+    "choose": {
+        "policy": {"type": _path, "metavar": "POLICY", "help": "a saved policy, or a run's folder"},
+        "rows": {"type": _path, "metavar": "ROWS", "help": "a CSV, TSV or Parquet file"},
+        "keys": {"nargs": "*", "default": [], "metavar": "env.KEY=VALUE", "help": "how ROWS was saved"},
+        "--into": {"type": _path, "metavar": "FILE", "help": "CSV or Parquet; by default, standard output"},
+        "--epsilon": {"type": float, "default": 0.0, "help": "the chance of a uniform arm"},
+        "--explore": {"action": "store_true", "help": "follow the agent's own rule"},
+        "--seed": {"type": int, "help": "draw the same random numbers again"},
+        "--trust": {"action": "store_true", "help": "let the policy of a user's class run its code"},
     },
     "upload": _FOLDER | {"settings": {"nargs": "*", "default": [], "metavar": "wandb.KEY=NAME"}},
 }
@@ -170,6 +186,10 @@ def _command(name: str, given: argparse.Namespace) -> int:
             for folder in folders:
                 refresh_summary(folder)
             show_report(folders, given.into, given.style)
+        case "choose":
+            from bandit_sweep.commands.choose import choose
+
+            choose(**vars(given))
         case "upload":
             from bandit_sweep.commands.upload import upload
 

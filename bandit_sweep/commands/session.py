@@ -84,6 +84,8 @@ class Session:
             write_plan(folder, plan)
         for run in remaining.to_retry:
             folder.failure_file(run).unlink()
+        if self._options.save_policy:
+            _warn_of_lacking_policies(folder, remaining)
         print(_outline(remaining, jobs, wanted), f"Output: {folder.path}", sep="\n", flush=True)
         try:
             if plan.jobs:
@@ -120,6 +122,19 @@ class Session:
             except Exception as error:  # the runs are safe, and `report DIR` shows the traceback
                 warn(f"the report could not be made ({error!r}); `report {folder.path}` tries again")
         return int(any(run.status != "finished" for run in runs if wanted is None or run.name in wanted))
+
+
+def _warn_of_lacking_policies(folder: Folder, remaining: Remaining) -> None:
+    from bandit_sweep.policies.keeper import why_no_policy  # which loads torch
+
+    lacking, finished = 0, folder.finished()
+    for pack in remaining.packs:
+        if reason := why_no_policy(pack.first):
+            warn(reason)
+        else:
+            lacking += sum(r.name in finished and not folder.policy_file(r.name).exists() for r in pack.runs)
+    if lacking:
+        warn(f"no policy was kept for {count(lacking, 'run')} that had finished: use a new folder for those")
 
 
 def _outline(remaining: Remaining, jobs: Jobs, wanted: set[str] | None) -> str:

@@ -112,6 +112,10 @@ class ColumnEncoding:
             self.centre[0], self.spread[0] = float(centre), float(spread)
 
     @property
+    def is_numeric(self) -> bool:
+        return self.levels is None and not self.hashed
+
+    @property
     def names(self) -> list[str]:
         levels = self.levels or []
         flags = [f"{self.name}={levels[at]}" if at >= 0 else f"{self.name} missing" for at in self.flagged]
@@ -184,7 +188,8 @@ class Encoding:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"columns": [ColumnEncoding(**column) for column in stored["columns"]]})
+        columns = [ColumnEncoding(**column) for column in stored["columns"]]
+        return cls(columns, stored["unit_rows"], stored["intercept"])
 
 
 class Encoder:

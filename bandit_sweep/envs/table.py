@@ -1,5 +1,6 @@
 """A user's table. A row is a round, with a label (the arm that pays 1) or a reward for each arm."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ from numpy.typing import NDArray
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import FilePath, settings
 from bandit_sweep.data import limits
+from bandit_sweep.data.row_format import RowFormat
 from bandit_sweep.data.text_input import listed
 from bandit_sweep.data.user_tables.doubts import sorted_warnings
-from bandit_sweep.data.user_tables.features import understood
+from bandit_sweep.data.user_tables.features import stored_encoding, understood
 from bandit_sweep.data.user_tables.file_settings import FileSettings, users_file
 from bandit_sweep.data.user_tables.labelled_table import TableColumns, load_table
 from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
@@ -39,6 +41,7 @@ class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
         file = users_file("env.path", self.path)
         arrays, facts = load_table(file, self, self, self)
         self._warnings: list[str] = facts["warnings"]
+        self._arrays_in_cache = arrays
         description = DataDescription(
             checksum=file.sha256,
             preprocessing=self.preprocessing(bool(facts["coding"]["categorical"])),
@@ -48,6 +51,11 @@ class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
             details={"coding": facts["coding"]},
         )
         return Rows(arrays["x"], arrays["outcomes"], description)
+
+    @cached_property
+    def row_format(self) -> RowFormat:
+        arms = self.describe().arm_names or []
+        return RowFormat(arms, stored_encoding(self._arrays_in_cache, "x").as_json(), self.file_settings())
 
     def all_rewards(self) -> NDArray[Any]:
         return self.rows.outcomes if self.rewards else np.array([0, 1])

@@ -1,6 +1,5 @@
 """An output folder as pandas frames. Nothing is read, and pandas is not imported, until it is asked for."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +15,6 @@ if TYPE_CHECKING:
 
 _TOTALS = ("regret", "reward", "seconds", "relative_ctr", "value", "ips", "snips", "direct")
 _NUMBERS = {"rounds": "Int64"} | dict.fromkeys(_TOTALS, "float64")
-
-
-def load(folder: str | os.PathLike[str]) -> "Results":
-    """The results in the output folder of a sweep or a single run, finished or not."""
-    return Results(Folder.existing(folder))
 
 
 class Results:

@@ -22,6 +22,7 @@ class Options:
     device: str
     dry_run: bool
     report: bool
+    save_policy: bool
     wandb: Wandb
     detach: bool
     retry: bool
@@ -37,6 +38,7 @@ OPTION_KEYS = tuple(field.name for field in dataclasses.fields(Options))
 
 
 def read_options(config: Mapping[str, Any]) -> Options:
+    config = {"save_policy": False, **config}  # which the plans of the first release lack
     try:
         return Options(**{key: config[key] for key in OPTION_KEYS if key in config})
     except pydantic.ValidationError as error:

@@ -52,6 +52,9 @@ class FileSettings:
     missing: Names
     spellings: Literal["merge", "keep"] | None  # of categories that differ only by case or spaces
 
+    def file_settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(FileSettings)}
+
     def file_key(self) -> list[Any]:
         return [VERSION, *key_of(self, FileSettings)]
 

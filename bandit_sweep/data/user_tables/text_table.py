@@ -27,6 +27,9 @@ class TextTable(TableFile):
     """Read by `csv`. Arrow's reader knows no line numbers and refuses trailing separators, and pandas' pads a
     short row in silence."""
 
+    keeps_empty_rows = False  # True: a line of nothing but the header's separators is a row, as to pandas
+    empty_rows = 0  # of those, in the last `batches`
+
     def __init__(self, path: Path, saved: FileSettings) -> None:
         self.path, self._saved, self._row_lines = path, saved, array("q")
         with closing(self._lines(quiet=True)) as lines:
@@ -45,8 +48,8 @@ class TextTable(TableFile):
 
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
         cells: list[str] = []  # row after row
-        width = len(self.names)
-        with closing(self._lines()) as lines:
+        width, self.empty_rows = len(self.names), 0
+        with closing(self._lines(keep_empty=self.keeps_empty_rows)) as lines:
             for line, row in itertools.islice(self._rows(lines), bool(self._saved.header_line), None):
                 if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
                     raise self._fault(line, self._misfit(row))
@@ -64,11 +67,20 @@ class TextTable(TableFile):
     def suits_decimal_commas(self) -> bool:
         return self._separator not in ", "
 
-    def _lines(self, quiet: bool = False) -> Generator[str, None, None]:
+    def _lines(self, quiet: bool = False, keep_empty: bool = False) -> Generator[str, None, None]:
         """Every line of the file, with titles and empty rows left blank."""
+        begun = False
         for first, block in read_lines(self.path, self._saved.encoding, quiet):
             for at, line in enumerate(block, first):
-                yield "\n" if at < self._saved.header_line or _NO_CELLS.fullmatch(line) else line + "\n"
+                blank = at < self._saved.header_line or bool(_NO_CELLS.fullmatch(line))
+                if blank and keep_empty and begun and self._is_empty_row(line):
+                    blank, self.empty_rows = False, self.empty_rows + 1
+                begun = begun or not blank
+                yield "\n" if blank else line + "\n"
+
+    def _is_empty_row(self, line: str) -> bool:
+        cells = line.split(self._separator)
+        return self._separator != " " and len(cells) >= len(self.names) and (len(cells) > 1 or '""' in line)
 
     def _header_separator(self) -> str:
         """The commonest outside quotes, and the first of equals. Spaces count only if there is no other."""

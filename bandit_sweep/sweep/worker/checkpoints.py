@@ -8,14 +8,16 @@ import torch
 
 from bandit_sweep.core.messages import warn
 from bandit_sweep.engine import Game
+from bandit_sweep.policies.keeper import Keeper
 from bandit_sweep.results.folder import replacing
 from bandit_sweep.results.plan import Pack
 
 
-def save(path: Path, pack: Pack, game: Game, seconds: float) -> None:
+def save(path: Path, pack: Pack, game: Game, seconds: float, keeper: Keeper | None) -> None:
+    content = {"code": pack.code, "seconds": seconds, "policies": keeper.early if keeper else None}
     try:
         with replacing(path) as file:
-            torch.save({"code": pack.code, "seconds": seconds, "game": game.state_dict()}, file)
+            torch.save(content | {"game": game.state_dict()}, file)
     except Exception as error:  # torch hides a full disk behind an error of its own
         warn(f"the checkpoint {path} could not be written: {error.__context__ or error}")
 

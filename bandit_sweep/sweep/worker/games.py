@@ -11,4 +11,4 @@ from bandit_sweep.results.plan import Pack
 
 def game_of(pack: Pack, env: Environment, device: torch.device) -> Game:
     agent = build_agent_for_lanes([run.description.config for run in pack.runs], device)
-    return new_game(agent, env, Lanes(tuple(pack.seeds), device), pack.first.rounds)
+    return new_game(agent, env, Lanes(tuple(pack.seeds), device), pack.first.rounds, pack.first.conditions)

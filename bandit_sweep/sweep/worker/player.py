@@ -17,6 +17,7 @@ from bandit_sweep.engine import Game, Outcome
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
+from bandit_sweep.policies.keeper import Keeper, keeps_policy
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.pack_locks import PackLock
 from bandit_sweep.results.plan import Pack, Plan, PlannedRun
@@ -42,6 +43,7 @@ class Player:
         self._is_orphan = is_orphan
         self._directory = next(filter(Path.is_dir, map(Path, plan.module_dirs[:1])), Path())
         self._game: Game | None = None
+        self._keeper: Keeper | None = None  # of that game's policies, if they are wanted
         self._seconds = 0.0
         self._env: tuple[str, Environment] | None = None  # the last one, by its config
         self.tick = 10.0 if remote else 0.25  # a cluster's file system is shared by many
@@ -73,7 +75,7 @@ class Player:
                     return True
             lock.clear()
         finally:
-            self._game = None
+            self._game = self._keeper = None
             lock.release()
             if pack.bytes > _LARGE_PACK:
                 gc.collect()  # an agent that refers to itself would otherwise lie beside the next
@@ -86,12 +88,13 @@ class Player:
     def _settle(self, pack: Pack, lock: PackLock) -> str | None:
         """Leave each missing run finished or failed; or else say why not."""
         try:
-            env, device = self._as_planned(pack)
+            with chdir(self._directory):  # where a relative path in a user's settings leads
+                env, device = self._as_planned(pack)
         except (InputError, OSError) as error:  # not the runs' fault, so they wait for `resume`
             warn(str(error))
             return str(error)
         try:
-            with chdir(self._directory):  # where a relative path in a user's settings leads
+            with chdir(self._directory):
                 game = self._play(pack, env, device, lock)
             if not game.done:
                 return self._stop.cause
@@ -118,7 +121,9 @@ class Player:
         """Play until done or stopped, with a checkpoint now and then and on stopping."""
         game = game_of(pack, env, device)
         self._seconds = 0.0
-        if saved := checkpoints.load(lock.checkpoint, pack, device):
+        self._keeper = Keeper(game, env) if keeps_policy(pack.first, self._options.save_policy) else None
+        saved = checkpoints.load(lock.checkpoint, pack, device)
+        if saved and (not self._keeper or self._keeper.carries_on(saved.get("policies"))):
             game.load_state_dict(saved.pop("game"))
             self._seconds = saved["seconds"]
         self._game, stop = game, self._stop
@@ -137,7 +142,7 @@ class Player:
             paused = time.monotonic()
             stopping = stop.cause is not None
             if not game.done and game.agent.resumable and self._folder.is_in_place():
-                checkpoints.save(lock.checkpoint, pack, game, self._seconds)
+                checkpoints.save(lock.checkpoint, pack, game, self._seconds, self._keeper)
             if game.done or stopping:
                 return game
             now = time.monotonic()  # however large the state, saving takes a tenth of the time at most
@@ -151,12 +156,20 @@ class Player:
                 if error:
                     write_failure(self._folder, record, error)
                 else:
-                    write_run(self._folder, pack.name, record, columns, run.description)
+                    policy = self._policy(lane, run)
+                    write_run(self._folder, pack.name, record, columns, run.description, policy)
         except OSError as full:  # later packs would fare no better
             self._stop.cause = f"its results could not be written to {self._folder.path}: {full.strerror}"
             warn(f"a job stops, as {self._stop.cause}")
             return self._stop.cause
         return None
+
+    def _policy(self, lane: int, run: PlannedRun) -> bytes | None:
+        try:
+            return self._keeper.policy(lane, run.name, run.description).as_bytes() if self._keeper else None
+        except InputError as error:
+            warn(f"agent={run.description.agent} keeps no policy, as {error}")
+            return None
 
     def _round(self) -> int:
         game = self._game

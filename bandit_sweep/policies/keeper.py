@@ -1,0 +1,97 @@
+"""Takes each lane's policy out of a game."""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+import cloudpickle
+
+from bandit_sweep.agents.shared.base import LaneAgent
+from bandit_sweep.config.build import target_of
+from bandit_sweep.config.description import RunDescription
+from bandit_sweep.engine import Game
+from bandit_sweep.engine.replay import ReplayGame
+from bandit_sweep.envs.shared.base import Environment
+from bandit_sweep.errors import InputError
+from bandit_sweep.models.network import Model
+from bandit_sweep.models.training import Training
+from bandit_sweep.policies.learned import MOST_ROWS, State, learned_by
+from bandit_sweep.policies.stored import StoredPolicy
+
+_BASES = {"agent": LaneAgent, "model": Model, "update": Training}
+
+
+def why_no_policy(description: RunDescription) -> str | None:
+    if not hasattr(target_of("env", description.config["env"]), "row_format"):
+        return (
+            f"env={description.env} gives no policy: that takes a table or a log, as env=table and env=logged"
+        )
+    if description.config["agent"]["_target_"] == "bandit_sweep.agents.proposed.Proposed":
+        return f"agent={description.agent} gives no policy: it only repeats another model's choices"
+    if description.conditions.drift_every:
+        return "drift.every gives no policy: what was learned is of rewards that the table does not have"
+    return None
+
+
+def keeps_policy(description: RunDescription, save_policy: bool) -> bool:
+    return (save_policy or description.evaluation == "offline") and not why_no_policy(description)
+
+
+def is_built_in(config: Mapping[str, Any]) -> bool:
+    """Whether building it calls only this package's agents and networks. Imports nothing else to find out."""
+    for group, node in config.items():
+        name = node["_target_"]
+        if not (isinstance(name, str) and name.startswith(("bandit_sweep.agents.", "bandit_sweep.models."))):
+            return False
+        target = pkgutil.resolve_name(name)
+        if not (isinstance(target, type) and issubclass(target, _BASES[group])):
+            return False
+    return True
+
+
+class Keeper:
+    """Made before the game is played."""
+
+    def __init__(self, game: Game, env: Any) -> None:
+        self._game = game
+        self._env: Environment = env
+        self._rows = vars(env.row_format)
+        self.early: dict[int, State | str] = {}  # by lane: what it had learned when its log ran out
+        if isinstance(game, ReplayGame):
+            game.on_running_out = lambda lane: self.early.update({lane: self._learned(lane)})
+
+    def carries_on(self, early: dict[int, State | str] | None) -> bool:
+        """From a checkpoint's `early`. A replay that was begun without a keeper has to start again."""
+        self.early.update(early or {})
+        return early is not None or not isinstance(self._game, ReplayGame)
+
+    def policy(self, lane: int, run: str, description: RunDescription) -> StoredPolicy:
+        """Raises InputError if a user's class cannot be saved."""
+        game, agent = self._game, self._game.agent
+        learned = self.early.pop(lane, None) or self._learned(lane)
+        if isinstance(learned, str):
+            raise InputError(learned)
+        config = {g: description.config[g] for g in _BASES if f"{g}._target_" in description.settings}
+        try:
+            built = config if is_built_in(config) else cloudpickle.dumps(config)
+        except Exception as error:
+            raise InputError(f"its settings cannot be pickled ({error})") from None
+        problem = {
+            "arms": len(self._rows["arm_names"]),  # all of them, whatever the size of the run's pools
+            "shape": list(game.problem.shape),
+            "per_arm": game.problem.per_arm,
+            "rounds": min(game.problem.rounds, MOST_ROWS) if agent.is_built_in else game.problem.rounds,
+        }
+        scale = self._env.reward_scale() if agent.scaled_rewards else None
+        seed = game.lanes.seeds[lane]
+        return StoredPolicy(run, built, problem, seed, list(scale) if scale else None, self._rows, learned)
+
+    def _learned(self, lane: int) -> State | str:
+        """Or else why not: a policy that cannot be kept must not cost the run."""
+        try:
+            return learned_by(self._game.agent, lane)
+        except Exception as error:
+            return (
+                f"its agent cannot be saved ({error!r}): give the class a state_dict() that can be pickled, "
+                "and a load_state_dict(state)"
+            )

@@ -1,0 +1,230 @@
+"""A policy, and how to load one. Public: see docs/policies.md."""
+
+import copy
+import dataclasses
+import os
+import pickle
+import warnings
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bandit_sweep.agents.shared.base import Choice
+from bandit_sweep.agents.shared.frozen import exact_chances, one_event, sampled
+from bandit_sweep.agents.vw import VowpalWabbit
+from bandit_sweep.config.build import build_agent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.core.reward_scale import RewardScale
+from bandit_sweep.custom.adapter import Adapter
+from bandit_sweep.data import limits
+from bandit_sweep.data.row_format import RowFormat
+from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.data.user_tables.raw_rows import Cells, RowError
+from bandit_sweep.errors import InputError
+from bandit_sweep.policies.keeper import is_built_in
+from bandit_sweep.policies.learned import learned_by, reseed, teach
+from bandit_sweep.policies.rows import ReadRows, RowReader, cells_of
+from bandit_sweep.policies.stored import StoredPolicy, read_policy
+from bandit_sweep.results.folder import POLICY_FILE, replacing
+
+_EXPLORED_ROWS = 64  # at a time: a bonus may take a gradient for each row and arm
+
+
+def load_policy(path: str | os.PathLike[str], *, trust: bool = False) -> "Policy":
+    """The policy that `save` wrote, or that in a run's folder.
+
+    One with your own agent or network holds a pickle, which can run any code. It loads only with `trust`.
+    """
+    file = Path(path).expanduser()
+    if file.is_dir() and not (file := file / POLICY_FILE).exists():
+        raise InputError(
+            f"{path} holds no {POLICY_FILE}: name a saved policy, or the folder runs/RUN of a run that was "
+            "played offline or with save_policy=true"
+        )
+    stored = read_policy(file)
+    try:
+        safe = isinstance(stored.config, dict) and is_built_in(stored.config)
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"{file} needs an agent that this bandit_sweep lacks ({error}): upgrade it"
+        ) from None
+    if not (safe or trust):
+        raise InputError(
+            f"{file} holds a class that is not built in, so loading it runs code. If you trust whoever made "
+            "it, pass trust=True, or --trust to the command"
+        )
+    return Policy(stored)
+
+
+class Policy:
+    """Chooses arms for raw rows, on the CPU. Get one from `load_policy`, or from a result's `policy`."""
+
+    def __init__(self, stored: StoredPolicy) -> None:
+        self._stored = dataclasses.replace(stored, learned={})
+        self._rows = RowReader(RowFormat(**stored.rows))
+        self._names = np.array(stored.rows["arm_names"], object)
+        self._scale = RewardScale(*stored.reward_scale) if stored.reward_scale else None  # type: ignore[arg-type]
+        problem = dataclasses.replace(Problem(**stored.problem), shape=tuple(stored.problem["shape"]))
+        try:
+            config = stored.config if isinstance(stored.config, dict) else pickle.loads(stored.config)
+            self._agent = build_agent(config)
+            self._agent.check(problem)
+            self._agent.start(problem, Lanes((stored.seed,), torch.device("cpu")))
+            self._raise_errors()
+            teach(self._agent, copy.deepcopy(stored.learned))
+        except ImportError as error:
+            raise InputError(
+                f"the policy's own class cannot be imported ({error}): see PYTHONPATH"
+            ) from error
+
+    def __repr__(self) -> str:
+        return f"<Policy of {self._stored.run}: {len(self._names):,} arms, {self._agent.round:,} rounds>"
+
+    def select(
+        self, rows: pd.DataFrame, epsilon: float = 0.0, *, explore: bool = False, seed: int | None = None
+    ) -> pd.DataFrame:
+        """For each row, under its index: the name of an `arm`, and the `propensity` with which it was taken.
+
+        That is the arm with the best predicted reward, or with `explore` the one that the agent's own rule
+        takes; but with chance `epsilon`, any arm on offer. Chance is drawn afresh, unless from a `seed`.
+        """
+        rng = checked_generator(epsilon, seed)
+        return pd.DataFrame(
+            self._choose(self._rows.read(rows), epsilon, explore, rng), rows.index, copy=False
+        )
+
+    def update(self, rows: pd.DataFrame, arms: Any, rewards: Any) -> None:
+        """Learn, in order, that each row's arm (by name) paid its reward (in your units).
+
+        Nothing is learned if any row is at fault.
+        """
+        read = self._rows.read(rows)
+        slots = torch.from_numpy(self._slots(read, _one_a_row("arms", arms, rows)))
+        paid = self._rows.raw.numbers("rewards", _one_a_row("rewards", rewards, rows))
+        if (bad := ~(np.abs(paid) <= limits.REWARD)).any():
+            raise RowError(int(bad.argmax()), f"its reward is missing, or larger than {limits.REWARD:g}")
+        for part, contexts in self._rows.contexts(read):
+            _check_finite(part, contexts.x[0].flatten(1).square().sum(1).numpy())
+        shown = self._scale(torch.from_numpy(paid)) if self._scale else torch.from_numpy(paid)
+        reseed(self._agent, generator(self._stored.seed, "policy", self._agent.round))
+        with torch.inference_mode():
+            for part, contexts in self._rows.contexts(read):
+                for event, row in enumerate(range(part.start, part.stop)):
+                    self._learn(one_event(contexts, event), slots[row, None, None], shown[row, None, None])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which takes the place of any old one only once it is complete."""
+        content = dataclasses.replace(self._stored, learned=learned_by(self._agent, 0)).as_bytes()
+        with replacing(Path(path).expanduser()) as file:
+            file.write(content)
+
+    @torch.inference_mode()
+    def _choose(
+        self, rows: ReadRows, epsilon: float, explore: bool, rng: np.random.Generator
+    ) -> dict[str, NDArray[Any]]:
+        arms, propensities, all_exact = np.zeros(rows.count, np.int64), np.zeros(rows.count), True
+        for part, contexts in self._rows.contexts(rows, _EXPLORED_ROWS if explore else None):
+            chances, exact = self._chances(contexts, explore, rng)
+            _check_finite(part, chances.sum(1))
+            all_exact &= exact or epsilon == 1
+            if epsilon:
+                offered = np.ones_like(chances) if rows.pools is None else rows.pools[part] >= 0
+                chances = (1 - epsilon) * chances + epsilon * offered / offered.sum(1, keepdims=True)
+            sums, each = chances.cumsum(1), np.arange(len(chances))
+            slots = (sums > rng.random((len(sums), 1)) * sums[:, -1:]).argmax(1)
+            arms[part] = slots if rows.pools is None else rows.pools[part][each, slots]
+            propensities[part] = chances[each, slots].clip(max=1)  # rounding may pass it
+        if not all_exact:
+            propensities[:] = np.nan
+            warnings.warn(
+                "this agent's own rule draws at random, with chances that are not known, so the propensities "
+                "are left empty and a log of these choices cannot be judged"
+                + ". Explore with epsilon instead"
+                * (not isinstance(self._agent, Adapter)),
+                stacklevel=4,
+            )
+        return {"arm": self._names[arms], "propensity": propensities}
+
+    def _chances(self, contexts: Contexts, explore: bool, rng: np.random.Generator) -> tuple[Any, bool]:
+        """[rows, slots], and whether they are exact. If not, they are 1 for one draw of the rule."""
+        agent = self._agent
+        if not isinstance(agent, Adapter):
+            chances = exact_chances(agent, contexts, explore)
+            if chances is not None:
+                return chances[0].numpy(), True
+        reseed(agent, rng)
+        streams = agent._rngs if isinstance(agent, Adapter) else []
+        before = [stream.bit_generator.state for stream in streams]
+        chances = sampled(agent, contexts)
+        self._raise_errors()
+        drew_nothing = bool(streams) and before == [stream.bit_generator.state for stream in streams]
+        return chances[0].numpy(), drew_nothing
+
+    def _learn(self, event: Contexts, arm: Tensor, reward: Tensor) -> None:
+        agent = self._agent
+        agent.draw()
+        if isinstance(agent, VowpalWabbit):  # it divides by the arm's chance, and would skip one without
+            chances = agent.chances(event)
+            chance = chances.gather(2, arm[..., None])[..., 0]
+            columns = {"propensity": chance.where(chance > 0, 1 / chances.shape[2])}
+            agent.update_late(event, Choice(arm, chance, columns), reward)
+        else:
+            agent.update(event, arm, reward)
+        self._raise_errors()
+
+    def _slots(self, rows: ReadRows, names: Cells) -> NDArray[np.int64]:
+        arms = self._rows.raw.codes("arms", names, self._rows.arms)
+        if (arms < 0).any():
+            row, known = int((arms < 0).argmax()), listed(self._names.tolist())
+            raise RowError(row, f"the policy has no arm {quoted(str(names[row]))}; it has {known}")
+        if rows.pools is None:
+            return arms
+        matches = rows.pools == arms[:, None]
+        if not matches.any(1).all():
+            row = int(matches.any(1).argmin())
+            raise RowError(row, f"the arm {quoted(str(names[row]))} was not on offer")
+        return np.asarray(matches.argmax(1))
+
+    def _raise_errors(self) -> None:
+        """What a user's agent raised. In a run that ends its lane, but a policy can be asked again."""
+        if isinstance(self._agent, Adapter) and self._agent.errors:
+            self._agent.errors.clear()
+            raise self._agent.causes.pop(0)
+
+
+def checked_generator(epsilon: float, seed: int | None) -> np.random.Generator:
+    if isinstance(epsilon, bool) or not (isinstance(epsilon, Real) and 0 <= epsilon <= 1):
+        raise InputError(f"epsilon={epsilon}: should be a chance, from 0 to 1")
+    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
+        raise InputError(f"seed={seed}: should be a whole number from 0")
+    return np.random.default_rng(seed)
+
+
+def _one_a_row(name: str, values: Any, rows: pd.DataFrame) -> Cells:
+    column = pd.Series(values.numpy(force=True) if torch.is_tensor(values) else values)
+    if len(column) != len(rows):
+        raise InputError(
+            f"{name} should have a value for each of the {len(rows):,} rows, not {len(column):,}"
+        )
+    index = column.index
+    if isinstance(values, pd.Series) and not index.equals(rows.index) and set(index) == set(rows.index):
+        raise InputError(
+            f"{name} has the rows' index in another order: pass {name}.loc[rows.index] to match them by "
+            f"index, or {name}.to_numpy() by position"
+        )
+    return cells_of(column)
+
+
+def _check_finite(part: slice, sums: NDArray[Any]) -> None:
+    if not (finite := np.isfinite(sums)).all():
+        raise RowError(
+            part.start + int(finite.argmin()),
+            "the policy gets no finite result: a number is far too large, or the model diverged",
+        )

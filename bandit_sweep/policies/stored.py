@@ -1,0 +1,83 @@
+"""A policy's file: NumPy's zip of arrays, of which one holds JSON that says what the others are."""
+
+import dataclasses
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from bandit_sweep.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class StoredPolicy:
+    run: str
+    config: (
+        dict[str, Any] | bytes
+    )  # the groups that build the agent; a pickle if a user's class is among them
+    problem: dict[str, Any]
+    seed: int
+    reward_scale: list[float] | None
+    rows: dict[str, Any]  # a `RowFormat`
+    learned: dict[str, Any]
+
+    def as_bytes(self) -> bytes:
+        arrays: dict[str, Any] = {}
+
+        def set_aside(value: Any) -> dict[str, str]:
+            name = str(len(arrays))
+            kind = "$bytes" if type(value) is bytes else "$tensor" if torch.is_tensor(value) else "$array"
+            arrays[name] = np.frombuffer(value, np.uint8) if kind == "$bytes" else _as_array(value)
+            return {kind: name}
+
+        text = json.dumps({"format_version": FORMAT_VERSION} | vars(self), default=set_aside)
+        file = io.BytesIO()
+        np.savez_compressed(file, policy=np.frombuffer(text.encode(), np.uint8), **arrays)
+        return file.getvalue()
+
+
+def read_policy(path: Path) -> StoredPolicy:
+    """Runs no code. The zip's checksums find any damage."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            content = json.loads(arrays["policy"].tobytes())
+            if (version := content["format_version"]) <= FORMAT_VERSION:
+                fields = dataclasses.fields(StoredPolicy)
+                return StoredPolicy(**{one.name: _filled(content[one.name], arrays) for one in fields})
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError) as error:
+        raise InputError(f"{path} is not a saved policy, or is damaged ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    raise InputError(
+        f"{path} has format version {version}, and this bandit_sweep reads policies up to {FORMAT_VERSION}: "
+        "upgrade bandit_sweep"
+    )
+
+
+def _as_array(value: Any) -> NDArray[Any]:
+    array = value.numpy(force=True) if torch.is_tensor(value) else np.asarray(value)
+    if array.dtype.hasobject:
+        raise TypeError(f"a {type(value).__name__} cannot be part of a policy")
+    return array
+
+
+def _filled(node: Any, arrays: Any) -> Any:
+    match node:
+        case {"$array": str(name)}:
+            return arrays[name]
+        case {"$tensor": str(name)}:
+            return torch.from_numpy(arrays[name])
+        case {"$bytes": str(name)}:
+            return arrays[name].tobytes()
+        case dict():
+            return {name: _filled(value, arrays) for name, value in node.items()}
+    return node
