@@ -31,7 +31,7 @@ def test_the_worst_seed_shows_the_arm_that_it_is_stuck_on_even_among_many(sweep)
     for panel, axes in zip(sheet.panels, (means, worst), strict=True):
         panel.draw(axes)
     labels = [text.get_text() for axes in (means, worst) for text in axes.get_yticklabels()]
-    assert labels == ["best arm", "a", "a, seed 1"]
+    assert labels == ["best arm", "a", "a, seed\N{NO-BREAK SPACE}1"]
     keys = [key.label for key in sheet.panels[1].legend]
     assert keys[-1] == "22 other arms"
     areas = dict(zip(keys, worst.collections[0].get_paths(), strict=True))

@@ -145,9 +145,12 @@ def _key(value: Any) -> str:
 
 
 def _read_runs(folder: Folder) -> list[StoredRun]:
-    return [
-        StoredRun(folder, r.name, r.description, r.status, r.record(folder)) for r in run_statuses(folder)
-    ]
+    runs = []
+    for run in run_statuses(folder):
+        # These are most of a record's memory, and all seeds share them through their description.
+        record = {k: v for k, v in run.record(folder).items() if k not in ("settings", "config", "data")}
+        runs.append(StoredRun(folder, run.name, run.description, run.status, record))
+    return runs
 
 
 def _hardship(problem: Problem) -> tuple[int, int, int]:

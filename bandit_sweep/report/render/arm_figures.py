@@ -57,7 +57,10 @@ def _figure(board: Scoreboard, played: dict[Cell, Shares]) -> Iterator[Sheet]:
     caption = f"{board.title}: the share of the rounds in which each arm was played. A strip's height is all."
     if any(len(cell.runs) > 1 for cell in played):
         worst = {cell: list(cell.runs)[int(np.argmax(board.sign * cell.scores()))] for cell in played}
-        strips = [(f"{cell.label}, seed {seed}", played[cell].of(arms, seed)) for cell, seed in worst.items()]
+        strips = [
+            (f"{cell.label}, seed\N{NO-BREAK SPACE}{seed}", played[cell].of(arms, seed))
+            for cell, seed in worst.items()
+        ]
         panels.append(panel("the worst seed of each", strips))
         caption += " A seed that is stuck on one arm, which the mean would hide, shows as one colour."
     yield Sheet(f"arms_{board.label}", caption, panels)

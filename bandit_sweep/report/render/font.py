@@ -10,7 +10,7 @@ import matplotlib
 from fontTools import subset
 from matplotlib import font_manager
 
-_COMMON = [*range(0x20, 0x7F), *map(ord, "±†…\N{MINUS SIGN}")]
+_COMMON = [*range(0x20, 0x7F), *map(ord, "±†…\N{NO-BREAK SPACE}\N{MINUS SIGN}")]
 
 
 @cache

@@ -18,6 +18,10 @@ from bandit_sweep.report.render.winners import winners_command, winners_yaml
 
 Part = ReportTable | Sheet | str
 
+_NO_ARMS = (
+    f"The share of each arm is drawn for up to {figures.PAGE_PANELS} environments: choose some with --style."
+)
+
 
 def write_page(findings: Findings, into: Path, size: Size = Size(), notes: Iterable[str] = ()) -> Path:  # noqa: B008
     """Write the page with its figures and tables. Returns the page's path."""
@@ -107,7 +111,7 @@ def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
             *of_the_first(figures.difference_figure(verdicts[: len(drawn)], pens)),
             tables.differences_table(verdicts),
         ],
-        "Arms": [*of_the_first(arm_figures(drawn))],
+        "Arms": [*arm_figures(boards)] if drawn == boards else [_NO_ARMS],
         "Across environments": [*suite_parts.across_parts(boards, suite, pens)],
         "Tuning": [tables.tuning_table(tuned), tables.trials_table(tuned)],
         "Sensitivity": [*of_the_first(sensitivity_figures(drawn, agent_pens))],
