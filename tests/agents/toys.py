@@ -11,6 +11,7 @@ import torch
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.build import build_agent, build_agent_for_lanes
 from bandit_sweep.config.paths import CONF
+from bandit_sweep.core.conditions import USUAL
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes
@@ -99,13 +100,22 @@ def agent_of(agent, settings=None, **presets):
 
 
 def game_of(
-    agent, env, settings=None, seeds=(0, 1), rounds=30, model="mlp", update="adam", device=CPU, **lanes
+    agent,
+    env,
+    settings=None,
+    seeds=(0, 1),
+    rounds=30,
+    model="mlp",
+    update="adam",
+    device=CPU,
+    conditions=USUAL,
+    **lanes,
 ):
     """`settings` may be a list, with an entry for each lane."""
     each = settings if isinstance(settings, list) else [settings]
     player = build_agent_for_lanes([config_of(agent, one, model, update) for one in each], device)
     player.check(env.problem(rounds))
-    return new_game(player, env, Lanes(tuple(seeds), device, **lanes), rounds)
+    return new_game(player, env, Lanes(tuple(seeds), device, **lanes), rounds, conditions)
 
 
 def played(*arguments, **options):
