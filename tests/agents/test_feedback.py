@@ -43,25 +43,26 @@ def test_linucb_chooses_as_a_plain_loop_does(kind, delay, batch, discount):
 
 
 class Tampered(Toy):
-    """From round 6 on, its rewards are others."""
+    """From round 6 on, its rewards are NaN, which no learner can see and stay healthy."""
 
     def open(self, lanes, rounds):
         block = super().open(lanes, rounds)(0)
-        block.rewards[:, 6:] = 5 - 3 * block.rewards[:, 6:]
+        block.rewards[:, 6:] = torch.nan
         return lambda index: block
 
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_no_agent_sees_a_reward_early_and_each_resumes_with_rewards_in_flight(agent):
-    cheap = {"update.steps": 1} | ({"agent.random_rounds": 2} if "tree" in agent else {})
+    cheap = {"update.steps": 1, "update.every": 1} | ({"agent.random_rounds": 2} if "tree" in agent else {})
 
     def make_game(env=KINDS["shared"]):
         return game_of(agent, env, cheap, rounds=26, conditions=Conditions(delay=9, batch=3))
 
     whole, tampered = make_game(), make_game(Tampered())
     whole.play(), tampered.play()
-    np.testing.assert_array_equal(column(whole)[:, :18], column(tampered)[:, :18])  # round 6 arrives after 17
-    assert agent == "uniform" or (column(whole) != column(tampered)).any()
+    for (columns, error), arms in zip(tampered.outcomes(), column(whole), strict=True):
+        np.testing.assert_array_equal(columns["arm"][:18], arms[:18])  # round 6 arrives after round 17
+        assert agent in ("uniform", "vw") or "not finite in round 18" in error
     assert (whole.round, whole.agent.round) == (26, 15)
     assert_same_bits(resumed(make_game, 16), whole)
 
