@@ -18,7 +18,14 @@ AS_BEFORE: dict[str, dict[str, Any]] = {
         "hashed": [],
         "hash_size": 256,
     },
-    "bandit_sweep.envs.logged.Logged": {"scale_rewards": False},
+    "bandit_sweep.envs.logged.Logged": {
+        "scale_rewards": False,
+        "evaluation": "replay",
+        "hashed": [],
+        "hash_size": 256,
+        **dict.fromkeys(("name", "offered", "unit", "users", "proposed")),
+    },
+    "bandit_sweep.envs.logged.OpenBandit": {"evaluation": "replay"},
     "bandit_sweep.envs.ranking.Ranking": {"scale_rewards": False},
 }
 

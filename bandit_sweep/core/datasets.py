@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-# How an agent is judged: against known mean rewards, or on the events of a log that it agrees with.
-Evaluation = Literal["live", "replay"]
+# How an agent is judged: against known mean rewards; on the events of a log that it agrees with; or frozen,
+# on the events of a log that it has not learnt from.
+Evaluation = Literal["live", "replay", "offline"]
 
 # What a column of a run's rounds is, and so how it is drawn. An index names something, such as an arm, and
-# has no curve. Rewards and regrets are summed over the rounds, and a measure is averaged.
-ColumnKind = Literal["index", "reward", "regret", "measure"]
+# has no curve. Nor has a term, which goes into an offline estimate. Rewards and regrets are summed over the
+# rounds, and a measure is averaged.
+ColumnKind = Literal["index", "term", "reward", "regret", "measure"]
 
 
 @dataclass(frozen=True)
@@ -19,4 +21,4 @@ class DataDescription:
     rows: int | None = None
     sample: bool = False  # less than, or other than, the publisher's data
     arm_names: list[str] | None = None  # indexed by the results' `arm` column
-    details: dict[str, Any] = field(default_factory=dict)  # replay: events, clicks, uniform_ctr
+    details: dict[str, Any] = field(default_factory=dict)  # of a log: events, clicks, logging_mean...

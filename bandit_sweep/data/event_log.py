@@ -19,6 +19,8 @@ class Log:
     items: NDArray[Any] | None = None  # [items, features]
     pools: NDArray[Any] | None = None  # [distinct pools, largest]: the items on offer, padded with -1
     pool_of: NDArray[Any] | None = None  # [events]; without pools, every item was always on offer
+    units: NDArray[Any] | None = None  # [events], equal where they belong together; None: all are independent
+    proposed: NDArray[Any] | None = None  # [events]: the item that another model would have chosen
 
     def __len__(self) -> int:
         return len(self.shown)
@@ -29,6 +31,26 @@ class Log:
         if self.pools is None:
             return np.broadcast_to(len(self.item_arms), len(self))
         return np.asarray((self.pools >= 0).sum(1, dtype=np.int32)[self.pool_of])
+
+    def offers(self, item: int) -> NDArray[np.bool_]:
+        """Whether each event had this item, in a log with pools."""
+        assert self.pools is not None
+        return np.asarray((self.pools == item).any(1))[self.pool_of]
+
+    @cached_property
+    def offer_counts(self) -> NDArray[Any]:
+        """How many events had each item."""
+        if self.pools is None or self.pool_of is None:
+            return np.full(len(self.item_arms), len(self))
+        pools, slots = np.nonzero(self.pools >= 0)
+        return np.bincount(self.pools[pools, slots], np.bincount(self.pool_of)[pools])
+
+    @cached_property
+    def logging_mean(self) -> tuple[float, float]:
+        """The logging policy's mean reward, and its standard error over the units."""
+        mean = self.rewards.mean(dtype=np.float64)
+        errors = self.rewards - mean if self.units is None else np.bincount(self.units, self.rewards - mean)
+        return float(mean), float(np.linalg.norm(errors) / len(self))
 
     @cached_property
     def least_propensity(self) -> float:

@@ -5,8 +5,10 @@ from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.engine.live import LiveGame
+from bandit_sweep.engine.offline import OfflineGame
 from bandit_sweep.engine.replay import ReplayGame
 from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
+from bandit_sweep.envs.shared.offline import OfflineOrReplay
 from bandit_sweep.envs.shared.replay import ReplayEnvironment
 
 __all__ = ["Game", "Outcome", "new_game"]
@@ -15,6 +17,8 @@ __all__ = ["Game", "Outcome", "new_game"]
 def new_game(
     agent: LaneAgent, env: Environment, lanes: Lanes, rounds: int | None, conditions: Conditions = USUAL
 ) -> Game:
+    if isinstance(env, OfflineOrReplay) and env.evaluation == "offline":
+        return OfflineGame(agent, env, lanes, rounds)
     if isinstance(env, ReplayEnvironment):
         return ReplayGame(agent, env, lanes, rounds, conditions=conditions)
     assert isinstance(env, LiveEnvironment)

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from bandit_sweep.agents.proposed import Proposed
 from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
@@ -81,7 +82,7 @@ class ReplayGame(Game):
     ) -> None:
         super().__init__(agent, env, lanes, rounds, conditions)
         self._replay = env.replay
-        self._contexts = env.replay.open(lanes)
+        self._contexts = env.replay.open(lanes, only_proposed=isinstance(agent, Proposed))
         self._limit = rounds or math.inf
         self._chunk = chunk or best_chunk(env.replay, len(lanes))
         self._places, self._played = np.zeros((2, len(lanes)), np.int64)
@@ -117,6 +118,9 @@ class ReplayGame(Game):
         for lane in self._ran_out.nonzero()[0]:  # it was fed blanks after the log's end, so ignore its health
             error = None if self._played[lane] else "it agreed with no event of the log, which is too short"
             outcomes[lane] = Outcome(outcomes[lane].columns, error)
+        if (units := self._replay.log.units) is not None:
+            for columns, _ in outcomes:
+                columns["unit"] = units[columns["event"]]
         return outcomes
 
     def state_dict(self) -> dict[str, Any]:

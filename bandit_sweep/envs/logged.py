@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -14,26 +13,40 @@ from bandit_sweep.data import limits, sources
 from bandit_sweep.data.cache import digest
 from bandit_sweep.data.encode import Coding
 from bandit_sweep.data.event_log import Log
-from bandit_sweep.data.text_input import listed, quoted
-from bandit_sweep.data.user_tables.click_log import LogColumns, load_clicks
+from bandit_sweep.data.log_faults import absent_arms, contradicted_chances
+from bandit_sweep.data.log_units import is_sorted
+from bandit_sweep.data.text_input import listed
+from bandit_sweep.data.user_tables.click_log import LogColumns, LogFiles, load_clicks
 from bandit_sweep.data.user_tables.doubts import sorted_warnings
 from bandit_sweep.data.user_tables.features import understood
 from bandit_sweep.data.user_tables.file_settings import FileSettings, users_file
-from bandit_sweep.envs.shared.replay import Replay, ReplayEnvironment, Term
+from bandit_sweep.envs.shared.offline import OfflineOrReplay
+from bandit_sweep.envs.shared.replay import Replay, Term
 from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
 from bandit_sweep.errors import InputError
 
+_MANY_COPIES = 0.02  # of the events: an agent that learns them by heart could then win a replay
+_KINSHIPS = {
+    "named": "share a value of env.unit",
+    "copies": "are copies of one row, as far as their features and arms tell (rows repeat)",
+    "features": "have the very same features, as one user's do (rows repeat; env.unit can name the user)",
+    "neighbours": "lie in one stretch of the file, since events repeat or resemble their neighbours",
+}
+
 
 @settings
-class TabularLog(Coding, ReplayEnvironment):
+class TabularLog(Coding, OfflineOrReplay):
     pool: Annotated[Count, Field(ge=2, le=limits.ARMS)] | None
     shuffle: bool
 
-    def _replay_of(self, log: Log, terms: tuple[Term, ...]) -> Replay:
+    def _replay_of(self, loaded: tuple[Log, dict[str, Any]], terms: tuple[Term, ...]) -> Replay:
+        log, self._facts = loaded
+        if self.evaluation == "offline":  # a policy chooses among all the arms on offer
+            return Replay(log, terms, None, self.shuffle)
         arms = len(log.arm_names)
         if self.pool is not None and self.pool > arms:
             raise InputError(f"env.pool={self.pool}: should be at most {arms:,}, the arms in the log")
-        if self.pool is None and arms > limits.ARMS:
+        if self.pool is None and log.pools is None and arms > limits.ARMS:
             raise InputError(
                 f"the log shows {arms:,} arms, and the limit for one event is {limits.ARMS:,}: set env.pool"
             )
@@ -52,32 +65,60 @@ class TabularLog(Coding, ReplayEnvironment):
             rows=len(self.replay.log),
             sample=sample,
             arm_names=self.replay.log.arm_names,
-            details=self.details() | details,
+            details=self.details() | {"faults": self._faults, "dependence": self._dependence} | details,
         )
 
+    def notes(self) -> list[str]:
+        return super().notes() + [self._dependence] * (self._facts["kinships"] == ["named"])
+
     def warnings(self) -> list[str]:
-        log, warnings = self.replay.log, super().warnings() + self._contradiction
-        if self.shuffle:
+        log, warnings = self.replay.log, super().warnings() + self._faults
+        if set(self._facts["kinships"]) - {"named"}:
+            warnings.append(self._dependence)
+        if self.shuffle or self._absence:  # shuffling would only hide that
             return warnings
-        return warnings + sorted_warnings("arm", log.shown) + sorted_warnings("reward", log.rewards)
+        orders = {"arm": log.shown, "reward": log.rewards}
+        if log.pools is not None or log.units is not None:  # they make neighbours alike in any order
+            orders = {by: values for by, values in orders.items() if is_sorted(values)}
+        return warnings + [
+            warning for by, values in orders.items() for warning in sorted_warnings(by, values)
+        ]
+
+    def unused_settings(self) -> set[str]:
+        return super().unused_settings() | ({"env.pool"} if self.evaluation == "offline" else set())
 
     @cached_property
-    def _contradiction(self) -> list[str]:
-        """If every arm had a chance in every event, and the propensities are those chances, then each arm's
-        1 / propensity sums to about the number of events."""
-        log = self.replay.log
-        weights = np.bincount(log.shown, 1 / log.propensities)
-        squares = np.bincount(log.shown, log.propensities**-2.0)
-        share = weights / len(log)
-        error = np.sqrt(squares / np.minimum(share, 1)) / len(log)
-        worst = int((np.abs(share - 1) / error).argmax())
-        if abs(share[worst] - 1) < max(5 * error[worst], 0.05):
-            return []
-        return [
-            f"arm {quoted(log.arm_names[worst])} was shown {share[worst]:.2g} times as often as its chances "
-            "imply, so the CTRs will be biased: env.propensity should hold the true chances (or "
-            "env.logging=uniform be true), and every arm should have been possible in every event"
-        ]
+    def _absence(self) -> str:
+        return absent_arms(self.replay.log)
+
+    @cached_property
+    def _contradiction(self) -> str:
+        return contradicted_chances(self.replay.log)
+
+    @cached_property
+    def _faults(self) -> list[str]:
+        """What biases the estimates, so that the report names no winner."""
+        faults = [self._absence or self._contradiction]
+        if self._facts["unexplained"] and not any(faults):
+            faults.append(
+                "events with the same features show the same arm more often than their chances allow: either "
+                "rows repeat (remove the copies, or name their env.unit), or the chances are wrong"
+            )
+        if self.evaluation == "replay" and self._facts["copies"] > _MANY_COPIES:
+            faults.append(
+                f"rows repeat (about {min(self._facts['copies'], 1):.0%} are copies), and in replay an agent "
+                "can learn the first by heart: remove the copies, or set env.evaluation=offline"
+            )
+        return [fault for fault in faults if fault]
+
+    @cached_property
+    def _dependence(self) -> str:
+        """Empty if the events are independent."""
+        details, kinships = self.details(), [_KINSHIPS[kinship] for kinship in self._facts["kinships"]]
+        return (
+            f"the {details['events']:,} events count as {details['units']:,} independent units: those of a "
+            f"unit {', or '.join(kinships)}"
+        ) * bool(kinships)
 
 
 @settings
@@ -85,6 +126,8 @@ class Logged(ScaledRewards, LogColumns, FileSettings, TabularLog):
     path: FilePath
     logging: Literal["uniform"] | None
     items: FilePath | None
+    users: FilePath | None
+    name: str | None  # what the report calls it
 
     def __post_init__(self) -> None:
         if (self.propensity is None) == (self.logging is None):
@@ -94,31 +137,38 @@ class Logged(ScaledRewards, LogColumns, FileSettings, TabularLog):
             )
         if self.items is None and self.item_features is not None:
             raise InputError("env.item_features names columns of env.items, which is not set")
+        if self.users is not None and self.unit is None:
+            raise InputError("env.users needs env.unit=COLUMN, the column that names the user in both files")
+        if self.pool is not None and self.evaluation == "replay":
+            for key in ("offered", "proposed"):
+                if getattr(self, key) is not None:
+                    raise InputError(f"env.pool draws the arms on offer at random, so env.{key} rules it out")
 
     def load(self) -> Replay:
-        self._files = [users_file("env.path", self.path)]
-        if self.items is not None:
-            self._files.append(users_file("env.items", self.items))
+        self._files = LogFiles(
+            users_file("env.path", self.path),
+            None if self.items is None else users_file("env.items", self.items),
+            None if self.users is None else users_file("env.users", self.users),
+        )
         # With an intercept on each side, the products include the user's and the item's own features.
         items = Coding(
             coding=self.coding, scaling=self.scaling, intercept=self.intercept and self.interactions
         )
-        log, self._facts = load_clicks(self._files, self, self, (self, items))
-        return self._replay_of(log, ("product",) if self.interactions else ("user", "item"))
+        loaded = load_clicks(self._files, self, self, (self, items))
+        return self._replay_of(loaded, ("product",) if self.interactions else ("user", "item"))
 
     def describe(self) -> DataDescription:
         codings = self._codings()
         contexts = self.preprocessing(any(coding["categorical"] for coding in codings.values()))
         if self.items is not None:
             contexts += ", user-by-item terms" if self.interactions else ", user and item side by side"
-        return self._description(self._files, contexts, False, codings)
+        return self._description(self._files.all, contexts, False, codings)
 
     def notes(self) -> list[str]:
-        log = self.replay.log
-        read = [
-            f"{file.name}: {understood(coding)}"
-            for file, coding in zip(self._files, self._codings().values(), strict=True)
-        ]
+        log, (events, items, users) = self.replay.log, self._files
+        read = [f"{events.name}{f' with {users.name}' if users else ''}: {understood(self._facts['coding'])}"]
+        if items:
+            read.append(f"{items.name}: {understood(self._facts['item_coding'])}")
         shape = f"{len(log.arm_names):,} arms ({listed(log.arm_names)}), contexts of {self.replay.features:,}"
         return [*read, shape, *super().notes()]
 
@@ -126,7 +176,8 @@ class Logged(ScaledRewards, LogColumns, FileSettings, TabularLog):
         return super().warnings() + list(self._facts["warnings"])
 
     def unused_settings(self) -> set[str]:
-        unused = {"env.path", "env.items"} | super().unused_settings()
+        unused = {"env.path", "env.items", "env.users", "env.name"} | super().unused_settings()
+        unused |= set() if self.hashed else {"env.hash_size"}
         return unused | {"env.interactions"} if self.items is None else unused
 
     def all_rewards(self) -> NDArray[Any]:
@@ -155,12 +206,19 @@ class OpenBandit(TabularLog):
             item_features=items,
             categorical=users + items[1:],
             interactions=True,
+            hashed=[],
+            hash_size=256,
+            offered=None,
+            unit=None,
+            proposed=None,
         )
         saved = FileSettings(
             encoding="utf-8", header_line=1, separator="comma", decimal=None, missing=[], spellings=None
         )
         one_hot = Coding(coding="one_hot", scaling=self.scaling, intercept=self.intercept)
-        return self._replay_of(load_clicks(self._files, layout, saved, (one_hot, self))[0], ("product",))
+        return self._replay_of(
+            load_clicks(LogFiles(*self._files), layout, saved, (one_hot, self)), ("product",)
+        )
 
     def describe(self) -> DataDescription:
         sample = len(self.replay.log) != self.events or any(file.publishers is False for file in self._files)
@@ -178,4 +236,4 @@ class OpenBandit(TabularLog):
         return [part, *super().warnings()]
 
     def unused_settings(self) -> set[str]:
-        return {"env.data", "env.events"}
+        return {"env.data", "env.events"} | super().unused_settings()

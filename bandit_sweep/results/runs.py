@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 
 from bandit_sweep.config.description import RunDescription
+from bandit_sweep.results.curves import ratio_base
+from bandit_sweep.results.estimates import estimates_of
 from bandit_sweep.results.folder import Folder, write_json
 
 Columns = Mapping[str, NDArray[Any]]
@@ -57,7 +59,9 @@ def totals_of(columns: Columns, description: RunDescription) -> dict[str, float 
     reward, regret = (float(columns[name].sum(dtype="float64")) for name in ("reward", "regret"))
     if description.evaluation == "live":
         return {"rounds": rounds, "reward": reward, "regret": None if math.isnan(regret) else regret}
-    uniform_ctr = description.data.details["uniform_ctr"]
+    if description.evaluation == "offline":
+        return {"rounds": rounds, "reward": reward, "regret": None} | estimates_of(columns)
+    uniform_ctr = ratio_base(description)
     relative_ctr = reward / rounds / uniform_ctr if rounds and uniform_ctr else None
     return {"rounds": rounds, "reward": reward, "regret": None, "relative_ctr": relative_ctr}
 

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from bandit_sweep.config.description import RunDescription, varying
+from bandit_sweep.results.estimates import ESTIMATES
 from bandit_sweep.results.folder import Folder, replacing
 from bandit_sweep.results.statuses import RunStatus
 
@@ -27,7 +28,8 @@ def summary_rows(folder: Folder, runs: list[RunStatus]) -> list[dict[str, Any]]:
     """All with the same columns, and None for an empty cell."""
     descriptions = {run.description.name: run.description for run in runs}
     cells = {name: _cells(one) for name, one in descriptions.items()}
-    columns = [*COLUMNS, *["relative_ctr"] * any(one.evaluation == "replay" for one in descriptions.values())]
+    kinds = {one.evaluation for one in descriptions.values()}
+    columns = [*COLUMNS, *["relative_ctr"] * ("replay" in kinds), *ESTIMATES * ("offline" in kinds)]
     contents = {(repr(one.config["env"]), one.data.checksum) for one in descriptions.values()}
     if len(dict(contents)) < len(contents):  # a file was edited between commands
         columns.append("data_checksum")

@@ -1,12 +1,20 @@
-# Your own log of decisions and clicks, replayed: a row is an event. See docs/your-data.md.
+# Your own log of decisions and clicks: a row is an event. See docs/logs.md.
 _target_: bandit_sweep.envs.logged.Logged
 path: ???
+name: null  # what the report calls it
 arm: ???
 reward: ???
 features: ???
 categorical: []
+hashed: []  # identifiers and free text
+hash_size: 256  # the features of each hashed column
 propensity: null
 logging: null
+evaluation: replay  # or offline: learn from the log, freeze, and estimate the policy's value
+offered: null  # the column of the arms on offer
+unit: null  # the column that ties events together, such as a user's
+proposed: null  # the column of another model's choices, for agent=proposed
+users: null  # a table of features, with a row for each value of the unit
 items: null
 item_features: null
 interactions: true

@@ -1,5 +1,6 @@
 # Open Bandit Dataset (ZOZOTOWN), replayed: 1,374,327 events, 25 of 80 items on offer. Downloads 413 MB.
 _target_: bandit_sweep.envs.logged.OpenBandit
+evaluation: replay  # or offline, in which all 80 are on offer
 pool: 25
 shuffle: false
 coding: integer

@@ -162,7 +162,7 @@ def test_screening_changes_nothing(logged, save, keys):
     items = save(file="items.csv", arm=range(12), a=[0, 0, 0, *rng.normal(size=9)], b=[1] * 4 + [0] * 8)
     arm, x = rng.integers(12, size=2_500), rng.normal(size=2_500)
     env = logged(arm, rng.random(2_500) < 0.3 + 0.2 * (arm < 3), x, items=items, **keys)  # three arms tie
-    screened, plain = (finished(kind(alpha=0.7, lam=1), env) for kind in (LinUCB, Unscreened))
+    screened, plain = (finished(kind(alpha=0.7, lam=1, discount=1), env) for kind in (LinUCB, Unscreened))
     np.testing.assert_equal(screened, plain)
 
 

@@ -1,7 +1,7 @@
-"""Parses a table of logged events, and one of its items' features, into the cache."""
+"""Parses a table of logged events, and those of its items' and users' features, into the cache."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,35 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer, cached
 from bandit_sweep.data.encode import Coding, Column
 from bandit_sweep.data.event_log import Log
+from bandit_sweep.data.log_units import find_units
 from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.data.user_tables import log_columns
 from bandit_sweep.data.user_tables.column_types import read_columns, wanted
 from bandit_sweep.data.user_tables.doubts import giveaways, rare_classes
-from bandit_sweep.data.user_tables.features import check_arms, encode_features, outcomes_of, wanted_features
-from bandit_sweep.data.user_tables.file_settings import FileSettings, Name, Names, key_of
+from bandit_sweep.data.user_tables.features import (
+    check_arms,
+    encode_features,
+    outcomes_of,
+    stored_encoding,
+    wanted_features,
+)
+from bandit_sweep.data.user_tables.file_settings import FileSettings, HashSize, Name, Names, key_of
 from bandit_sweep.data.user_tables.opening import open_table
-from bandit_sweep.data.user_tables.table_file import TableFile, likeness
+from bandit_sweep.data.user_tables.table_file import TableFile, fold, likeness
 from bandit_sweep.errors import InputError
+
+VERSION = 1  # in the cache key: raise it when a log's entry would hold something else
+
+
+class LogFiles(NamedTuple):
+    events: File
+    items: File | None = None
+    users: File | None = None
+
+    @property
+    def all(self) -> list[File]:
+        return [file for file in self if file]
 
 
 @settings
@@ -31,51 +51,71 @@ class LogColumns:
     propensity: Name | None  # None: every arm had the same chance
     features: Names
     item_features: Names | None  # None: all but the arm's
-    categorical: Names  # of either file
+    categorical: Names  # of any file
+    hashed: Names  # of any file; they are features, whether or not those lists name them
+    hash_size: HashSize
     interactions: bool
+    offered: Name | None  # None: every arm, in every event
+    unit: Name | None  # None: whatever `find_units` finds
+    proposed: Name | None
 
 
 def load_clicks(
-    files: Sequence[File], layout: LogColumns, saved: FileSettings, codings: Sequence[Coding]
+    files: LogFiles, layout: LogColumns, saved: FileSettings, codings: Sequence[Coding]
 ) -> tuple[Log, dict[str, Any]]:
-    """`files` and `codings` are the log's, then the items' if any. Also gives the codings and warnings."""
+    """`codings` are the users' and the items'. Also gives the codings, the kinds of units, and warnings."""
     key = {
-        "files": [file.record() for file in files],
+        "version": VERSION,
+        "files": [file and file.record() for file in files],
         "layout": key_of(layout, LogColumns),
         "read": saved.file_key(),
         "codings": [coding.coding_key() for coding in codings],
     }
     arrays, facts = cached("clicks", key, lambda writer: _parse(writer, files, layout, saved, codings))
-    arms = facts.pop("arms")
-    log = Log(
-        users=arrays["users"],
-        shown=arrays["shown"],
-        rewards=arrays["rewards"],
-        propensities=arrays.get("propensities", np.broadcast_to(1 / len(arms), len(arrays["shown"]))),
+    facts["encoding"] = stored_encoding(arrays, "users")
+    return _log_of(arrays.get, facts.pop("arms")), facts
+
+
+def _log_of(array: Callable[[str], Any], arms: list[str]) -> Log:
+    shown, propensities = array("shown"), array("propensities")
+    return Log(
+        shown=shown,
+        propensities=np.broadcast_to(1 / len(arms), len(shown)) if propensities is None else propensities,
         arm_names=arms,
         item_arms=np.arange(len(arms)),
-        items=arrays.get("items"),
+        **{
+            name: array(name)
+            for name in ("users", "rewards", "items", "pools", "pool_of", "units", "proposed")
+        },
     )
-    return log, facts
 
 
 def _parse(
-    writer: Writer, files: Sequence[File], layout: LogColumns, saved: FileSettings, codings: Sequence[Coding]
+    writer: Writer, files: LogFiles, layout: LogColumns, saved: FileSettings, codings: Sequence[Coding]
 ) -> dict[str, Any]:
-    table, *rest = [open_table(file.path, saved) for file in files]
-    catalogue = rest[0] if rest else None
+    table = open_table(files.events.path, saved)
+    catalogue, people = (open_table(file.path, saved) if file else None for file in files[1:])
     named = [
-        wanted(table, "env.arm", layout.arm, "arm", limits.CANDIDATES if rest else limits.ARMS),
+        wanted(table, "env.arm", layout.arm, "arm", limits.CANDIDATES if catalogue else limits.ARMS),
         wanted(table, "env.reward", layout.reward, "outcome"),
     ]
     if layout.propensity is not None:
         named.append(wanted(table, "env.propensity", layout.propensity, "outcome"))
-    of_users = {table.find("env.features", name) for name in layout.features}
+    names = [("env.features", name) for name in layout.features] + [("env.hashed", n) for n in layout.hashed]
+    joined = [name for key, name in names if people and _lies_in(people, table, key, name, layout)]
+    hashed = [name for name in layout.hashed if name not in joined]
+    items_hashed = [name for name in hashed if catalogue and table.column("env.hashed", name) is None]
+    hashed = [name for name in hashed if name not in items_hashed]
+    own = [name for name in layout.features if name not in joined]
+    of_users = {table.find("env.features", name) for name in own}
     key = "env.categorical"
     categorical = [name for name in layout.categorical if table.column(key, name) != named[0].column]
     of_items = [name for name in categorical if catalogue and catalogue.column(key, name) is not None]
-    categorical = [n for n in categorical if n not in of_items or table.column(key, n) in of_users]
-    features = wanted_features(table, "env.features", layout.features, categorical)
+    of_people = [name for name in categorical if fold(name) in map(fold, joined)]
+    categorical = [
+        n for n in categorical if n not in of_items + of_people or table.column(key, n) in of_users
+    ]
+    features = wanted_features(table, "env.features", own, categorical, (), hashed, layout.hash_size)
     columns, warnings = read_columns(table, named + features, saved, writer.scratch)
 
     facts: dict[str, Any] = {"arms": check_arms("env.arm", columns[0]), "warnings": warnings}
@@ -83,19 +123,130 @@ def _parse(
     writer.append("rewards", outcomes_of(columns[1:2])[:, 0])
     if layout.propensity is not None:
         writer.append("propensities", _chances(table, columns[2]))
+    _read_choices(writer, table, layout, saved, facts, bool(catalogue))
     times = 1
     if catalogue:
-        items = _read_items(catalogue, layout, of_items, facts, saved, writer)
+        items = _read_items(catalogue, layout, of_items, items_hashed, facts, saved, writer)
         facts["item_coding"] = encode_features(writer, "items", items, codings[1])
         times = len(facts["item_coding"]["features"]) if layout.interactions else 1
     constant = [Column("constant", np.ones(len(columns[0].values)))]
     users, coding = columns[len(named) :], codings[0]
+    units = None if layout.unit is None else log_columns.read_names(table, "env.unit", layout.unit, saved)
+    if people and units and layout.unit:
+        rows = _rows_of_users(people, layout.unit, units, saved, warnings)
+        users += _read_users(people, layout, joined, of_people, rows, saved, writer, warnings)
+        users.sort(key=lambda column: (fold(column.name), column.name))  # as if one file held them all
     warnings += rare_classes("env.arm", columns[0])
     warnings += giveaways(users, columns[0].values, "the arm")
     warnings += giveaways(users, columns[1].values, "the reward")
     if not users:
         users, coding = constant, Coding(coding="one_hot", scaling="none", intercept=False)
-    return facts | {"coding": encode_features(writer, "users", users, coding, times)}
+    facts["coding"] = encode_features(writer, "users", users, coding, times)
+    return facts | _write_units(writer, facts["arms"], units[0] if units else None)
+
+
+def _read_choices(
+    writer: Writer, table: TableFile, layout: LogColumns, saved: FileSettings, facts: Any, per_arm: bool
+) -> None:
+    """The arms on offer and the proposed ones, where the log has them."""
+    arms, proposed = facts["arms"], None
+    if layout.proposed is not None:
+        proposed = log_columns.read_proposals(table, layout.proposed, arms, saved)
+        writer.append("proposed", proposed)
+    if layout.offered is None:
+        return
+    shown = writer.read("shown")
+    pools, pool_of, sizes, unshown = log_columns.read_offers(table, layout.offered, shown, arms, saved)
+    writer.append("pools", pools if per_arm else log_columns.in_place(pools, len(arms)))
+    writer.append("pool_of", pool_of)
+    if layout.propensity is None:
+        writer.append("propensities", 1 / sizes)
+    if unshown:
+        facts["warnings"].append(f"the log never shows {listed(unshown)}, so no agent is offered them")
+    if proposed is not None and not (fits := (pools[pool_of] == proposed[:, None]).any(1)).all():
+        row = int(fits.argmin())
+        raise InputError(
+            f"{table.where(row)}: the proposed arm, {quoted(arms[proposed[row]])}, was not on offer; no log "
+            "can judge an arm that had no chance"
+        )
+
+
+def _write_units(writer: Writer, arms: list[str], codes: NDArray[Any] | None) -> dict[str, Any]:
+    """`codes` are those of env.unit. An event that lacks one stands alone."""
+    log = _log_of(lambda name: writer.read(name) if name in writer.layout else None, arms)
+    named = None if codes is None else np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+    units = find_units(log, named)
+    if units.of_events is not None:
+        writer.append("units", units.of_events)
+    return {"kinships": units.kinships, "copies": units.copies, "unexplained": units.unexplained}
+
+
+def _lies_in(people: TableFile, table: TableFile, key: str, name: str, layout: LogColumns) -> bool:
+    """Whether a feature comes from env.users."""
+    if people.column(key, name) is None or fold(name) == fold(layout.unit or ""):
+        return False
+    if table.column(key, name) is not None:
+        raise InputError(
+            f"{key}={name}: both {table.path.name} and {people.path.name} have that column; rename one"
+        )
+    return True
+
+
+def _rows_of_users(
+    people: TableFile,
+    key: str,
+    units: tuple[NDArray[Any], list[str]],
+    saved: FileSettings,
+    warnings: list[str],
+) -> NDArray[Any]:
+    """Each event's row in env.users, or -1."""
+    codes, names = log_columns.read_names(people, "env.unit", key, saved)
+    filled = np.flatnonzero(codes >= 0)
+    if len(filled) > len(names):
+        row = int(filled[(codes[filled] != np.arange(len(filled))).argmax()])
+        raise InputError(
+            f"{people.where(row)}: a second row for {quoted(names[codes[row]])}; env.users has one a user"
+        )
+    rows = np.append(filled, -1)[log_columns.places_of(units[1], names, saved)[units[0]]]
+    if (rows < 0).all():
+        raise InputError(f"env.users: {people.path.name} has none of the log's {key} ({listed(units[1])})")
+    if lacking := np.count_nonzero(rows < 0):
+        warnings.append(
+            f"{people.path.name} has no row for the {key} of {lacking:,} of {len(rows):,} events: "
+            "their features count as missing"
+        )
+    return np.asarray(rows)
+
+
+def _read_users(
+    people: TableFile,
+    layout: LogColumns,
+    names: list[str],
+    categorical: list[str],
+    rows: NDArray[Any],
+    saved: FileSettings,
+    writer: Writer,
+    warnings: list[str],
+) -> list[Column]:
+    """The features of each event's user."""
+    if not names:
+        columns = listed([name for name in people.names if name])
+        raise InputError(f"env.users: env.features should name a column of {people.path.name}: {columns}")
+    hashed = [name for name in layout.hashed if name in names]
+    features = wanted_features(people, "env.features", names, categorical, (), hashed, layout.hash_size)
+    read, doubts = read_columns(people, features, saved, writer.scratch)
+    warnings += doubts
+    return [_at_rows(column, rows) for column in read]
+
+
+def _at_rows(column: Column, rows: NDArray[Any]) -> Column:
+    """Row -1 is a missing cell. Categories that no row has are dropped."""
+    if column.levels is None:
+        return column._replace(values=np.append(column.values, np.nan)[rows])
+    codes = np.append(column.values, -1)[rows]
+    used = np.unique(codes[codes >= 0])
+    values = np.where(codes < 0, -1, used.searchsorted(codes)).astype(np.int32)
+    return column._replace(values=values, levels=[column.levels[code] for code in used.tolist()])
 
 
 def _chances(table: TableFile, column: Column) -> NDArray[Any]:
@@ -112,13 +263,16 @@ def _read_items(
     table: TableFile,
     layout: LogColumns,
     categorical: list[str],
+    hashed: list[str],
     facts: dict[str, Any],
     saved: FileSettings,
     writer: Writer,
 ) -> list[Column]:
     """The features of the log's arms, in their order."""
     key = wanted(table, "env.arm", layout.arm, "arm", 100 * limits.CANDIDATES)
-    features = wanted_features(table, "env.item_features", layout.item_features, categorical, [key.column])
+    features = wanted_features(
+        table, "env.item_features", layout.item_features, categorical, [key.column], hashed, layout.hash_size
+    )
     if not features:
         raise InputError(f"env.items: {table.path.name} should have a column of features beside {layout.arm}")
     (ids, *columns), warnings = read_columns(table, [key, *features], saved, writer.scratch)

@@ -18,7 +18,7 @@ import torch
 from numpy.typing import NDArray
 
 from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.datasets import ColumnKind
+from bandit_sweep.core.datasets import ColumnKind, Evaluation
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.data.event_log import Log
 from bandit_sweep.envs.shared.base import Environment
@@ -57,6 +57,14 @@ class Replay:
         return self.log.users.shape[1] if self.log.items is None else len(self.user_factors)
 
     @cached_property
+    def shown_slots(self) -> NDArray[np.int64]:
+        """Where each event's shown item lies among all those on offer."""
+        if self.log.pools is None:
+            return self.log.shown.astype(np.int64)
+        parts = np.array_split(np.arange(len(self.log)), 1 + len(self.log) // DEAL_EVENTS)
+        return np.concatenate([self.tickets(events)[:, SLOT] for events in parts])
+
+    @cached_property
     def chances(self) -> NDArray[Any]:
         """Each event's chance of becoming a round of the uniform policy."""
         return np.asarray(
@@ -78,12 +86,21 @@ class Replay:
         events = self._shuffled(seed, places) if self.shuffle else places
         kept = rng.random(len(events)) * log.propensities[events] < log.least_propensity
         places, events = places[kept], events[kept]
-        pools = self._pools(events, rng)
-        slots = (pools == log.shown[events, None]).argmax(1)
+        return self._tickets(places, events, self._pools(events, rng))
+
+    def tickets(self, events: NDArray[Any], only_shown: bool = False) -> NDArray[np.int64]:
+        """Of `events`, in any shape, with all the items on offer, or with a pool of the shown one alone."""
+        flat = events.ravel()
+        pools = self.log.shown[flat, None] if only_shown else self._offered(flat)
+        return self._tickets(flat, flat, pools).reshape(*events.shape, -1)
+
+    def _tickets(self, places: NDArray[Any], events: NDArray[Any], pools: NDArray[Any]) -> NDArray[np.int64]:
+        slots = (pools == self.log.shown[events, None]).argmax(1)
         return np.column_stack([places + 1, events, slots, pools + 1]).astype(np.int64, copy=False)
 
-    def open(self, lanes: Lanes) -> Callable[[NDArray[np.int64]], Contexts]:
+    def open(self, lanes: Lanes, only_proposed: bool = False) -> Callable[[NDArray[np.int64]], Contexts]:
         """Move the features to the device. The result maps tickets [lanes, events, :] to their contexts."""
+        proposed = self.log.proposed if only_proposed else None
         # The same lines serve arrays and tensors. On the CPU, NumPy's calls cost a fraction of torch's.
         put: Callable[[Any], Any] = np.asarray if lanes.device.type == "cpu" else lanes.put
         users, per_arm = put(self.log.users), self.log.items is not None
@@ -98,7 +115,8 @@ class Replay:
                 user[..., ones] = 1
                 x = items[put(pools)]
                 x *= user
-            return Contexts(torch.as_tensor(x), per_arm, lanes.put(pools > 0))
+            offered = pools > 0 if proposed is None else pools == 1 + proposed[tickets[..., EVENT, None]]
+            return Contexts(torch.as_tensor(x), per_arm, lanes.put(offered))
 
         return contexts
 
@@ -138,13 +156,17 @@ class Replay:
             stride += 1
         return np.asarray(self._mixed[(start + stride * places) % events])
 
-    def _pools(self, events: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
+    def _offered(self, events: NDArray[Any]) -> NDArray[Any]:
         """[events, slots] of items, -1 where none."""
+        if self.log.pools is not None and self.log.pool_of is not None:
+            return np.asarray(self.log.pools[self.log.pool_of[events]])
+        return np.broadcast_to(np.arange(self.slots), (len(events), self.slots))
+
+    def _pools(self, events: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
+        """As `_offered`, or a random `pool` of them."""
         log = self.log
-        if log.pools is not None and log.pool_of is not None:
-            return np.asarray(log.pools[log.pool_of[events]])
         if self.pool is None:
-            return np.broadcast_to(np.arange(self.slots), (len(events), self.slots))
+            return self._offered(events)
         pools = draw_pools(log.shown[events], len(log.item_arms), self.pool, rng)
         if log.items is not None:
             return pools
@@ -164,7 +186,7 @@ def draw_pools(shown: NDArray[Any], items: int, size: int, rng: np.random.Genera
 
 
 class ReplayEnvironment(Environment):
-    evaluation = "replay"
+    evaluation: Evaluation = "replay"
 
     @cached_property
     def replay(self) -> Replay:
@@ -182,11 +204,15 @@ class ReplayEnvironment(Environment):
                 f"rounds={rounds}: this log's {len(replay.log):,} events give about "
                 f"{replay.expected_rounds:,} rounds; ask for fewer, or rounds=null to play to its end"
             )
-        per_arm = replay.log.items is not None
-        return Problem(replay.slots, (replay.features,), per_arm, rounds or replay.expected_rounds)
+        return self._problem_of(rounds or replay.expected_rounds)
+
+    def _problem_of(self, rounds: int) -> Problem:
+        replay, log = self.replay, self.replay.log
+        proposals = log.proposed is not None
+        return Problem(replay.slots, (replay.features,), log.items is not None, rounds, proposals=proposals)
 
     def columns(self) -> dict[str, ColumnKind]:
-        return super().columns() | {"event": "index"}
+        return super().columns() | {"event": "index", "unit": "index"}
 
     def details(self) -> dict[str, Any]:
         log = self.replay.log
@@ -195,6 +221,11 @@ class ReplayEnvironment(Environment):
             "clicks": int(np.count_nonzero(log.rewards)),
             "uniform_ctr": log.uniform_ctr[0],
             "uniform_ctr_se": log.uniform_ctr[1],
+            "logging_mean": log.logging_mean[0],
+            "logging_se": log.logging_mean[1],
+            "reward_range": [float(log.rewards.min()), float(log.rewards.max())],
+            "least_propensity": log.least_propensity,
+            "units": len(log) if log.units is None else int(log.units.max()) + 1,
         }
 
     def notes(self) -> list[str]:
@@ -209,7 +240,7 @@ class ReplayEnvironment(Environment):
         replay = self.replay
         if replay.expected_clicks >= FEW_CLICKS and replay.expected_rounds >= FEW_ROUNDS:
             cause = self._tiny_propensities(0.05)
-            return [f"most of the log goes unused. {cause}"] if cause else []
+            return [self._unused(cause)] if cause else []
         return [
             f"about {replay.expected_rounds:,} rounds and {replay.expected_clicks:,.0f} clicks a run are too "
             f"few to rank agents, and more seeds reuse the same clicks. {self._advice()}"
@@ -218,6 +249,9 @@ class ReplayEnvironment(Environment):
     def resident_bytes(self) -> int:
         log = self.replay.log
         return log.users.nbytes + (0 if log.items is None else 4 * len(log.items) * self.replay.features)
+
+    def _unused(self, cause: str) -> str:
+        return f"most of the log goes unused. {cause}"
 
     def _advice(self) -> str:
         """For a log that gives too few rounds."""
@@ -228,8 +262,8 @@ class ReplayEnvironment(Environment):
     def _tiny_propensities(self, share: float) -> str:
         """Empty unless they leave less than this share of the rounds that a uniform log would give."""
         log = self.replay.log
-        kept = log.least_propensity * len(log.item_arms)
-        if log.pools is not None or kept >= share:
+        kept = log.least_propensity * log.on_offer.max()
+        if kept >= share:
             return ""
         return (
             f"Tiny propensities are the cause: the least, {log.least_propensity:.3g} in event "

@@ -1,0 +1,134 @@
+"""Finds the events of a log that are not independent draws. Those of one *unit* stay in one fold, and count
+once in an interval.
+
+Equal rows prove nothing: with few features they are common. But the propensities say how often two events
+with the same features should show the same arm, and copies agree far more often than that.
+"""
+
+import math
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandit_sweep.data.event_log import Log
+
+Kinship = Literal["named", "copies", "features", "neighbours"]
+
+_SURE = 4.5  # standard errors
+_LAGS = 10  # a list of several slots repeats at the distance of its length
+_LEAST_LIKENESS = 0.02  # a correlation between neighbours that is too small to matter
+_LEAST_SHARE = 0.01  # of events or clicks: fewer repeats do not matter
+_FEWEST_PEOPLE = 100
+_CHUNK_CELLS = 2**21
+
+
+class Units(NamedTuple):
+    of_events: NDArray[Any] | None  # [events], numbered from 0 by first appearance; None: all are alone
+    kinships: list[Kinship]  # what makes a unit
+    copies: float  # the share of events that seem to be copies of an earlier one
+    unexplained: bool  # events with equal features agree too often, and no unit accounts for it
+
+
+def find_units(log: Log, named: NDArray[Any] | None) -> Units:
+    """`named` has a code for each event's value of `env.unit`."""
+    contexts, events = numbered(_hashes(log.users)), len(log)
+    pairs, copies = _copies_among(contexts, log)
+    firsts = _firsts(contexts)
+    kinships: list[Kinship] = []
+    units = np.arange(events)
+    if 2 * copies > pairs and _repeats_matter(firsts, log):
+        units, kinships = contexts, ["copies"]
+    elif _tell_people_apart(log.users, firsts) and _repeats_matter(firsts, log):
+        units, kinships = contexts, ["copies" if copies else "features"]
+    elif (multiples := _multiples(contexts, log)) is not None:
+        units, kinships, copies = multiples, ["copies"], events - int(multiples.max()) - 1
+    if named is not None:
+        units, kinships = _joined(named, units) if "copies" in kinships else named, ["named", *kinships]
+        return Units(numbered(units), kinships, copies / events * ("copies" in kinships), False)
+    firsts = _firsts(units)
+    if _resemble_neighbours(log.shown[firsts], log.rewards[firsts]):
+        units = units // math.isqrt(len(firsts))
+        kinships.append("neighbours")
+    unexplained = not kinships and copies > _LEAST_SHARE * events
+    share = copies / events * ("copies" in kinships)
+    return Units(units if kinships else None, kinships, share, bool(unexplained))
+
+
+def numbered(codes: NDArray[Any]) -> NDArray[np.int64]:
+    """Equal codes get equal numbers, from 0, in the order of their first appearance."""
+    _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.asarray(firsts.argsort().argsort()[inverse], np.int64)
+
+
+def is_sorted(values: NDArray[Any]) -> bool:
+    """Whether equal values stand together, as no order of time would put them."""
+    changes, distinct = np.count_nonzero(values[1:] != values[:-1]), len(np.unique(values))
+    rarer = len(values) - np.unique(values, return_counts=True)[1].max()
+    return bool(changes < distinct and rarer > 2 * distinct) or bool((np.diff(values) >= 0).all())
+
+
+def _firsts(numbers: NDArray[Any]) -> NDArray[Any]:
+    """The first event with each of the numbers that `numbered` gave."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+
+
+def _hashes(rows: NDArray[np.float32]) -> NDArray[np.uint64]:
+    factors = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
+    step = max(1, _CHUNK_CELLS // rows.shape[1])
+    return np.concatenate([rows[i : i + step].view(np.uint32) @ factors for i in range(0, len(rows), step)])
+
+
+def _copies_among(contexts: NDArray[Any], log: Log) -> tuple[int, float]:
+    """How many events have the features of an earlier one, and how many of them are copies, if surely any."""
+    order = np.argsort(contexts, kind="stable")
+    same = np.diff(contexts[order]) == 0
+    earlier, later = order[:-1][same], order[1:][same]
+    by_chance = (log.propensities[earlier] + log.propensities[later]) / 2
+    excess = (log.shown[earlier] == log.shown[later]) - by_chance
+    if excess.sum() <= _SURE * math.sqrt(excess @ excess):
+        return len(later), 0.0
+    return len(later), float(excess.sum() / (1 - by_chance.mean()))
+
+
+def _repeats_matter(firsts: NDArray[Any], log: Log) -> bool:
+    clicks = float((log.rewards[firsts] != 0).sum() / max(1, (log.rewards != 0).sum()))
+    return bool(min(len(firsts) / len(log), clicks or 1) < 1 - _LEAST_SHARE)
+
+
+def _tell_people_apart(users: NDArray[Any], firsts: NDArray[Any]) -> bool:
+    """Whether two features each take so many values that events would not share both by chance."""
+    sample = np.sort(users[firsts[:: 1 + len(firsts) // 2000]], axis=0)
+    distinct = 1 + np.count_nonzero(np.diff(sample, axis=0), axis=0)
+    return bool(len(sample) >= _FEWEST_PEOPLE and (2 * distinct > len(sample)).sum() >= 2)
+
+
+def _multiples(contexts: NDArray[Any], log: Log) -> NDArray[Any] | None:
+    """Units, if the count of every distinct row has one divisor: the whole log was written several times."""
+    rows = numbered(numbered(contexts * len(log.item_arms) + log.shown) * len(log) + numbered(log.rewards))
+    counts = np.bincount(rows)
+    times = int(np.gcd.reduce(counts))
+    if len(counts) < 8 or len(counts) * math.log10(times) < 6:  # the chance of that is about times^-rows
+        return None
+    return numbered(np.argsort(rows, kind="stable").argsort() // times)
+
+
+def _joined(named: NDArray[Any], copies: NDArray[Any]) -> NDArray[Any]:
+    """Every copy takes the unit of the first, in case the named column differs between them."""
+    return np.asarray(named[_firsts(copies)][copies])
+
+
+def _resemble_neighbours(shown: NDArray[Any], rewards: NDArray[Any]) -> bool:
+    """Whether near events are more alike, in arm or reward, than those a block apart."""
+    block = math.isqrt(len(shown))
+    if block <= _LAGS or is_sorted(shown) or is_sorted(rewards):
+        return False
+    centred = rewards - rewards.mean()
+    products = (lambda lag: 1.0 * (shown[lag:] == shown[:-lag]), lambda lag: centred[lag:] * centred[:-lag])
+    for product, itself in zip(products, (1.0, centred.var()), strict=True):
+        far = product(block)
+        for near in map(product, range(1, _LAGS + 1)):
+            error = math.sqrt((near.var() + far.var()) / len(far))
+            if near.mean() - far.mean() > max(_SURE * error, _LEAST_LIKENESS * (itself - far.mean())):
+                return True
+    return False
