@@ -3,13 +3,15 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 import torch
 from omegaconf import OmegaConf
 
+from bandit_sweep.api.frames import frames_as_files
+from bandit_sweep.api.kept_policies import KeptPolicies
 from bandit_sweep.config import preferences
 from bandit_sweep.config.added import completed
 from bandit_sweep.config.checks import checked_seeds, run_config
@@ -21,6 +23,7 @@ from bandit_sweep.core.conditions import USUAL
 from bandit_sweep.custom.environment import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
+from bandit_sweep.policies.policy import Policy
 from bandit_sweep.results.loading import rounds_frame, summary_frame
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.results.runs import totals_of
@@ -39,6 +42,11 @@ class Played:
     summary: pd.DataFrame
     rounds: pd.DataFrame
     arm_names: list[str] | None  # the data's own name for each value of `arm`
+    _policies: KeptPolicies = field(repr=False)
+
+    def policy(self, run: str) -> Policy:
+        """What a run on a table or a log has learned, ready to choose."""
+        return self._policies.policy(run)
 
 
 def run(
@@ -56,21 +64,30 @@ def run(
 
     `env` may be a subclass of `Environment`, and `model` one of `nn.Module`. `settings` has the command
     line's dotted keys, such as {"agent.alpha": 0.5, "feedback.delay": 100}. A failed run warns. If all fail,
-    that is an error, with the traceback of the first one's exception.
+    that is an error, with the traceback of the first one's exception. `env.path`, `env.items` and `env.users`
+    may be pandas frames.
     """
     choices = {"agent": agent, "env": env, "model": model, "update": update}
-    config = run_config(compose(choices, settings or {}) | {"rounds": rounds})
+    with frames_as_files(settings or {}) as with_paths:
+        return _play(choices, with_paths, seed, rounds, device)
+
+
+def _play(
+    choices: Mapping[str, Choice], settings: Mapping[str, Any], seed: Any, rounds: int | None, device: str
+) -> Played:
+    config = run_config(compose(choices, settings) | {"rounds": rounds})
     seeds = dict.fromkeys(checked_seeds(seed if isinstance(seed, Iterable) else [seed]))
     packer, describer = Packer(Launcher({}), device), Describer()
     names = {group: getattr(choice, "__name__", str(choice)) for group, choice in choices.items()}
     description = describer.describe(names, config)
-    idle = [key for key in settings or {} if key not in description.settings and key.startswith(_OF_AGENT)]
+    idle = [key for key in settings if key not in description.settings and key.startswith(_OF_AGENT)]
     for warning in [*describer.warnings, *(f"{key} changes nothing" for key in idle)]:
-        warnings.warn(warning, stacklevel=2)
+        warnings.warn(warning, stacklevel=3)
 
-    rows, frames, errors = [], {}, []
+    rows, frames, errors, policies = [], {}, [], KeptPolicies(description)
     for pack in packer.cut(Pack("", [PlannedRun(description, one) for one in seeds], {}, "", "")):
         game = game_of(pack, describer.env(config), devices.choose(device, pack.round_work))
+        policies.watch(game, describer.env(config))
         started = working_clock()
         game.play()
         outcomes = game.outcomes()
@@ -83,13 +100,15 @@ def run(
             else:
                 row |= {"status": "finished", "seconds": seconds} | totals_of(outcome.columns, description)
                 frames[name] = pd.DataFrame(outcome.columns)
+                policies.keep(lane, name)
             rows.append(row)
+    policies.close()
     if not frames:
         message, cause = errors[0]  # a post-mortem debugger looks only at the last exception's frames
         raise RuntimeError(message).with_traceback(cause.__traceback__ if cause else None) from cause
     for message, _ in errors:
-        warnings.warn(message, stacklevel=2)
-    return Played(summary_frame(rows), rounds_frame(frames), description.data.arm_names)
+        warnings.warn(message, stacklevel=3)
+    return Played(summary_frame(rows), rounds_frame(frames), description.data.arm_names, policies)
 
 
 def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[str, Any]:
