@@ -87,7 +87,8 @@ def render(sheet: Sheet, size: Size) -> Picture:
     key_columns = _legend_columns(names, width)
     key_height = ROW * max((sum(n.count("\n") + 1 for n in column) for column in key_columns), default=0)
     if size.height and not panels[0].has_rows:
-        height = max(size.height - key_height, LEAST_HEIGHT)
+        # A legend that leaves no room for the curves goes below the height that was asked for.
+        height = size.height - key_height if size.height - key_height >= LEAST_HEIGHT else size.height
 
     with (
         matplotlib.style.context(["default", THEME, {"font.family": font_families()}]),

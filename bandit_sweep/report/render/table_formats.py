@@ -32,7 +32,7 @@ class ReportTable:
     footer: list[Text] = field(default_factory=list)
     folded: bool = False  # on the page, until clicked
     paper_caption: str = ""  # for LaTeX, if it has more to say: its cells carry no notes
-    ends_in_verdict: bool = False  # a last column that LaTeX leaves out, as it does the footer
+    not_in_paper: Sequence[int] = ()  # columns that LaTeX leaves out, as it does the footer
 
     def __post_init__(self) -> None:
         self.rows = [[Text(cell) if isinstance(cell, str) else cell for cell in row] for row in self.body]
@@ -50,12 +50,12 @@ class ReportTable:
 
     def latex(self) -> str:
         """Plain cells, for a paper: their notes are in the caption, and a bold number is the verdict."""
-        columns = len(self.header) - self.ends_in_verdict
+        columns = [column for column in range(len(self.header)) if column not in self.not_in_paper]
 
         def line(cells: Sequence[Text]) -> str:
-            return " & ".join(map(_latex_cell, cells[:columns])) + r" \\"
+            return " & ".join(_latex_cell(cells[column]) for column in columns) + r" \\"
 
-        alignment = "".join("r" if column in self.numeric else "l" for column in range(columns))
+        alignment = "".join("r" if column in self.numeric else "l" for column in columns)
         lines = [
             rf"% \caption{{{_latex_cell(Text(self.paper_caption or self.caption))}}}",
             r"% \usepackage{booktabs}",

@@ -150,7 +150,7 @@ def tuning_table(cells: list[Cell]) -> ReportTable:
     header = ["environment", "agent", "best setting", "trials", "runs finished"]
     header += ["its own mean", "cross-fitted"]
     table = ReportTable("tuning", caption, header, rows, records, range(3, 7), folded=len(rows) > 20)
-    return replace(table, paper_caption=f"{caption} {_counts(cells)}")
+    return replace(table, paper_caption=f"{caption} {_counts(cells)}", not_in_paper=(3, 4))
 
 
 def trials_table(cells: list[Cell]) -> ReportTable:
@@ -201,7 +201,7 @@ def by_environment(
         header.append(footer[0].text)
         rows = [[*row, last] for row, last in zip(rows, footer[1:], strict=True)]
     return ReportTable(
-        name, caption, header, rows, records, range(1, 1 + len(labels)), ends_in_verdict=bool(footer)
+        name, caption, header, rows, records, range(1, 1 + len(labels)), not_in_paper=[1 + len(labels)]
     )
 
 
