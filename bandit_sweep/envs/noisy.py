@@ -41,9 +41,8 @@ class Noisy(Simulation):
     def describe(self) -> DataDescription:
         return DataDescription(checksum="", preprocessing="simulated: standard normal or one-hot features")
 
-    def world(self, rng: Generator) -> Callable[[Generator], Drawn]:
+    def reward_function(self, rng: Generator) -> Callable[[Array], Array]:
         own, weights = rng.standard_normal(self.arms), rng.standard_normal((self.useful, self.arms))
-        rows = (BLOCK_ROUNDS, self.arms) if self.context == "per_arm" else (BLOCK_ROUNDS,)
 
         def effect(x: Array) -> Array:
             if self.context == "per_arm":
@@ -53,18 +52,23 @@ class Noisy(Simulation):
             z = x @ weights / (1 if self.context == "category" else self.useful**0.5)
             return (own + (2**0.5 * np.cos(2 * z) if self.context == "curved" else z)) / 2**0.5
 
+        return lambda x: 1 / (1 + (1 / self.rate - 1) * np.exp(-self.spread * effect(x[..., : self.useful])))
+
+    def world(self, rng: Generator) -> Callable[[Generator], Drawn]:
+        mean_of = self.reward_function(rng)
+        rows = (BLOCK_ROUNDS, self.arms) if self.context == "per_arm" else (BLOCK_ROUNDS,)
+
         def draw(rng: Generator) -> Drawn:
             x = rng.standard_normal((*rows, self.useful))
             if self.context == "category" and self.useful:
                 x = np.eye(self.useful)[x.argmax(1)]
-            means = 1 / (1 + (1 / self.rate - 1) * np.exp(-self.spread * effect(x)))
             shown = [x, rng.standard_normal((*rows, self.useless)), np.ones((*rows, 1))]
-            return Drawn(np.concatenate(shown, -1), means, 1.0)
+            return Drawn(np.concatenate(shown, -1), mean_of(x), 1.0)
 
         return draw
 
-    def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
-        with_normal_noise = super().open(lanes, rounds)
+    def blocks(self, lanes: Lanes, rounds: int, draw: Callable[[int, int], Drawn]) -> Callable[[int], Block]:
+        with_normal_noise = super().blocks(lanes, rounds, draw)
 
         def block(index: int) -> Block:
             drawn = with_normal_noise(index)

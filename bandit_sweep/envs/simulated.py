@@ -5,7 +5,7 @@ Blocks are drawn on the host, a lane at a time and always whole, so no pack or h
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -17,14 +17,7 @@ from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.settings import Chance, NonNegative, PositiveCount, settings
-from bandit_sweep.envs.shared.base import (
-    BLOCK_ROUNDS,
-    Block,
-    LiveEnvironment,
-    block_noise,
-    each_round,
-    periods_in,
-)
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, block_noise, each_round
 from bandit_sweep.errors import InputError
 
 Array = NDArray[np.float64]
@@ -58,11 +51,36 @@ class Simulation(LiveEnvironment):
 
     def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
         worlds = {seed: self.world(generator(seed, "env world")) for seed in lanes.distinct_seeds}
-        return self._blocks(
+        return self.blocks(
             lanes, rounds, lambda seed, index: worlds[seed](generator(seed, "env rounds", index))
         )
 
-    def _blocks(self, lanes: Lanes, rounds: int, draw: Callable[[int, int], Drawn]) -> Callable[[int], Block]:
+    def reward_function(self, rng: Generator) -> Callable[[Array], Array]:
+        """Where each arm has its own context: `world`'s map from contexts to means, for the same `rng`."""
+        raise NotImplementedError
+
+    def why_no_drift(self, problem: Problem) -> str | None:
+        redrawn = type(self).reward_function is not Simulation.reward_function
+        return None if redrawn else super().why_no_drift(problem)
+
+    def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
+        """Arms with their own contexts do not last, so there each period has a new reward function."""
+        if not self.problem(rounds).per_arm:
+            return super().open_drifting(lanes, rounds, every)
+        worlds = {seed: self.world(generator(seed, "env world")) for seed in lanes.distinct_seeds}
+
+        @functools.lru_cache(2 * len(lanes))
+        def mean_of(seed: int, period: int) -> Callable[[Array], Array]:
+            return self.reward_function(generator(seed, "env world", period))
+
+        def draw(seed: int, index: int) -> Drawn:
+            still = worlds[seed](generator(seed, "env rounds", index))
+            means = [mean_of(seed, period)(still.x[part]) for period, part in _periods_in(index, every)]
+            return still._replace(means=np.concatenate(means))
+
+        return self.blocks(lanes, rounds, draw)
+
+    def blocks(self, lanes: Lanes, rounds: int, draw: Callable[[int, int], Drawn]) -> Callable[[int], Block]:
         """`draw` is given a seed and a block's index."""
 
         def block(index: int) -> Block:
@@ -121,7 +139,7 @@ class Ball(Simulation):
             checksum="", preprocessing="simulated: each arm's vector uniform in the unit ball"
         )
 
-    def _reward_function(self, rng: Generator) -> Callable[[Array], Array]:
+    def reward_function(self, rng: Generator) -> Callable[[Array], Array]:
         hidden = _in_ball(rng, self.features)
         matrix = rng.standard_normal((self.features, self.features))
         mean_of: Callable[[Array], Array] = {
@@ -133,30 +151,13 @@ class Ball(Simulation):
         return mean_of
 
     def world(self, rng: Generator) -> Callable[[Generator], Drawn]:
-        mean_of = self._reward_function(rng)
+        mean_of = self.reward_function(rng)
 
         def draw(rng: Generator) -> Drawn:
             x = _in_ball(rng, BLOCK_ROUNDS, self.arms, self.features)
             return Drawn(x, mean_of(x), self.noise_variance**0.5)
 
         return draw
-
-    def why_no_drift(self, problem: Problem) -> None:
-        """It can drift, though its arms do not last."""
-
-    def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
-        """Each period has a reward function of its own. The contexts and the noise stay as they were."""
-
-        @functools.lru_cache(2 * len(lanes))
-        def mean_of(seed: int, period: int) -> Callable[[Array], Array]:
-            return self._reward_function(generator(seed, "env world", period))
-
-        def draw(seed: int, index: int) -> Drawn:
-            x = _in_ball(generator(seed, "env rounds", index), BLOCK_ROUNDS, self.arms, self.features)
-            means = [mean_of(seed, period)(x[part]) for period, part in periods_in(index, every)]
-            return Drawn(x, np.concatenate(means), self.noise_variance**0.5)
-
-        return self._blocks(lanes, rounds, draw)
 
 
 @settings
@@ -184,6 +185,13 @@ class MlpReward(Simulation):
             return Drawn(_with_intercept(x, self.intercept), means, self.noise_variance**0.5)
 
         return draw
+
+
+def _periods_in(index: int, every: int) -> Iterator[tuple[int, slice]]:
+    """The number of each period of drift that block `index` touches, and its rounds there."""
+    first = index * BLOCK_ROUNDS
+    for period in range(first // every, (first + BLOCK_ROUNDS - 1) // every + 1):
+        yield period, slice(max(period * every - first, 0), (period + 1) * every - first)
 
 
 def _in_ball(rng: Generator, *shape: int) -> Array:

@@ -59,3 +59,10 @@ def test_on_shuttle_a_discount_cuts_linucbs_regret(real_data):
         return played.summary.regret.mean()
 
     assert regret(0.998) < 0.7 * regret(1)
+
+
+def test_noisy_arms_with_their_own_contexts_drift_and_still_pay_clicks(configured, unroll):
+    env = configured("noisy", context="per_arm", reward="click", useless=2)
+    still, moving = unroll(env, 60), unroll(drifting(env, 30), 60)
+    np.testing.assert_allclose(moving.means[:, :30], still.means[:, :30], 1e-12)
+    assert (moving.means[:, 30:] != still.means[:, 30:]).all() and set(moving.rewards.flat) == {0, 1}

@@ -4,9 +4,8 @@ An environment is a `@settings` class. Building one only checks its settings; da
 and cached on first use. Its rounds depend on the seed alone: not on the agent, the horizon or the pack.
 """
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -98,13 +97,6 @@ class LiveEnvironment(Environment):
             )
 
         return block
-
-
-def periods_in(index: int, every: int | None) -> Iterator[tuple[int, slice]]:
-    """Under `drift.every`, the number of each period that block `index` touches, and its rounds there."""
-    first, every = index * BLOCK_ROUNDS, every or sys.maxsize
-    for period in range(first // every, (first + BLOCK_ROUNDS - 1) // every + 1):
-        yield period, slice(max(period * every - first, 0), min((period + 1) * every - first, BLOCK_ROUNDS))
 
 
 def each_round(x: Tensor, per_arm: bool) -> Callable[[int], Contexts]:
