@@ -73,6 +73,7 @@ def test_so_it_does_in_padded_pools_with_lanes_that_differ_in_every_setting(agen
         ("bootstrap", {"update.optimizer": "rmsprop", "update.clip": 0.1, "update.initial_pulls": 0}, {}),
         ("greedy", {"update.optimizer": "sgd", "update.dense_rounds": 9, "update.every": 3}, {}),
         ("neural_ucb", {}, {"model": "ntk"}),
+        ("bootstrap", {"update.window": 5}, {}),
     ],
     ids=str,
 )
