@@ -22,7 +22,7 @@ def replay(generator, log, policy, seeds):
 
 def accepted(log, runs, rounds):
     events = np.array([run[:rounds] for run in runs])
-    return Accepted(events, log[1][events])
+    return Accepted(events, log[1][events], events)
 
 
 def add(sweep, agent, log, runs):
@@ -90,15 +90,15 @@ def test_agents_are_compared_at_the_shortest_run(sweep):
     (verdict,) = judge_folders([sweep.path])
     horizon = min(len(run) for runs in plays.values() for run in runs)
     assert verdict.board.horizon == horizon
-    for cell, truth in zip(verdict.board.cells, (1, 1.6), strict=True):
-        expected = np.mean([log[1][run[:horizon]].mean() for run in plays[cell.label]]) / log[1].mean()
+    for cell, truth in zip(verdict.board.cells, (0.25, 0.4), strict=True):
+        expected = np.mean([log[1][run[:horizon]].mean() for run in plays[cell.label]])
         assert cell.estimate.mean == pytest.approx(expected)
-        assert abs(expected - truth) < cell.estimate.half_width < 0.1
-        assert cell.board.band(cell, "relative_ctr")[-1] == pytest.approx(cell.estimate.half_width)
+        assert abs(expected - truth) < cell.estimate.half_width < 0.025
+        assert cell.board.band(cell, "value")[-1] == pytest.approx(cell.estimate.half_width)
     assert verdict.brief == "last is best"
     page = write_report([sweep.path])
     assert f"compared at {horizon:,} accepted rounds" in page.read_text()
-    assert page.with_name("relative_ctr.pdf").is_file()
+    assert page.with_name("value.pdf").is_file()
 
 
 def test_38_clicks_decide_nothing_even_if_one_agent_meets_them_all(sweep):
@@ -111,7 +111,7 @@ def test_38_clicks_decide_nothing_even_if_one_agent_meets_them_all(sweep):
     assert verdict.sentence == "cannot tell which is best: fewer than 50 clicks met."
     luckless = verdict.board.cells[1].estimate
     assert luckless.mean == 0
-    assert luckless.half_width > 3 / 400 / 0.0038  # the rule of three
+    assert luckless.half_width > 3 / 400  # the rule of three
 
 
 def test_a_log_without_clicks_has_no_scores(sweep):

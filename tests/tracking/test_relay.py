@@ -216,7 +216,7 @@ def test_replays_share_their_steps_with_each_other_and_with_what_was_streamed(tm
         sweep.add("a", runs, "log", rounds=5000, data={"details": {"uniform_ctr": 0.1}})
     short, long = (update.history for update in finished(tmp_path))
     assert {row["round"] for row in short[:-1]} <= {row["round"] for row in long}
-    assert short[-1].keys() == {"round", "reward", "relative_ctr", "log/relative_ctr"}
+    assert short[-1].keys() == {"round", "reward", "value", "relative_ctr", "log/relative_ctr"}
     assert short[-1]["relative_ctr"] == pytest.approx(clicks[0].mean() / 0.1)
 
     payloads = Payloads(Folder(tmp_path))

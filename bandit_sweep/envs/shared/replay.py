@@ -215,8 +215,11 @@ class ReplayEnvironment(Environment):
         return super().columns() | {"event": "index", "unit": "index"}
 
     def details(self) -> dict[str, Any]:
-        log = self.replay.log
-        return {
+        log, in_order = self.replay.log, {}
+        if not self.replay.shuffle:  # for the logging policy's mean over the period that a short run reads
+            ends = np.unique(np.geomspace(1, len(log), 100).round().astype(int))
+            in_order["reward_sums"] = [ends.tolist(), log.rewards.cumsum(dtype=np.float64)[ends - 1].tolist()]
+        return in_order | {
             "events": len(log),
             "clicks": int(np.count_nonzero(log.rewards)),
             "uniform_ctr": log.uniform_ctr[0],

@@ -1,12 +1,15 @@
 """A scoreboard for each kind of evaluation: all that the report does differently for one lies here."""
 
-from functools import cached_property
+import math
+from functools import cached_property, lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
 from bandit_sweep.core.datasets import Evaluation
-from bandit_sweep.report.analysis import replay_intervals
+from bandit_sweep.report.analysis import replay_intervals, statistics
 from bandit_sweep.report.analysis.grouping import Problem, StoredRun
+from bandit_sweep.report.analysis.offline_intervals import Terms, Units, mean_over_units, terms_of
 from bandit_sweep.report.analysis.replay_intervals import FEWEST_CLICKS, Accepted, with_log_error
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
@@ -23,13 +26,50 @@ class LiveScoreboard(Scoreboard):
         return run.total("regret")
 
 
-class ReplayScoreboard(Scoreboard):
-    metric, metric_name = "relative_ctr", "relative CTR"
-    measure = "relative CTR (higher is better)"
-    axis_labels = ("accepted rounds", "relative CTR")
+class LogScoreboard(Scoreboard):
+    """In the log's own units, against the policy that wrote it."""
+
+    metric, metric_name = "value", "mean reward"
+    measure = "reward an event (higher is better)"
     drawn_from = ("reward", "measure")
-    caveat = "Replay intervals include the log's sampling error."
-    sign, baseline, noisy_share = -1, 1.0, 0.2
+    sign, noisy_share = -1, 0.2
+
+    @property
+    def scorable(self) -> bool:
+        return self.horizon > 0 and self.details["clicks"] > 0
+
+    @property
+    def baseline(self) -> float:
+        return self.logging.mean if self.logging else self.details["uniform_ctr"]
+
+    @property
+    def faults(self) -> list[str]:
+        return list(self.details.get("faults", ()))
+
+    @property
+    def _obstacle(self) -> str:
+        """To every test on this log."""
+        few = f"the log has fewer than {FEWEST_CLICKS} clicks" * (self.details["clicks"] < FEWEST_CLICKS)
+        return "the log misleads" if self.faults else few
+
+    def _about_the_log(self) -> str:
+        dependence = self.details.get("dependence")
+        return f" In intervals, {dependence}." if dependence else ""
+
+    def _for_trials(self, cell: Cell) -> float:
+        """Every seed tunes on the same log, so the best trial was partly lucky in it: Bonferroni's widening.
+
+        Trials with the very same scores count once.
+        """
+        scores = {tuple(map(self.score, trial.runs.values())) for trial in cell.contender.trials}
+        return NormalDist().inv_cdf(statistics.ALPHA / 2 / len(scores)) / NormalDist().inv_cdf(
+            statistics.ALPHA / 2
+        )
+
+
+class ReplayScoreboard(LogScoreboard):
+    axis_labels = ("accepted rounds", "mean reward so far")
+    caveat = "Replay intervals include the log's sampling error, and rewards include the cost of learning."
     curve_points = 40  # each costs a pass over the accepted events
 
     def __init__(self, problem: Problem) -> None:
@@ -37,27 +77,47 @@ class ReplayScoreboard(Scoreboard):
         super().__init__(problem)
 
     @property
-    def scorable(self) -> bool:
-        return self.horizon > 0 and (self.details["uniform_ctr"] or 0) > 0
-
-    @property
     def extent(self) -> str:
         return (
             f"Replay of {self.details['events']:,} events with {self.details['clicks']:,} clicks, "
-            f"compared at {self.horizon:,} accepted rounds, which every run reached."
+            f"compared at {self.horizon:,} accepted rounds, which every run reached. Uniform choices earn "
+            f"about {self.details['uniform_ctr']:.4g}.{self._about_the_log()}"
         )
+
+    @cached_property
+    def logging(self) -> Estimate | None:
+        """Over the part of the log that the runs read. The first release stored only the uniform policy's."""
+        details, events = self.details, self.details["events"]
+        if not self.scorable:
+            return None
+        if "logging_mean" not in details:
+            uniform = self.description.settings.get("env.logging") == "uniform"
+            return (
+                Estimate(details["uniform_ctr"], details["uniform_ctr_se"], events - 1) if uniform else None
+            )
+        mean, read = details["logging_mean"], self._events_read
+        if read < events:
+            mean = float(np.interp(read, *details["reward_sums"])) / read
+        return Estimate(mean, details["logging_se"] * math.sqrt(events / read), max(1, details["units"] - 1))
+
+    @cached_property
+    def _events_read(self) -> float:
+        """In the file's order, runs that stop early are compared with the same period."""
+        ends = [self._accepted(cell).events[:, -1].mean() + 1 for cell in self.cells if cell.runs]
+        early = "reward_sums" in self.details and ends and np.mean(ends) < 0.98 * self.details["events"]
+        return float(np.mean(ends) if early else self.details["events"])
 
     def final(self, run: StoredRun) -> float:
         return float(self.curves(run)[self.metric][-1])
 
     def estimate(self, cell: Cell, scores: Floats, rounds: int) -> Estimate:
         estimate = super().estimate(cell, scores, rounds)
-        if len(scores) < 2:
+        if not len(scores):
             return estimate
-        estimate = with_log_error(estimate, self._click, self._accepted(cell).until(rounds))
-        # The denominator comes from the same log.
-        relative_error = self.details["uniform_ctr_se"] / self.details["uniform_ctr"]
-        return estimate.plus((estimate.mean * relative_error) ** 2, max(1, self.details["clicks"] - 1))
+        if len(scores) == 1:  # the log's error remains
+            estimate = Estimate(estimate.mean, 0.0, 1)
+        accepted = self._accepted(cell).until(rounds)
+        return with_log_error(estimate, self._click, accepted, widening=self._for_trials(cell))
 
     def band(self, cell: Cell, column: str) -> Floats:
         if column != self.metric:
@@ -65,26 +125,119 @@ class ReplayScoreboard(Scoreboard):
         at_points = zip(cell.curves(column).T, self.points, strict=True)
         return np.array([self.estimate(cell, *at).half_width for at in at_points])
 
+    def lift(self, cell: Cell) -> tuple[Estimate, str]:
+        assert self.logging
+        gain = replay_intervals.lift(cell.estimate, self._accepted(cell), self.logging, self._events_read)
+        return gain, self._obstacle
+
     def widened(self, difference: Estimate, pair: list[Cell], seeds: list[int]) -> tuple[Estimate, str]:
-        sides = [self._accepted(cell).of_seeds([*map(list(cell.runs).index, seeds)]) for cell in pair]
-        few = replay_intervals.distinct_clicks(*sides) < FEWEST_CLICKS
-        return with_log_error(difference, self._click, *sides), f"fewer than {FEWEST_CLICKS} clicks met" * few
+        if len(seeds) < 2:
+            return super().widened(difference, pair, seeds)
+        first, second = (self._accepted(c).of_seeds([*map(list(c.runs).index, seeds)]) for c in pair)
+        few = replay_intervals.distinct_clicks(first, second) < FEWEST_CLICKS
+        widened = with_log_error(difference, self._click, first, second, max(map(self._for_trials, pair)))
+        return widened, f"fewer than {FEWEST_CLICKS} clicks met" if few else self._obstacle
 
     @cached_property
     def _click(self) -> float:
-        """What a click pays, in relative CTR: the range of the rewards that were met, or else of 0 and 1."""
+        """What a click pays: the range of the rewards that were met, or else of the log's."""
         ranges = [np.ptp(self._accepted(cell).rewards) for cell in self.cells if cell.runs]
-        return float(max(ranges, default=0) or 1 / self.details["uniform_ctr"])
+        return float(max(ranges, default=0) or np.ptp(self.details.get("reward_range", [0, 1])))
 
     def _accepted(self, cell: Cell) -> Accepted:
         if cell not in self._read:
-            runs = [
-                read_columns(r.folder, r.name, {"event", "reward"}.__contains__) for r in cell.runs.values()
-            ]
+            wanted = {"event", "reward", "unit"}.__contains__
+            runs = [read_columns(run.folder, run.name, wanted) for run in cell.runs.values()]
             events = np.array([run["event"][: self.horizon] for run in runs], np.int64)
             rewards = np.array([run["reward"][: self.horizon] for run in runs], float)
-            self._read[cell] = Accepted(events, rewards / self.details["uniform_ctr"])
+            named = all("unit" in run for run in runs)
+            units = np.array([run["unit"][: self.horizon] for run in runs], np.int64) if named else events
+            self._read[cell] = Accepted(events, rewards, units)
         return self._read[cell]
 
 
-SCOREBOARDS: dict[Evaluation, type[Scoreboard]] = {"live": LiveScoreboard, "replay": ReplayScoreboard}
+class OfflineScoreboard(LogScoreboard):
+    """Every run has a term for the same events, so one seed gives an interval, and differences are paired."""
+
+    axis_labels = ("events judged", "estimated mean reward so far")
+    over = "the log's events"
+    caveat = "Offline values are doubly robust estimates for policies that no longer explore."
+    tuning = "A tuned agent has its best trial's score, and an interval widened for that choice."
+
+    def __init__(self, problem: Problem) -> None:
+        self._terms_of = lru_cache(maxsize=32)(self._read_terms)  # each holds a number an event
+        super().__init__(problem)
+
+    @property
+    def extent(self) -> str:
+        return (
+            f"Offline evaluation on {self.horizon:,} of {self.details['events']:,} events, which have "
+            f"{self.details['clicks']:,} clicks.{self._about_the_log()}"
+        )
+
+    @cached_property
+    def logging(self) -> Estimate | None:
+        return mean_over_units(*self._log) if self.scorable else None
+
+    def final(self, run: StoredRun) -> float:
+        return run.total("value")
+
+    def choices(self, losses: Floats) -> list[int | None]:
+        """Other seeds hold no other data, so all take the one trial that would be shipped."""
+        return [statistics.best_setting(losses)] * len(losses)
+
+    def terms(self, cell: Cell, seeds: list[int] | None = None) -> Terms:
+        return self._terms_of(tuple(cell.runs[seed] for seed in seeds or cell.runs))
+
+    def estimate(self, cell: Cell, scores: Floats, rounds: int) -> Estimate:
+        if not len(scores):
+            return Estimate(math.nan)
+        terms = self.terms(cell)
+        return self._mean(terms.values, terms.hidden, [cell])
+
+    def band(self, cell: Cell, column: str) -> Floats:
+        """The final interval, shared out as the terms' squares are."""
+        values = self.terms(cell).values
+        squares = np.square(values - values.mean()).cumsum()[self.points - 1]
+        shares = squares / squares[-1] if squares[-1] else self.points / self.horizon
+        return np.asarray(cell.estimate.half_width * np.sqrt(shares) * self.horizon / self.points)
+
+    def lift(self, cell: Cell) -> tuple[Estimate, str]:
+        terms = self.terms(cell)
+        gain = self._mean(terms.values - self._log[0], terms.hidden, [cell])
+        return gain, self._obstacle or terms.weights.obstacle
+
+    def widened(self, difference: Estimate, pair: list[Cell], seeds: list[int]) -> tuple[Estimate, str]:
+        if not seeds:
+            return difference, "no shared seed"
+        first, second = (self.terms(cell, seeds) for cell in pair)
+        differences = first.values - second.values
+        hidden = (first.hidden + second.hidden) * differences.any()
+        unjudged = "the log cannot judge both" * bool(first.weights.obstacle or second.weights.obstacle)
+        return self._mean(differences, hidden, pair), self._obstacle or unjudged
+
+    def _mean(self, values: Floats, hidden: float, cells: list[Cell]) -> Estimate:
+        estimate = mean_over_units(values, self._log[1], hidden)
+        rounding = 1e-9 * np.abs(self.details["reward_range"]).max()
+        mean = estimate.mean if abs(estimate.mean) > rounding else 0.0
+        return Estimate(mean, estimate.error * max(map(self._for_trials, cells)), estimate.freedom)
+
+    @cached_property
+    def _log(self) -> tuple[Floats, Units]:
+        """The judged events' rewards, and their units."""
+        run = next(run for run in self.problem.runs if run.finished)
+        columns = read_columns(run.folder, run.name, {"logged_reward", "unit"}.__contains__)
+        units = np.unique(columns["unit"], return_inverse=True)[1] if "unit" in columns else None
+        return columns["logged_reward"], units
+
+    def _read_terms(self, runs: tuple[StoredRun, ...]) -> Terms:
+        columns = (read_columns(r.folder, r.name, {"reward", "weight", "shift"}.__contains__) for r in runs)
+        spread = float(np.ptp(self.details["reward_range"]))
+        return terms_of(columns, *self._log, self.details["least_propensity"], spread)
+
+
+SCOREBOARDS: dict[Evaluation, type[Scoreboard]] = {
+    "live": LiveScoreboard,
+    "replay": ReplayScoreboard,
+    "offline": OfflineScoreboard,
+}

@@ -1,5 +1,6 @@
 """A log's own sampling error. Every seed replays the same clicks, so no number of seeds removes it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,34 +16,47 @@ class Accepted(NamedTuple):
     """What one agent's runs accepted from the log, up to the common horizon."""
 
     events: NDArray[np.int64]  # [seeds, rounds]: rows of the log
-    rewards: Floats  # [seeds, rounds], in units of the uniform policy's CTR
+    rewards: Floats  # [seeds, rounds]
+    units: NDArray[np.int64]  # [seeds, rounds]: equal for events that belong together
 
     def until(self, rounds: int) -> "Accepted":
-        return Accepted(self.events[:, :rounds], self.rewards[:, :rounds])
+        return Accepted(*(values[:, :rounds] for values in self))
 
     def of_seeds(self, rows: list[int]) -> "Accepted":
-        return Accepted(self.events[rows], self.rewards[rows])
+        return Accepted(*(values[rows] for values in self))
 
 
 def with_log_error(
-    estimate: Estimate, click: float, first: Accepted, second: Accepted | None = None
+    estimate: Estimate, click: float, first: Accepted, second: Accepted | None = None, widening: float = 1.0
 ) -> Estimate:
     """`estimate` is over seeds, of `first`'s mean reward or of that less `second`'s. A click pays `click`.
 
     An event moves the estimate by its reward less the mean, times the share of all rounds that used it.
-    Events are independent. In a difference, an event that both agents accepted mostly cancels.
+    Units are independent. In a difference, an event that both agents accepted mostly cancels.
     """
     sides = [(first, 1.0)] if second is None else [(first, 1.0), (second, -1.0)]
-    events = np.concatenate([side.events.ravel() for side, _ in sides])
+    units = np.concatenate([side.units.ravel() for side, _ in sides])
     surprises = [
         sign * (side.rewards - side.rewards.mean()).ravel() / side.events.size for side, sign in sides
     ]
-    squares = np.square(np.bincount(events, np.concatenate(surprises)))
+    squares = np.square(np.bincount(units, np.concatenate(surprises)))
     unseen = (click * max(_typical_share(side) for side, _ in sides)) ** 2
     variance = squares.sum() + UNSEEN_CLICKS * unseen
-    # The effective number of events behind that variance: about the clicks, in a sparse log.
+    # The effective number of units behind that variance: about the clicks, in a sparse log.
+    if not variance:
+        return estimate
     freedom = variance**2 / (squares @ squares + UNSEEN_CLICKS * unseen**2)
-    return estimate.plus(float(variance), float(freedom))
+    return estimate.plus(float(variance) * widening**2, float(freedom))
+
+
+def lift(estimate: Estimate, accepted: Accepted, logging: Estimate, events: float) -> Estimate:
+    """An agent's `estimate` less the logging policy's, which is the mean of all `events`, accepted or not."""
+    rewards = accepted.rewards
+    covariance = float(((rewards - rewards.mean()) * (rewards - logging.mean)).mean()) / events
+    variance = max(
+        estimate.error**2 + logging.error**2 - 2 * covariance, (estimate.error - logging.error) ** 2
+    )
+    return Estimate(estimate.mean - logging.mean, math.sqrt(variance), min(estimate.freedom, logging.freedom))
 
 
 def distinct_clicks(*sides: Accepted) -> int:

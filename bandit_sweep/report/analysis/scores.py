@@ -22,9 +22,10 @@ class Scoreboard(ABC):
     measure: str
     axis_labels: tuple[str, str]
     drawn_from: tuple[ColumnKind, ...]  # the columns that its curves need
+    over = "seeds"  # what its intervals are taken over
     caveat = ""
+    tuning = "Tuned agents are cross-fitted."
     sign = 1  # a score times this is a loss: lower is better
-    baseline = 0.0  # the score that a figure's axis always shows
     noisy_share = 0.0  # of a curve: its first part, which may leave the panel
     curve_points = 100
 
@@ -47,6 +48,29 @@ class Scoreboard(ABC):
     def extent(self) -> str:
         return f"{self.horizon:,} rounds."
 
+    @property
+    def baseline(self) -> float:
+        """The score that a figure's axis always shows."""
+        return 0.0
+
+    @cached_property
+    def logging(self) -> Estimate | None:
+        """The score of the policy that wrote a log."""
+        return None
+
+    @property
+    def faults(self) -> list[str]:
+        """Of the data, for which no winner is named."""
+        return []
+
+    def lift(self, cell: "Cell") -> tuple[Estimate, str]:
+        """Where there is a `logging` policy: the gain over it, and the reason, if any, not to test that."""
+        raise NotImplementedError
+
+    def choices(self, losses: Floats) -> list[int | None]:
+        """The trial that scores each seed, given `losses` [seeds, trials]."""
+        return statistics.cross_fit(losses)
+
     @abstractmethod
     def final(self, run: StoredRun) -> float:
         """A finished run's score."""
@@ -61,7 +85,7 @@ class Scoreboard(ABC):
 
     def widened(self, difference: Estimate, pair: list["Cell"], seeds: list[int]) -> tuple[Estimate, str]:
         """A difference with the errors that all seeds share, and the reason, if any, not to test it."""
-        return difference, ""
+        return difference, "fewer than 2 shared seeds" * (len(seeds) < 2)
 
     def score(self, run: StoredRun | None) -> float:
         return self.final(run) if run and run.finished and self.scorable else math.nan
@@ -72,7 +96,8 @@ class Scoreboard(ABC):
             kind_of = run.description.kind_of
             columns = read_columns(run.folder, run.name, lambda name: kind_of(name) in self.drawn_from)
             self._curves[run] = curves_at(self.points, columns, run.description)
-            self._curves[run].pop("reward", None)  # the metric says it better
+            for name in ("reward", "relative_ctr"):  # the metric says it better
+                self._curves[run].pop(name, None)
         return self._curves[run]
 
     def of_trial(self, contender: Contender, trial: Trial) -> "Cell":
@@ -83,7 +108,7 @@ class Scoreboard(ABC):
     def _cell(self, contender: Contender) -> "Cell":
         seeds, trials = contender.seeds, contender.trials
         losses = self.sign * np.array([[self.score(one.runs.get(seed)) for one in trials] for seed in seeds])
-        choices = statistics.cross_fit(losses) if len(trials) > 1 else [0] * len(seeds)
+        choices = self.choices(losses) if len(trials) > 1 else [0] * len(seeds)
         runs = {
             seed: trials[choice].runs[seed]
             for seed, choice, row in zip(seeds, choices, losses, strict=True)

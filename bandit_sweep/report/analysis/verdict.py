@@ -9,11 +9,10 @@ from pathlib import Path
 from bandit_sweep.report.analysis import statistics
 from bandit_sweep.report.analysis.evaluations import SCOREBOARDS
 from bandit_sweep.report.analysis.grouping import read_problems
+from bandit_sweep.report.analysis.lifts import CANNOT_TELL, LOGGING_POLICY, Lift, in_words, lifts_of
 from bandit_sweep.report.analysis.lineup import Lineup, arranged
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
-
-CANNOT_TELL = "cannot tell"
 
 
 @dataclass
@@ -41,31 +40,49 @@ class Verdict:
     board: Scoreboard
     comparisons: list[Comparison]  # every pair of whole cells
     unbeaten: list[Cell]  # the whole cells that no other is shown to beat, best mean first
+    lifts: list[Lift]  # of a log's whole cells over its logging policy, best first
 
     @property
     def winner(self) -> Cell | None:
-        """It beat every other contender itself, and every contender is whole."""
-        rivals = len(self.board.cells) - 1
-        wins = [pair.first for pair in self.comparisons if pair.decided]
+        """It beat every other contender itself, and any logging policy, and every contender is whole."""
+        rivals = len(self.board.cells) - 1 + bool(self.lifts)
+        wins = [pair.first for pair in self.comparisons if pair.decided] + self.improvements
         return next((cell for cell in self.unbeaten if rivals and wins.count(cell) == rivals), None)
 
     @property
+    def improvements(self) -> list[Cell]:
+        """The cells that are shown to beat the logging policy, best first."""
+        return [lift.cell for lift in self.lifts if lift.sign > 0]
+
+    @property
+    def logging_wins(self) -> bool:
+        return [lift.sign for lift in self.lifts] == [-1] * len(self.board.cells)
+
+    @property
     def brief(self) -> str:
-        if len(self.board.cells) == 1:
+        if len(self.board.cells) == 1 and not self.lifts:
             return "nothing to compare"
         if not all(cell.whole for cell in self.board.cells):
             return "no winner: incomplete"
-        return f"{self.winner.label} is best" if self.winner else CANNOT_TELL
+        if self.winner or self.logging_wins:
+            return f"{self.winner.label if self.winner else LOGGING_POLICY} is best"
+        return (
+            f"{self.improvements[0].label} beats the {LOGGING_POLICY}" if self.improvements else CANNOT_TELL
+        )
 
     @property
     def sentence(self) -> str:
         board = self.board
         if board.horizon and not board.scorable:
             return f"{CANNOT_TELL}: the log holds no reward, so there is no {board.metric_name}."
-        if len(board.cells) == 1:
+        if board.faults:
+            return f"{CANNOT_TELL}, as the log would mislead: {'; and '.join(board.faults)}."
+        if len(board.cells) == 1 and not self.lifts:
             return "one agent, so nothing to compare."
         if partial := [cell.label for cell in board.cells if not cell.whole]:
             return f"no winner is named while results are missing for {listed(partial)}."
+        if self.lifts:
+            return in_words(self.lifts) + self._about_the_others
         if self.winner:
             rivals = [cell.label for cell in board.cells if cell is not self.winner]
             return f"{self.winner.label} is better than {rivals[0] if len(rivals) == 1 else 'every other'}."
@@ -76,6 +93,18 @@ class Verdict:
             return f"{CANNOT_TELL} which is best: no difference is beyond chance."
         unbeaten = listed([cell.label for cell in self.unbeaten])
         return f"{CANNOT_TELL} which is best. Not shown to be beaten: {unbeaten}."
+
+    @property
+    def _about_the_others(self) -> str:
+        """Follows the words on an agent that beats the logging policy."""
+        if not self.improvements or len(self.board.cells) == 1:
+            return ""
+        if self.winner:
+            return " It also beats every other agent."
+        best = self.improvements[0]
+        beaten = [pair.second for pair in self.comparisons if pair.decided and pair.first is best]
+        level = [lift.cell.label for lift in self.lifts if lift.cell not in (best, *beaten)]
+        return f" It is not shown to be better than {listed(level)}."
 
 
 def judge_folders(folders: Sequence[Path], lineup: Lineup | None = None) -> list[Verdict]:
@@ -90,7 +119,7 @@ def judge(board: Scoreboard) -> Verdict:
     for pair, adjusted in zip(comparisons, statistics.holm(raw), strict=True):
         pair.p_value = float(adjusted)
     beaten = {pair.second for pair in comparisons if pair.decided}
-    return Verdict(board, comparisons, [cell for cell in whole if cell not in beaten])
+    return Verdict(board, comparisons, [cell for cell in whole if cell not in beaten], lifts_of(board))
 
 
 def _compare(first: Cell, second: Cell) -> Comparison:
@@ -100,8 +129,6 @@ def _compare(first: Cell, second: Cell) -> Comparison:
     )
     if board.sign * difference.mean > 0:  # their other seeds gave the opposite order
         first, second, difference = second, first, difference._replace(mean=-difference.mean)
-    if len(seeds) < 2:
-        return Comparison(first, second, len(seeds), difference, "fewer than 2 shared seeds")
     return Comparison(first, second, len(seeds), *board.widened(difference, [first, second], seeds))
 
 

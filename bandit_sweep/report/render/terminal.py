@@ -1,6 +1,6 @@
 """What the terminal shows of a report."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -8,19 +8,21 @@ from rich.table import Table
 from rich.text import Text
 
 from bandit_sweep.report.analysis.findings import Findings
-from bandit_sweep.report.render import suite_parts, tables
+from bandit_sweep.report.render import log_parts, suite_parts, tables
 from bandit_sweep.report.render.table_formats import ReportTable
 
 GAP = 2  # between columns
 
 
 def print_summary(findings: Findings) -> None:
-    parts: Iterable[ReportTable | str] = [tables.verdicts_table(findings.verdicts)]
+    parts: list[ReportTable | str] = [tables.verdicts_table(findings.verdicts)]
     if tables.are_many(findings.boards):
         parts = [
             *suite_parts.leaderboard_parts(findings.boards, findings.suite, findings.standings),
             tables.leaders_table(findings.verdicts),
         ]
+    else:
+        parts += [*log_parts.log_tables(findings.verdicts), *log_parts.conclusions(findings.verdicts)]
     console = Console()
     if not console.is_terminal:
         console.width = 400  # a log has no edge to wrap at

@@ -1,0 +1,107 @@
+"""What the report says of a log: the logging policy's row, the lifts over it, and the weights behind them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from bandit_sweep.report.analysis.evaluations import OfflineScoreboard
+from bandit_sweep.report.analysis.lifts import LOGGING_POLICY
+from bandit_sweep.report.analysis.scores import Scoreboard
+from bandit_sweep.report.analysis.statistics import Estimate
+from bandit_sweep.report.analysis.verdict import Verdict
+from bandit_sweep.report.render.table_formats import ReportTable, Text, bounds, decimals_for, interval
+from bandit_sweep.results.estimates import ESTIMATES
+
+Record = dict[str, object]
+
+
+def add_logging_policies(
+    verdicts: list[Verdict], columns: dict[Scoreboard, dict[str, Text]], records: list[Record]
+) -> None:
+    """Gives the verdict's table a row for each log's own policy, and its CSV the lifts over that."""
+    gains = {(v.board.label, lift.cell.label): lift.gain for v in verdicts for lift in v.lifts}
+    for verdict in verdicts:
+        board = verdict.board
+        if board.logging:
+            decimals = decimals_for([cell.estimate.mean for cell in board.cells])
+            columns[board][LOGGING_POLICY] = Text(
+                interval(board.logging, decimals), bold=verdict.logging_wins
+            )
+            like = next(record for record in records if record["environment"] == board.label)
+            own = {"agent": LOGGING_POLICY, "complete": True, "best": verdict.logging_wins}
+            records.append(
+                like | dict.fromkeys(("finished", "planned", "trials"), "") | own | bounds(board.logging)
+            )
+    for record in records if any(verdict.board.logging for verdict in verdicts) else ():
+        record |= _lift_bounds(
+            gains.get((str(record["environment"]), str(record["agent"])), Estimate(math.nan))
+        )
+
+
+def log_tables(verdicts: list[Verdict]) -> list[ReportTable]:
+    return [table for table in (_lifts_table(verdicts), _weights_table(verdicts)) if table.rows]
+
+
+def conclusions(verdicts: list[Verdict]) -> Iterator[str]:
+    """For the terminal: each log's verdict in words, and where its best policy lies."""
+    for verdict in verdicts:
+        if verdict.board.logging:
+            yield f"\n{verdict.board.title}: {verdict.sentence}"
+        for cell in verdict.improvements[:1] if isinstance(verdict.board, OfflineScoreboard) else ():
+            run = next(iter(cell.runs.values()))
+            if not run.description.settings["agent._target_"].endswith(".Proposed"):
+                yield f"Its policy, learnt from the whole log: {run.folder.runs / run.name}"
+
+
+def _lifts_table(verdicts: list[Verdict]) -> ReportTable:
+    rows, records = [], []
+    for lift in (lift for verdict in verdicts for lift in verdict.lifts):
+        names = {"environment": lift.cell.board.label, "agent": lift.cell.label}
+        share = "" if math.isnan(lift.share) else f"{lift.share:+z.1%}"
+        rows.append([*names.values(), interval(lift.gain), share, lift.outcome])
+        outcome = {"relative_lift": lift.share, "p_holm": lift.p_value, "verdict": lift.outcome}
+        records.append(names | _lift_bounds(lift.gain) | outcome)
+    caption = (
+        f"Reward an event less the {LOGGING_POLICY}'s, ± the 95% interval of that agent alone. The verdict "
+        "is stricter: it has Holm's correction for all the agents on the log."
+    )
+    header = ["environment", "agent", "lift", "relative", "verdict"]
+    return ReportTable("lifts", caption, header, rows, records, range(2, 4))
+
+
+def _weights_table(verdicts: list[Verdict]) -> ReportTable:
+    rows, records = [], []
+    for cell in (lift.cell for verdict in verdicts for lift in verdict.lifts):
+        if not isinstance(cell.board, OfflineScoreboard):
+            continue
+        names = {"environment": cell.board.label, "agent": cell.label}
+        means = {name: float(np.mean([run.total(name) for run in cell.runs.values()])) for name in ESTIMATES}
+        decimals = decimals_for([means["value"]])
+        mean, largest, effective, _ = cell.board.terms(cell).weights
+        estimates = [interval(Estimate(value), decimals) for value in means.values()]
+        rows.append([*names.values(), *estimates, f"{mean:.2f}", f"{largest:,.1f}", f"{effective:,.0f}"])
+        records.append(
+            names | means | {"mean_weight": mean, "largest_weight": largest, "effective_events": effective}
+        )
+    caption = (
+        "The doubly robust value, and three other estimates that should be near it. An event's weight is the "
+        f"policy's chance of the shown arm over the {LOGGING_POLICY}'s. The mean weight should be near 1, "
+        "and the effective events are what the log is worth for that policy."
+    )
+    header = [
+        "environment",
+        "agent",
+        "value",
+        "IPS",
+        "SNIPS",
+        "direct",
+        "mean weight",
+        "largest",
+        "effective events",
+    ]
+    return ReportTable("weights", caption, header, rows, records, range(2, 9))
+
+
+def _lift_bounds(gain: Estimate) -> Record:
+    return dict(zip(("lift", "lift_low", "lift_high"), bounds(gain).values(), strict=True))
