@@ -52,7 +52,7 @@ def curve_limits(board: Scoreboard, lines: Sequence[Series]) -> tuple[float, flo
     ends = [line.y[-1] + sign * line.error[-1] for line in lines for sign in (-1, 1)]
     means = [value for line in lines for value in line.y[int(len(board.points) * board.noisy_share) :]]
     floor = min([board.baseline, *means])
-    low, high = max(min(0, floor), np.nanmin([floor, *ends])), np.nanmax([floor, *means, *ends])
+    low, high = max(min(0, floor), np.nanmin([floor, *ends])), np.nanmax([board.baseline, *means, *ends])
     margin = board.noisy_share * (high - low)
     return (low - margin, high + max(margin, 0.04 * (high - low))) if high > low else None
 

@@ -11,6 +11,7 @@ from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.render import figures, provenance, suite_parts, tables
 from bandit_sweep.report.render.arm_figures import arm_figures
 from bandit_sweep.report.render.drawing import Picture, Sheet, Size, render
+from bandit_sweep.report.render.log_parts import log_tables
 from bandit_sweep.report.render.report_folder import PAGE, WINNERS, write_files
 from bandit_sweep.report.render.sensitivity import sensitivity_figures
 from bandit_sweep.report.render.table_formats import ReportTable
@@ -90,7 +91,7 @@ def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
         return [sheet._replace(caption=sheet.caption + note) for sheet in sheets]
 
     leading: dict[str, list[Part]] = {
-        "Verdict": [tables.verdicts_table(verdicts)],
+        "Verdict": [tables.verdicts_table(verdicts), *log_tables(verdicts)],
         "Leaderboard": [
             *suite_parts.leaderboard_parts(boards, suite, standings),
             *suite_parts.leaderboard_figures(standings, pens),

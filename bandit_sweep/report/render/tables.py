@@ -10,6 +10,7 @@ from bandit_sweep.report.analysis.grouping import describe, grouped
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Comparison, Verdict
+from bandit_sweep.report.render.log_parts import add_logging_policies
 from bandit_sweep.report.render.table_formats import ReportTable, Text, bounds, decimals_for, interval
 
 PAIRS_IN_FULL = 4  # with more contenders than this, the page shows only the leader's pairs
@@ -31,15 +32,16 @@ def verdict_caption(verdicts: list[Verdict], for_paper: bool = False) -> str:
     boards = [verdict.board for verdict in verdicts]
     cells = [cell for board in boards for cell in board.cells]
     counts = f". {_counts(cells)}" if for_paper else " (seeds finished of planned)."
+    over = " or ".join(dict.fromkeys(board.over for board in boards))
     parts = {
-        f"Mean {measure(boards)} ± 95% Student t interval over seeds{counts}": True,
-        "One seed gives no interval.": any(len(cell.runs) == 1 for cell in cells),
+        f"Mean {measure(boards)} ± 95% Student t interval over {over}{counts}": True,
+        "One seed gives no interval.": any(c.runs and math.isnan(c.estimate.error) for c in cells),
         **{board.caveat: bool(board.caveat) for board in boards},
         "A winner must beat all the others; the report compares each pair.": not for_paper
         and any(len(verdict.board.cells) > 2 and not verdict.winner for verdict in verdicts),
         "Bold: better than every other agent, by paired t tests with Holm's correction.": for_paper
         and any(verdict.winner for verdict in verdicts),
-        "Tuned agents are cross-fitted.": any(cell.contender.tuned for cell in cells),
+        **{cell.board.tuning: True for cell in cells if cell.contender.tuned},
         "† Incomplete: a mean of the survivors, which is not compared.": any(
             c.runs and not c.whole for c in cells
         ),
@@ -65,7 +67,8 @@ def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
         for verdict in verdicts
         for cell in verdict.board.cells
     ]
-    compared = any(len(board.cells) > 1 for board in columns)
+    add_logging_policies(verdicts, columns, records)
+    compared = any(len(column) > 1 for column in columns.values())
     footer = [Text("verdict"), *(Text(verdict.brief) for verdict in verdicts)] if compared else []
     table = by_environment("verdict", verdict_caption(verdicts), columns, records, footer=footer)
     return replace(table, paper_caption=verdict_caption(verdicts, for_paper=True))
@@ -148,7 +151,10 @@ def tuning_table(cells: list[Cell]) -> ReportTable:
         "each seed is scored with the setting that the other seeds chose."
     )
     header = ["environment", "agent", "best setting", "trials", "runs finished"]
-    header += ["its own mean", "cross-fitted"]
+    offline = [cell.board.tuning for cell in cells if cell.board.description.evaluation == "offline"]
+    if offline:
+        caption = offline[0] if len(offline) == len(cells) else f"{caption} Offline it differs. {offline[0]}"
+    header += ["its own mean", "score" if offline else "cross-fitted"]
     table = ReportTable("tuning", caption, header, rows, records, range(3, 7), folded=len(rows) > 20)
     return replace(table, paper_caption=f"{caption} {_counts(cells)}", not_in_paper=(3, 4))
 
@@ -239,7 +245,7 @@ def _score(cell: Cell, decimals: int | None = None, bold: bool = False) -> Text:
         finished = sum(run.finished for run in runs)
         note += f"; {len(contender.trials)} trials"
         note += f", {finished} of {len(runs)} runs" if finished < len(runs) else ""
-        if len(contender.seeds) < 2:
+        if len(contender.seeds) < 2 and not cell.runs:
             return Text("cross-fitting needs 2 seeds", f"{len(contender.trials)} trials")
     dagger = "†" if cell.runs and not cell.whole else ""
     return Text(interval(cell.estimate, decimals) + dagger, note, bold)
