@@ -20,8 +20,8 @@ from reporting import assert_legible, drawn, write_report
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import judge_folders
-from bandit_sweep.report.render.drawing import Series, curves
-from bandit_sweep.report.render.figures import further_curves, row_pens
+from bandit_sweep.report.render.drawing import Series, Size, curves
+from bandit_sweep.report.render.figures import further_curves, main_curves, row_pens
 from bandit_sweep.report.render.style import BUILT_IN, agent_pens
 from bandit_sweep.report.render.table_formats import ReportTable, Text, interval
 from benchmarks._made_up import FAILED, PENDING, MadeUpSweep, live_run
@@ -255,3 +255,17 @@ def test_a_small_report_is_repeatable_and_loads_nothing_heavy(sweep, tmp_path):
     assert {path.stem for path in again.parent.glob("*.png")} == {"regret", "time", "score_against_time"}
     for path in again.parent.iterdir():
         assert path.read_bytes() == (sweep.path / "report" / path.name).read_bytes()
+
+
+def test_a_logs_curves_stand_beside_its_own_policy(command, tmp_path):
+    generator = np.random.default_rng(0)
+    arms = generator.integers(2, size=1500)
+    clicks = (generator.random(1500) < 0.2 + 0.4 * arms).astype(int)
+    (tmp_path / "log.csv").write_text("arm,reward\n" + "".join(map("{},{}\n".format, arms, clicks)))
+    log = ["env=logged", "env.path=log.csv", "env.arm=arm", "env.reward=reward", "env.logging=uniform"]
+    quiet = ["wandb.mode=disabled", "report=false", "hydra.run.dir=out"]
+    assert command("agent=linucb", *log, "env.features=[]", *quiet, cwd=tmp_path).returncode == 0
+    boards = [verdict.board for verdict in judge_folders([tmp_path / "out"])]
+    (sheet,) = main_curves(boards, row_pens(boards)[1], Size())
+    _, logging = sheet.panels[0].legend
+    assert logging.label == "logging policy" and logging.y == pytest.approx(clicks.mean())

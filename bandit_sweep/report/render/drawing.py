@@ -127,7 +127,9 @@ def _grid(sheet: Sheet, wanted: float | None) -> tuple[int, float, float]:
     panels = sheet.panels
     width, height = (max(panel.size[axis] for panel in panels) for axis in (0, 1))
     least = max(panel.size[0] - panel.slack for panel in panels)
-    most = max(1, int(wanted // least) if wanted else min(4, int(10.5 // width)))
+    word = max((len(word) for panel in panels for word in panel.title.split()), default=0)
+    unbroken = min(wanted or 0, 0.5 + CHARACTER * word / 0.9)  # the width at which no title breaks a word
+    most = max(1, int(wanted // max(least, unbroken)) if wanted else min(4, int(10.5 // width)))
     columns = math.ceil(len(panels) / math.ceil(len(panels) / most))
     if sheet.columns and (not wanted or sheet.columns <= most):
         columns = sheet.columns

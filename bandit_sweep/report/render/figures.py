@@ -8,6 +8,7 @@ import numpy as np
 
 from bandit_sweep.core.datasets import ColumnKind
 from bandit_sweep.report.analysis.grouping import grouped
+from bandit_sweep.report.analysis.lifts import LOGGING_POLICY
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Verdict
@@ -92,13 +93,20 @@ def main_curves(boards: list[Scoreboard], pens: Pens, size: Size) -> Iterator[Sh
 
 def _main_lines(board: Scoreboard, pens: Pens) -> tuple[list[Series], tuple[float, float] | None]:
     lines = {cell: curve(cell, cell.label, pens[cell.label]) for cell in _scored(board)}
-    return list(lines.values()), curve_limits(board, [lines[cell] for cell in in_scale(list(lines))])
+    limits = curve_limits(board, [lines[cell] for cell in in_scale(list(lines))])
+    return [*lines.values(), *_logging_line(board)], limits
+
+
+def _logging_line(board: Scoreboard) -> Iterator[Series]:
+    if board.logging:
+        ends, level = np.array([0.0, board.horizon]), np.full(2, board.logging.mean)
+        yield Series(LOGGING_POLICY, Pen("black", (0, (1, 1.2)), "o"), ends, level, level * math.nan)
 
 
 def _tile(board: Scoreboard, pens: Pens) -> Tile:
     """The title says what is incomplete: in a running sweep, the legend would fill the page."""
     cells, (lines, limits) = _scored(board), _main_lines(board, pens)
-    lines = [line._replace(label=cell.label) for cell, line in zip(cells, lines, strict=True)]
+    lines[: len(cells)] = [line._replace(label=cell.label) for cell, line in zip(cells, lines, strict=False)]
     return Tile(board.title + " †" * any(not cell.whole for cell in cells), lines, limits or (0, 1))
 
 

@@ -32,7 +32,7 @@ def leaderboard_parts(
     yield _leaderboard_table(suite, standings)
     left_out = {
         "with results in half of the environments or fewer": suite.left_out,
-        "as replayed, or as some agent has no result there yet": [
+        "as a log has no regret, or as some agent has no result there yet": [
             board.label for board in boards if board not in suite.boards
         ],
         "from the ratios, as the best mean is not positive": [

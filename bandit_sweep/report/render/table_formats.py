@@ -106,7 +106,6 @@ _GREEK = (
 )
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}  # options of `\\`
     | {
         letter: rf"$\{name}$"
         for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK.split(), strict=True)
@@ -129,4 +128,5 @@ _LATEX = str.maketrans(
 def _latex_cell(cell: Text) -> str:
     text = " ".join(cell.text.split()).translate(_LATEX)
     text = re.sub(r"(?<![^ (])-(?=\d)", "$-$", re.sub(r"-(?=-)", "-{}", text))  # a minus, and no ligature
+    text = re.sub(r"^[\[*]", r"{\g<0>}", text)  # or it would be an option of the `\\` before it
     return rf"\textbf{{{text}}}" if cell.bold else text

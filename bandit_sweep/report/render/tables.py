@@ -190,7 +190,8 @@ def by_environment(
     titled = [*(first or {}).items()]
     for board, column in columns.items():
         kind = board.description.evaluation
-        titled.append((f"{board.title} [{kind}]" if mixed and kind != "live" else board.title, column))
+        unsaid = mixed and kind != "live" and f"={kind}" not in board.title
+        titled.append((f"{board.title} [{kind}]" if unsaid else board.title, column))
     labels = list(dict.fromkeys(label for column in columns.values() for label in column))
     if not are_many(columns):
         header = ["agent", *(title for title, _ in titled)]
