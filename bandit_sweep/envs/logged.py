@@ -1,7 +1,9 @@
 """Logs kept as tables: a user's own, and the Open Bandit Dataset."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ from bandit_sweep.data.encode import Coding
 from bandit_sweep.data.event_log import Log
 from bandit_sweep.data.log_faults import absent_arms, contradicted_chances
 from bandit_sweep.data.log_units import is_sorted
+from bandit_sweep.data.row_format import RowFormat
 from bandit_sweep.data.text_input import listed
 from bandit_sweep.data.user_tables.click_log import LogColumns, LogFiles, load_clicks
 from bandit_sweep.data.user_tables.doubts import sorted_warnings
@@ -26,6 +29,9 @@ from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
 from bandit_sweep.errors import InputError
 
 _MANY_COPIES = 0.02  # of the events: an agent that learns them by heart could then win a replay
+_PLAIN_CSV = FileSettings(
+    encoding="utf-8", header_line=1, separator="comma", decimal=None, missing=[], spellings=None
+)
 _KINSHIPS = {
     "named": "share a value of env.unit",
     "copies": "are copies of one row, as far as their features and arms tell (rows repeat)",
@@ -86,6 +92,14 @@ class TabularLog(Coding, OfflineOrReplay):
 
     def unused_settings(self) -> set[str]:
         return super().unused_settings() | ({"env.pool"} if self.evaluation == "offline" else set())
+
+    def _row_format(self, saved: FileSettings) -> RowFormat:
+        replay = self.replay
+        encoding = self._facts["encoding"].as_json() if self._facts["has_features"] else None
+        format = RowFormat(replay.log.arm_names, encoding, saved.file_settings())
+        if replay.log.items is None:
+            return format
+        return replace(format, user_factors=replay.user_factors, item_factors=replay.item_factors)
 
     @cached_property
     def _absence(self) -> str:
@@ -180,6 +194,15 @@ class Logged(ScaledRewards, LogColumns, FileSettings, TabularLog):
         unused |= set() if self.hashed else {"env.hash_size"}
         return unused | {"env.interactions"} if self.items is None else unused
 
+    @cached_property
+    def row_format(self) -> RowFormat:
+        format, users = self._row_format(self), None
+        if self.users is not None and self.unit is not None:
+            from bandit_sweep.data.user_tables.users_table import users_table  # which loads pandas
+
+            users = users_table(Path(self.users), self.unit, self._facts["encoding"], self)
+        return replace(format, offered=self.offered, users=users)
+
     def all_rewards(self) -> NDArray[Any]:
         return self.replay.log.rewards
 
@@ -212,18 +235,19 @@ class OpenBandit(TabularLog):
             unit=None,
             proposed=None,
         )
-        saved = FileSettings(
-            encoding="utf-8", header_line=1, separator="comma", decimal=None, missing=[], spellings=None
-        )
         one_hot = Coding(coding="one_hot", scaling=self.scaling, intercept=self.intercept)
         return self._replay_of(
-            load_clicks(LogFiles(*self._files), layout, saved, (one_hot, self)), ("product",)
+            load_clicks(LogFiles(*self._files), layout, _PLAIN_CSV, (one_hot, self)), ("product",)
         )
 
     def describe(self) -> DataDescription:
         sample = len(self.replay.log) != self.events or any(file.publishers is False for file in self._files)
         contexts = f"one-hot users by items, items' {self.preprocessing()}"
         return self._description(self._files, contexts, sample, {})
+
+    @cached_property
+    def row_format(self) -> RowFormat:
+        return self._row_format(_PLAIN_CSV)
 
     def downloads(self) -> list[str]:
         return sources.downloads(self.data)

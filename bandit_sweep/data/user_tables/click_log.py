@@ -29,7 +29,7 @@ from bandit_sweep.data.user_tables.opening import open_table
 from bandit_sweep.data.user_tables.table_file import TableFile, fold, likeness
 from bandit_sweep.errors import InputError
 
-VERSION = 1  # in the cache key: raise it when a log's entry would hold something else
+VERSION = 2  # in the cache key: raise it when a log's entry would hold something else
 
 
 class LogFiles(NamedTuple):
@@ -139,6 +139,7 @@ def _parse(
     warnings += rare_classes("env.arm", columns[0])
     warnings += giveaways(users, columns[0].values, "the arm")
     warnings += giveaways(users, columns[1].values, "the reward")
+    facts["has_features"] = bool(users)
     if not users:
         users, coding = constant, Coding(coding="one_hot", scaling="none", intercept=False)
     facts["coding"] = encode_features(writer, "users", users, coding, times)
