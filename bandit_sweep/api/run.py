@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,7 +69,8 @@ def run(
     may be pandas frames.
     """
     choices = {"agent": agent, "env": env, "model": model, "update": update}
-    with frames_as_files(settings or {}) as with_paths:
+    as_given = nullcontext(settings or {})  # a user's class takes a frame as it is
+    with as_given if callable(env) else frames_as_files(settings or {}) as with_paths:
         return _play(choices, with_paths, seed, rounds, device)
 
 

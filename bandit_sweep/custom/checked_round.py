@@ -54,7 +54,7 @@ def _numbers(part: str, given: Any) -> NDArray[Any]:
     try:
         with np.errstate(over="ignore"):
             array = np.asarray(given).astype(_PARTS[part], casting="same_kind")
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RuntimeError):  # the last from a tensor that requires a gradient
         raise InputError(f"{part} should be an array of numbers, not {reprlib.repr(given)}") from None
     if not np.isfinite(array).all():
         bad = np.asarray(given)[~np.isfinite(array)].flat[0]

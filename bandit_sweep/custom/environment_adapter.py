@@ -56,11 +56,15 @@ class EnvironmentAdapter(LiveEnvironment):
         return None if scale.changes_nothing else scale
 
     def why_no_drift(self, problem: Problem) -> str | None:
-        if problem.per_arm and not self._wanted:
-            return (
-                f"each arm has its own context, and {self.kind.__name__} takes no `rng` to be drawn anew from"
-            )
-        return None
+        if not problem.per_arm:
+            return None
+        for period in range(1, _SAMPLED_RUNS):
+            with _users_code():
+                redrawn = self._new(generator(0, "env world", period))
+                means = self._round(redrawn, 0, generator(0, "env rounds"), self._first).means
+            if not np.array_equal(means, self._first.means):
+                return None
+        return "each arm has its own context, and the constructor draws no reward function from `rng`"
 
     def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
         return self._blocks(lanes, rounds, None)
@@ -205,7 +209,9 @@ def _users_code() -> torch.inference_mode:
 
 
 def _said(error: Exception) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
+    """With the last line that was reached in the user's own file."""
+    _, *frames = places = traceback.extract_tb(error.__traceback__)
+    place = [one for one in places if one.filename == (frames or places)[0].filename][-1]
     return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
 
 

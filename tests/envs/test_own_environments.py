@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -141,10 +142,13 @@ def test_under_drift_shared_arms_trade_rewards_and_others_get_a_new_instance():
     np.testing.assert_array_equal(moving.reward == still.reward, still["round"] < 100)
 
     class Fixed(bandit_sweep.Environment):
+        def __init__(self, rng):
+            pass
+
         def round(self, t, rng):
             return np.eye(2), [0, 1], [0, 1]
 
-    with pytest.raises(InputError, match=r"cannot drift, as .* takes no `rng`"):
+    with pytest.raises(InputError, match=r"cannot drift, as .* draws no reward function from `rng`"):
         play(env=Fixed, keys=keys)
 
 
@@ -195,6 +199,20 @@ def test_pools_may_grow_to_the_last_round_and_max_arms_is_held_to():
     assert len(play(pools=lambda t: 1 + t // 10, rounds=400).rounds) == 400
     with pytest.raises(RuntimeError, match="round 40: there are 5 arms, and room for 4: raise its max_arms"):
         play(env=type("Few", (Linear,), {"max_arms": 4}), pools=lambda t: 1 + t // 10)
+
+
+def test_a_frame_reaches_the_class_as_it_is_and_an_error_names_the_classs_own_line():
+    class Rows(bandit_sweep.Environment):
+        def __init__(self, path):
+            self.frame, self.horizon = path, len(path)
+
+        def round(self, t, rng):
+            return (self.frame.iloc[t],) * 3
+
+    frame = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, 1]})
+    assert play(env=Rows, path=frame).summary.rounds[0] == 3
+    with pytest.raises(InputError, match=r"Rows, round 3: IndexError.*test_own_environments.py, line"):
+        play(env=Rows, path=frame, rounds=4)
 
 
 class Unseeded(Linear):
