@@ -75,7 +75,7 @@ class Folder:
         return {run for run in names_in(self.runs) if not self.missing_files(run)}
 
     def missing_files(self, run: str) -> list[str]:
-        return [name for name in _RUN_FILES if not (self.runs / run / name).exists()]
+        return [name for name in _RUN_FILES if not os.path.exists(f"{self.runs}/{run}/{name}")]  # noqa: PTH110 (far quicker)
 
     def failed(self) -> set[str]:
         return json_stems_in(self.failures)

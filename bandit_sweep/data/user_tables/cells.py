@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bandit_sweep.data.text_input import NUMBER
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 
+GROUPED = r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?"
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 

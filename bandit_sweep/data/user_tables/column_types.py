@@ -16,7 +16,7 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.disk_columns import DiskColumns
 from bandit_sweep.data.encode import Column
 from bandit_sweep.data.text_input import quoted
-from bandit_sweep.data.user_tables.cells import CellReader, as_array, category_name
+from bandit_sweep.data.user_tables.cells import GROUPED, CellReader, as_array, category_name
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.table_file import TableFile, likeness
 from bandit_sweep.errors import InputError
@@ -24,7 +24,6 @@ from bandit_sweep.errors import InputError
 # Digits with separators, currency, per cent or brackets. Bands such as 18-24 are not among them.
 _LIKE_A_NUMBER = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?\d+)?[\p{Sc}%)\-\pZ]*$"
 _THOUSANDS = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$"
-_GROUPED = r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?"
 _DATE = r"\d{1,2}[./-] ?\d{1,2}[./-] ?(\d\d|\d{4})\.?|\d{4}[./-]\d{1,2}[./-]\d{1,2}"
 _FEW = 20  # so many categories are never taken for identifiers
 
@@ -209,7 +208,7 @@ class _ColumnReader:
         if re.fullmatch(_DATE, text.strip()):
             what, advice = "is a date", "Make numbers of it, such as the month or the weekday"
             advice += f", or leave it out of {self._features_key()}" * (self._role == "feature")
-        elif re.fullmatch(_GROUPED, text.strip()):
+        elif re.fullmatch(GROUPED, text.strip()):
             advice = "Set env.decimal=comma for numbers like 1.234,5, or env.decimal=point for 1,234.5"
         else:
             advice = "Write it as a plain, finite number"

@@ -1,6 +1,7 @@
 """New rows, read as the table that an encoding was fitted to was: with its columns' types and categories."""
 
 import math
+import re
 from collections.abc import Container, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from bandit_sweep.data.encode import UNSEEN, Column, ColumnEncoding
 from bandit_sweep.data.text_input import quoted
-from bandit_sweep.data.user_tables.cells import CellReader, category_name
+from bandit_sweep.data.user_tables.cells import GROUPED, CellReader, category_name
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.table_file import TableFile, likeness
 from bandit_sweep.errors import InputError
@@ -154,8 +155,7 @@ def _as_text(value: Any) -> str:
 
 
 def _not_a_number(row: int, name: str, cell: Any) -> RowError:
-    return RowError(
-        row,
-        f"column {quoted(name)} holds {quoted(str(cell))}, where the policy needs a plain, finite number or "
-        "an empty cell",
-    )
+    advice = "It should be a plain, finite number, or missing"
+    if re.fullmatch(GROUPED, str(cell).strip()):
+        advice += "; `choose` reads 1.234,5 with env.decimal=comma, and 1,234.5 with env.decimal=point"
+    return RowError(row, f"column {quoted(name)} holds {quoted(str(cell))}. {advice}")
