@@ -56,7 +56,7 @@ def main(logs="200", agent="linucb"):
             covered, won, half_width = coverage(world, events, int(logs), agent)
             false, missed = false_winners(world, events, int(logs), agent)
         print(
-            f"{name:28} {events:6,} events: covered {covered:.1%} (± {half_width:.2g}; a winner in {won:.0%}). "
+            f"{name:28} {events:6,} events: covered {covered:.1%} (± {half_width:.2g}; {won:.0%} won). "
             f"On noise: covered {1 - missed:.1%}, a winner in {false:.1%}",
             flush=True,
         )
