@@ -26,6 +26,7 @@ from bandit_sweep.errors import InputError
 _SAMPLED_RUNS = 4  # the sample from which the scale and the number of arms are judged
 _LEAST_SAMPLE, _MOST_SAMPLE = 1024, 4096  # rounds, over all those runs
 _FIRST_ROUNDS = 8  # are tried twice before any run starts
+_REDRAWS = 32  # so many instances with the same means show that drift would change nothing
 _HEADROOM = 2  # times the most arms in the sample, where their number varies
 
 
@@ -58,7 +59,7 @@ class EnvironmentAdapter(LiveEnvironment):
     def why_no_drift(self, problem: Problem) -> str | None:
         if not problem.per_arm:
             return None
-        for period in range(1, _SAMPLED_RUNS):
+        for period in range(1, _REDRAWS):
             with _users_code():
                 redrawn = self._new(generator(0, "env world", period))
                 means = self._round(redrawn, 0, generator(0, "env rounds"), self._first).means
