@@ -65,6 +65,7 @@ class Describer:
         used = used_settings(config, agent, env, problem)
         used |= conditions.settings() if env.evaluation == "live" else {"diagnostics": conditions.diagnostics}
         settings = json.loads(json.dumps(used, default=str, skipkeys=True))  # `run` may be given any object
+        games = 2 if env.evaluation == "offline" else 1  # a fold has an agent of its own
         return RunDescription(
             name=_name(choices, config, settings, data),
             agent=choices["agent"],
@@ -80,7 +81,7 @@ class Describer:
             horizon=int(problem.rounds),
             cost=Cost(
                 lane_work=float(agent.lane_work(problem)),
-                lane_bytes=int(agent.lane_bytes(problem) + _engine_bytes(problem, conditions)),
+                lane_bytes=games * int(agent.lane_bytes(problem) + _engine_bytes(problem, conditions)),
                 resident_bytes=int(env.resident_bytes()),
             ),
         )
