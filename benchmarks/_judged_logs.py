@@ -23,10 +23,10 @@ from bandit_sweep.sweep.worker.games import game_of
 class Judge:
     """Composes its config once, for many logs of one layout."""
 
-    def __init__(self, world, agent="linucb", seeds=1, **settings):
+    def __init__(self, world, agent="linucb", seeds=1, rounds=None, **settings):
         self._choices = {"agent": agent, "env": "logged", "model": "mlp", "update": "adam"}
         settings = world.settings("") | {"env.evaluation": "offline"} | settings
-        self._config, self._seeds = run_config(compose(self._choices, settings) | {"rounds": None}), seeds
+        self._config, self._seeds = run_config(compose(self._choices, settings) | {"rounds": rounds}), seeds
 
     def __call__(self, log):
         """The verdict, and the first seed's policy as a function from a frame of features to arms."""

@@ -22,7 +22,7 @@ from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.agents.shared.bulk import Rows
 from bandit_sweep.agents.shared.frozen import greedy_chances
 from bandit_sweep.core.contexts import Contexts
-from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.engine.study import study
 from bandit_sweep.envs.shared.offline import OfflineOrReplay
@@ -126,14 +126,19 @@ class OfflineGame(Game):
             events[: len(splits[seed].judged)] = splits[seed].judged
         arms = self.problem.arms
         chunk = max(1, _CHUNK_CELLS // (len(lanes) * arms * (self.problem.features + arms)))
-        for start in range(0, judged.shape[1], chunk):
-            self._judge(learner, [models[seed] for seed in lanes.seeds], judged[:, start : start + chunk])
+        draws = np.stack(
+            [generator(seed, "offline arms", fold).random(judged.shape[1]) for seed in lanes.seeds]
+        )
+        for part in (slice(start, start + chunk) for start in range(0, judged.shape[1], chunk)):
+            self._judge(learner, [models[seed] for seed in lanes.seeds], judged[:, part], draws[:, part])
             yield
         self._note_errors(learner)
         self._note_errors(self.agent)
 
-    def _judge(self, learner: LaneAgent, models: list[RewardModel], events: NDArray[Any]) -> None:
-        """`events` is [lanes, events], and -1 past the end of a lane's fold."""
+    def _judge(
+        self, learner: LaneAgent, models: list[RewardModel], events: NDArray[Any], draws: NDArray[Any]
+    ) -> None:
+        """`events` is [lanes, events], and -1 past a fold's end. `draws` pick the recorded arms."""
         real, events = events >= 0, events.clip(min=0)
         tickets = self._replay.tickets(events)
         items, shown, contexts = tickets[..., POOL:] - 1, tickets[..., SLOT, None], self._contexts(tickets)
@@ -151,7 +156,9 @@ class OfflineGame(Game):
         shift = terms_of(self.agent)[0] - reward if self._replay.shuffle else np.zeros_like(reward)
         places = real.nonzero()[0], events[real]
         self._terms[:, *places] = np.stack([reward, weight, direct, shift])[:, real]
-        self._arms[places] = np.take_along_axis(items, chances.argmax(2)[..., None], 2)[real, 0]
+        ladder = chances.cumsum(2)
+        drawn = (ladder > draws[..., None] * ladder[..., -1:]).argmax(2, keepdims=True)
+        self._arms[places] = np.take_along_axis(items, drawn, 2)[real, 0]
         for lane in (real & ~np.isfinite(reward + shift)).any(1).nonzero()[0].tolist():
             self._errors.setdefault(lane, learner.errors.get(lane) or self.agent.errors.get(lane, _DIVERGED))
 
@@ -169,6 +176,7 @@ class OfflineGame(Game):
             played,
             contexts,
             arms=put(replay.shown_slots[events]),
+            items=put(log.shown[events].astype(np.int64)),
             rewards=self._as_shown(put(log.rewards[events].astype(np.float64))),
             propensities=put(log.propensities[events]),
             units=put(events if log.units is None else log.units[events]),

@@ -7,6 +7,7 @@ here by class. Each is a generator, which yields wherever the game may pause.
 import copy
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import singledispatch
 
 import torch
@@ -14,7 +15,7 @@ import torch
 from bandit_sweep.agents.ee_net import EENet
 from bandit_sweep.agents.neural_linear import NeuralLinear
 from bandit_sweep.agents.shared.base import Choice, LaneAgent
-from bandit_sweep.agents.shared.bulk import Rows, fit_network, fit_ridge, store
+from bandit_sweep.agents.shared.bulk import Rows, fit_network, fit_ridge, misled, store
 from bandit_sweep.agents.shared.last_layer import LastLayerAgent
 from bandit_sweep.agents.shared.linear import LinearAgent
 from bandit_sweep.agents.shared.neural import NeuralAgent
@@ -34,8 +35,18 @@ def study(agent: LaneAgent, rows: Rows) -> Iterator[None]:
     """Teach a newly started agent. One that forgets, or that a user wrote, depends on the rows' order."""
     forgets = getattr(agent, "fading", None) or (isinstance(agent, NeuralAgent) and agent.training.window)
     own_class = not type(agent).__module__.startswith("bandit_sweep.agents.")
-    yield from (one_by_one if forgets or own_class else in_bulk)(agent, rows)
+    if forgets or own_class:
+        yield from one_by_one(agent, rows)
+        return
+    yield from in_bulk(agent, rows)
     agent.round = len(rows)
+    weighted = (
+        isinstance(agent, LinearAgent | NeuralAgent) and rows.propensities.min() < rows.propensities.max()
+    )
+    if weighted and (again := misled(agent, rows)).any():  # the other lanes come to the same fit as before
+        agent.start(agent.problem, agent.lanes)
+        yield from in_bulk(agent, replace(rows, skew_power=torch.where(again, 1.0, rows.skew_power)))
+        agent.round = len(rows)
 
 
 def one_by_one(agent: LaneAgent, rows: Rows) -> Iterator[None]:

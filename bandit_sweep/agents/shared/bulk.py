@@ -2,7 +2,7 @@
 
 A logging policy shows each arm mostly where it favours it, and a model that cannot fit everywhere would fit
 only there. Weights of 1 / propensity undo that, but let a few rows decide the fit. Rows are weighted by
-the square root, which is half-way.
+the square root, which is half-way; and fully where the fit proves `misled` even so.
 """
 
 import copy
@@ -13,14 +13,15 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts
-from bandit_sweep.core.per_lane import per_model
+from bandit_sweep.core.per_lane import PerLane, per_model
 from bandit_sweep.models.history import History
 from bandit_sweep.models.network import Batch
 from bandit_sweep.models.ridge import Ridge
 
-SKEW_POWER = 0.5
+_MISLED = 6  # the mean square of the arms' errors, each in its own standard errors
 PASSES = 32  # through the rows, by a network's fit
 STEPS = 2**11, 2**16  # the fewest and the most that it takes
 _STEPS_A_CALL = 32
@@ -35,10 +36,12 @@ class Rows:
 
     played: Callable[[slice], Tensor]  # the shown arms' contexts, [lanes, rows, *shape]
     contexts: Callable[[slice], Contexts]  # with every arm on offer
-    arms: Tensor
+    arms: Tensor  # the shown ones' slots in `contexts`
+    items: Tensor  # and what they are in the log
     rewards: Tensor  # float64, as the agent is to see them
     propensities: Tensor
     units: Tensor  # equal for rows that belong together
+    skew_power: PerLane = 0.5
 
     def __len__(self) -> int:
         return self.arms.shape[1]
@@ -46,7 +49,7 @@ class Rows:
     @cached_property
     def weights(self) -> Tensor:
         """Their mean is 1."""
-        weights = self.propensities**-SKEW_POWER
+        weights = self.propensities**-self.skew_power
         return weights / weights.mean(1, keepdim=True)
 
     def parts(self) -> list[slice]:
@@ -121,6 +124,24 @@ def fit_network(agent: NeuralAgent, rows: Rows, stored: History) -> Iterator[Non
         least, calls = loss if least is None else loss.minimum(least), 2 * calls
     trainer.params.copy_(best)
     trainer.training = usual
+
+
+def misled(agent: LaneAgent, rows: Rows) -> Tensor:
+    """Whether its predictions for an arm are too high or too low over all events, [lanes, 1].
+
+    That happens where the logging policy knew something that the features do not hold.
+    """
+    sums, squares = rows.rewards.new_zeros(2, len(rows.items), int(rows.items.max()) + 1)
+    for part in rows.parts():
+        x, per_arm = rows.played(part), agent.problem.per_arm
+        predicted = agent.predict(Contexts(x[:, :, None] if per_arm else x, per_arm))
+        assert predicted is not None
+        shown = predicted.gather(2, rows.arms[:, part, None] % predicted.shape[2]).squeeze(2)
+        errors = (rows.rewards[:, part] - shown) / rows.propensities[:, part]
+        sums.scatter_add_(1, rows.items[:, part], errors)
+        squares.scatter_add_(1, rows.items[:, part], errors.square())
+    unseen = rows.propensities.reciprocal().mean(1, keepdim=True).square()  # a click: none is no certainty
+    return (sums.square() / (squares + unseen)).mean(1, keepdim=True) > _MISLED
 
 
 def _note_range(history: History, rows: Rows) -> None:
