@@ -2,8 +2,6 @@
 
 import functools
 import inspect
-import itertools
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -12,19 +10,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.reward_scale import RewardScale
-from bandit_sweep.custom.checked_round import Round, checked
+from bandit_sweep.custom.checked_rounds import CheckedClass, Round, next_rounds
 from bandit_sweep.custom.environment import Environment
-from bandit_sweep.custom.signatures import wanted_by
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, each_round
 from bandit_sweep.errors import InputError
 
 _SAMPLED_RUNS = 4  # the sample from which the scale and the number of arms are judged
-_LEAST_SAMPLE, _MOST_SAMPLE = 1024, 4096  # rounds, over all those runs
+_LEAST_SAMPLE, _LARGE_SAMPLE = 1024, 32_768  # rounds, over all those runs
+_WHOLE_HORIZON = 4096  # of a horizon up to this, the sample has every round
 _FIRST_ROUNDS = 8  # are tried twice before any run starts
 _REDRAWS = 32  # so many instances with the same means show that drift would change nothing
 _HEADROOM = 2  # times the most arms in the sample, where their number varies
@@ -32,38 +31,39 @@ _HEADROOM = 2  # times the most arms in the sample, where their number varies
 
 class EnvironmentAdapter(LiveEnvironment):
     def __init__(self, kind: type[Environment], options: Mapping[str, Any]) -> None:
-        self.kind, self.options = kind, dict(options)
-        self._scale_rewards = self.options.get("scale_rewards")
+        self._scale_rewards = options.get("scale_rewards")
         if not isinstance(self._scale_rewards, bool | None):
             raise InputError(f"env.scale_rewards={self._scale_rewards}: should be true or false")
         if "scale_rewards" not in inspect.signature(kind).parameters:
-            self.options.pop("scale_rewards", None)
-        self._wanted = wanted_by("env", kind, self.options, supplied=("rng",))
+            options = {name: value for name, value in options.items() if name != "scale_rewards"}
+        self._class = CheckedClass(kind, options)
         self._sample = functools.cache(self._draw_sample)
 
     def problem(self, rounds: int | None) -> Problem:
         rounds = rounds or self._count("horizon")
         self._try_first_rounds(min(rounds, _FIRST_ROUNDS))
-        return Problem(self._arms(rounds), self._first.shape, self._first.per_arm, rounds)
+        return Problem(self._arms(rounds), self._class.first.shape, self._class.first.per_arm, rounds)
 
     def describe(self) -> DataDescription:
-        return DataDescription(checksum="", preprocessing=f"simulated by {self.kind.__name__}")
+        return DataDescription(checksum="", preprocessing=f"simulated by {self._class.name}")
 
     def reward_scale(self) -> RewardScale | None:
-        wanted = self._example.scale_rewards if self._scale_rewards is None else self._scale_rewards
+        wanted = self._class.example.scale_rewards if self._scale_rewards is None else self._scale_rewards
         if not wanted:
             return None
-        scale = RewardScale.of(np.concatenate(self._sample(self._count("horizon"))))
+        rewards = np.concatenate(self._sample(self._count("horizon")))
+        if (rewards == rewards[0]).all():  # such as clicks too rare for the usual sample
+            rewards = np.concatenate(self._sample(self._count("horizon"), _LARGE_SAMPLE))
+        scale = RewardScale.of(rewards)
         return None if scale.changes_nothing else scale
 
     def why_no_drift(self, problem: Problem) -> str | None:
         if not problem.per_arm:
             return None
         for period in range(1, _REDRAWS):
-            with _users_code():
-                redrawn = self._new(generator(0, "env world", period))
-                means = self._round(redrawn, 0, generator(0, "env rounds"), self._first).means
-            if not np.array_equal(means, self._first.means):
+            redrawn = self._class.new(generator(0, "env world", period))
+            means = self._class.round(redrawn, 0, generator(0, "env rounds")).means
+            if not np.array_equal(means, self._class.first.means):
                 return None
         return "each arm has its own context, and the constructor draws no reward function from `rng`"
 
@@ -72,7 +72,7 @@ class EnvironmentAdapter(LiveEnvironment):
 
     def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
         """Arms with their own contexts do not last, so there each period has a new instance."""
-        if self._first.per_arm:
+        if self._class.first.per_arm:
             return self._blocks(lanes, rounds, every)
         return super().open_drifting(lanes, rounds, every)
 
@@ -81,17 +81,17 @@ class EnvironmentAdapter(LiveEnvironment):
         most_arms = self._arms(rounds)
 
         def in_order() -> Iterator[tuple[int, Block]]:
-            runs = {seed: self._run(seed, every, self._first, most_arms) for seed in lanes.distinct_seeds}
+            runs = {seed: self._class.run(seed, every, most_arms) for seed in lanes.distinct_seeds}
             faults: dict[int, tuple[str, BaseException]] = {}
             for index, start in enumerate(range(0, rounds, BLOCK_ROUNDS)):
                 count, drawn = min(BLOCK_ROUNDS, rounds - start), []
                 for seed, run in runs.items():
                     try:
-                        served = _next_rounds(run, count)
+                        served = next_rounds(run, count)
                     except InputError as error:
                         served, fault = [], (_with_traceback(error), error.__cause__ or error)
                         faults |= {lane: fault for lane, own in enumerate(lanes.seeds) if own == seed}
-                    drawn.append(served or [self._first] * count)  # something to play while the others go on
+                    drawn.append(served or [self._class.first] * count)  # filler, as the others go on
                 yield index, _stacked(drawn, lanes)._replace(faults=dict(faults))
 
         blocks, reached = in_order(), -1
@@ -104,116 +104,47 @@ class EnvironmentAdapter(LiveEnvironment):
 
         return block
 
-    def _run(
-        self, seed: int, every: int | None, first: Round | None, most_arms: float = np.inf
-    ) -> Iterator[Round]:
-        rng, period = generator(seed, "env rounds"), every or sys.maxsize
-        for t in itertools.count():
-            if t % period == 0:
-                instance = self._new(generator(seed, "env world", t // period))
-            yield self._round(instance, t, rng, first, most_arms)
-
-    def _new(self, rng: np.random.Generator) -> Environment:
-        try:
-            with _users_code():
-                return self.kind(**self.options, **dict.fromkeys(self._wanted, rng))
-        except Exception as error:
-            raise InputError(f"{self.kind.__name__} cannot be built: {_said(error)}") from error
-
-    def _round(
-        self,
-        instance: Environment,
-        t: int,
-        rng: np.random.Generator,
-        first: Round | None,
-        most_arms: float = np.inf,
-    ) -> Round:
-        try:
-            returned = instance.round(t, rng)
-        except Exception as error:
-            raise InputError(f"{self.kind.__name__}, round {t}: {_said(error)}") from error
-        try:
-            one = checked(returned, first)
-            if len(one.means) > most_arms:
-                raise InputError(
-                    f"there are {len(one.means)} arms, and room for {most_arms}: raise its max_arms"
-                )
-        except InputError as fault:
-            raise InputError(f"{self.kind.__name__}, round {t}: {fault}") from None
-        return one
-
-    @functools.cached_property
-    def _example(self) -> Environment:
-        return self._new(generator(0, "env world"))
-
-    @functools.cached_property
-    def _first(self) -> Round:
-        with _users_code():
-            first = self._round(self._example, 0, generator(0, "env rounds"), None)
-        if not first.per_arm and len(first.means) < 2:
-            raise InputError(f"{self.kind.__name__}, round 0: there is one arm, and should be at least two")
-        return first
-
     def _count(self, name: str) -> int:
-        value = getattr(self._example, name)
+        value = getattr(self._class.example, name)
         whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
         if not whole or isinstance(value, bool) or value < 1:
-            raise InputError(f"{self.kind.__name__}.{name} is {value!r}, and should be a whole number from 1")
+            raise InputError(f"{self._class.name}.{name} is {value!r}, and should be a whole number from 1")
         return int(value)
 
     def _try_first_rounds(self, count: int) -> None:
         """A class that has randomness of its own would give each agent other rounds."""
-        tries = [_next_rounds(self._run(0, None, self._first), count) for _ in range(2)]
+        tries = [next_rounds(self._class.run(0), count) for _ in range(2)]
         for t, (one, again) in enumerate(zip(*tries, strict=True)):
             if not all(
                 a.shape == b.shape and np.allclose(a, b, 1e-6, 0) for a, b in zip(one, again, strict=True)
             ):
                 raise InputError(
-                    f"{self.kind.__name__}, round {t}: it came out differently when it was drawn again. "
+                    f"{self._class.name}, round {t}: it came out differently when it was drawn again. "
                     "Take all randomness from `rng`, also in the constructor"
                 )
 
     def _arms(self, rounds: int) -> int:
         """It shapes the agents' random streams, so it depends on no seed."""
-        if not self._first.per_arm:
-            return len(self._first.means)
-        if self._example.max_arms is not None:
+        if not self._class.first.per_arm:
+            return len(self._class.first.means)
+        if self._class.example.max_arms is not None:
             return self._count("max_arms")
         sizes = {len(rewards) for rewards in self._sample(max(rounds, self._count("horizon")))}
         return max(sizes) * (_HEADROOM if len(sizes) > 1 else 1)
 
-    def _draw_sample(self, horizon: int) -> list[np.ndarray[Any, Any]]:
+    def _draw_sample(self, horizon: int, least: int = _LEAST_SAMPLE) -> list[NDArray[np.float64]]:
         """The rewards of rounds from all over the horizon. A bad one is left to the run that meets it."""
-        size = min(max(horizon, _LEAST_SAMPLE), _MOST_SAMPLE)
-        times = np.linspace(0, horizon - 1, size).round().astype(int)
-        rewards = [self._first.rewards]
-        for run, part in enumerate(
-            np.array_split(generator(0, "env sample").permutation(times), _SAMPLED_RUNS)
-        ):
+        times = np.linspace(0, horizon - 1, max(min(horizon, _WHOLE_HORIZON), least)).round().astype(int)
+        parts = np.array_split(generator(0, "env sample").permutation(times), _SAMPLED_RUNS)
+        rewards = [self._class.first.rewards]
+        for run, part in enumerate(parts):
             rng = generator(0, "env sampled run", run)
-            with suppress(InputError), _users_code():
-                instance = self._new(rng)
+            with suppress(InputError):
+                instance = self._class.new(rng)
                 for t in sorted(part.tolist()):
                     with suppress(InputError):
-                        rewards.append(self._round(instance, t, rng, self._first).rewards)
+                        rewards.append(self._class.round(instance, t, rng).rewards)
         return rewards
-
-
-def _next_rounds(run: Iterator[Round], count: int) -> list[Round]:
-    with _users_code():
-        return list(itertools.islice(run, count))
-
-
-def _users_code() -> torch.inference_mode:
-    """It may train a network of its own."""
-    return torch.inference_mode(False)
-
-
-def _said(error: Exception) -> str:
-    """With the last line that was reached in the user's own file."""
-    _, *frames = places = traceback.extract_tb(error.__traceback__)
-    place = [one for one in places if one.filename == (frames or places)[0].filename][-1]
-    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
 
 
 def _with_traceback(error: InputError) -> str:

@@ -134,6 +134,17 @@ def test_built_in_agents_play_alike_on_any_rewards_unless_that_is_turned_off(age
     assert (unscaled.arm != usual.arm).any() and (by_class.rounds.arm == unscaled.arm).all()
 
 
+def test_rewards_too_rare_for_the_usual_sample_still_set_the_scale():
+    class Rare(bandit_sweep.Environment):
+        calls = 0
+
+        def round(self, t, rng):
+            self.calls += 1
+            return [1], [0, 0.1], [0, 250 * (self.calls == 1000)]
+
+    assert build_env({"env": {"_target_": Rare}}).reward_scale()[:2] == (0, 250)
+
+
 def test_under_drift_shared_arms_trade_rewards_and_others_get_a_new_instance():
     keys = {"drift.every": 100, "diagnostics": True}
     still, moving = play(keys={"diagnostics": True}).rounds, play(keys=keys).rounds

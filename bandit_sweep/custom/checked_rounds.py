@@ -1,0 +1,144 @@
+"""The rounds of a user's environment, held to what `Environment.round` promises."""
+
+import functools
+import itertools
+import reprlib
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from bandit_sweep.core.lanes import generator
+from bandit_sweep.custom.environment import Environment
+from bandit_sweep.custom.signatures import wanted_by
+from bandit_sweep.errors import InputError
+
+_PARTS = {"the context": np.float32, "the means": np.float64, "the rewards": np.float64}
+
+
+class Round(NamedTuple):
+    x: NDArray[np.float32]
+    means: NDArray[np.float64]
+    rewards: NDArray[np.float64]
+
+    @property
+    def per_arm(self) -> bool:
+        return self.x.ndim == 2
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one context."""
+        return self.x.shape[self.per_arm :]
+
+
+class CheckedClass:
+    """Calls the user's class. Whatever goes wrong is an InputError, whose cause is what the class raised."""
+
+    def __init__(self, kind: type[Environment], options: Mapping[str, Any]) -> None:
+        self.name, self._kind, self._options = kind.__name__, kind, options
+        self._wanted = wanted_by("env", kind, options, supplied=("rng",))
+
+    @functools.cached_property
+    def example(self) -> Environment:
+        """Seed 0's instance, from which attributes are read."""
+        return self.new(generator(0, "env world"))
+
+    @functools.cached_property
+    def first(self) -> Round:
+        """Seed 0's first round, whose shapes hold for all."""
+        with _users_code():
+            return self._round(self.example, 0, generator(0, "env rounds"), None, np.inf)
+
+    def new(self, rng: np.random.Generator) -> Environment:
+        try:
+            with _users_code():
+                return self._kind(**self._options, **dict.fromkeys(self._wanted, rng))
+        except Exception as error:
+            raise InputError(f"{self.name} cannot be built: {_said(error)}") from error
+
+    def round(self, instance: Environment, t: int, rng: np.random.Generator) -> Round:
+        with _users_code():
+            return self._round(instance, t, rng, self.first, np.inf)
+
+    def run(self, seed: int, every: int | None = None, most_arms: float = np.inf) -> Iterator[Round]:
+        """For `next_rounds`. After `every` so many there is a new instance."""
+        rng, period = generator(seed, "env rounds"), every or sys.maxsize
+        for t in itertools.count():
+            if t % period == 0:
+                instance = self.new(generator(seed, "env world", t // period))
+            yield self._round(instance, t, rng, self.first, most_arms)
+
+    def _round(
+        self, instance: Environment, t: int, rng: np.random.Generator, first: Round | None, most_arms: float
+    ) -> Round:
+        try:
+            returned = instance.round(t, rng)
+        except Exception as error:
+            raise InputError(f"{self.name}, round {t}: {_said(error)}") from error
+        try:
+            return _checked(returned, first, most_arms)
+        except InputError as fault:
+            raise InputError(f"{self.name}, round {t}: {fault}") from None
+
+
+def next_rounds(run: Iterator[Round], count: int) -> list[Round]:
+    with _users_code():
+        return list(itertools.islice(run, count))
+
+
+def _users_code() -> torch.inference_mode:
+    """It may train a network of its own."""
+    return torch.inference_mode(False)
+
+
+def _said(error: Exception) -> str:
+    """With the last line that was reached in the user's own file."""
+    _, *frames = places = traceback.extract_tb(error.__traceback__)
+    place = [one for one in places if one.filename == (frames or places)[0].filename][-1]
+    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+
+
+def _checked(returned: Any, first: Round | None, most_arms: float) -> Round:
+    """A copy of what was returned, which must be of the same kind as the `first` round."""
+    if not isinstance(returned, tuple | list) or len(returned) != len(_PARTS):
+        raise InputError(
+            f"should return the context, the means and the rewards, not {reprlib.repr(returned)}"
+        )
+    x, means, rewards = one = Round(*map(_numbers, _PARTS, returned))
+    if not (x.size and 1 <= x.ndim <= 3):
+        raise InputError(f"the context has shape {x.shape}; it should be [features] or [arms, features]")
+    if means.ndim != 1 or not means.size or rewards.shape != means.shape:
+        shapes = f"the means have shape {means.shape} and the rewards {rewards.shape}"
+        raise InputError(f"{shapes}; both should be [arms], with a number for each arm")
+    if one.per_arm and len(x) != len(means):
+        raise InputError(
+            f"the context has shape {x.shape}, a row for each arm, but there are {len(means)} means"
+        )
+    if first and (one.per_arm, one.shape) != (first.per_arm, first.shape):
+        raise InputError(f"the context has shape {x.shape}, and had {first.x.shape} in round 0")
+    if first and not one.per_arm and len(means) != len(first.means):
+        counts = f"there are {len(means)} arms, and were {len(first.means)} in round 0"
+        raise InputError(f"{counts}; their number can vary only if the context is [arms, features]")
+    if not one.per_arm and len(means) < 2:
+        raise InputError("there is one arm, and should be at least two")
+    if len(means) > most_arms:
+        raise InputError(f"there are {len(means)} arms, and room for {most_arms}: raise its max_arms")
+    return one
+
+
+def _numbers(part: str, given: Any) -> NDArray[Any]:
+    try:
+        with np.errstate(over="ignore"):
+            array = np.asarray(given).astype(_PARTS[part], casting="same_kind")
+    except (TypeError, ValueError, RuntimeError):  # the last from a tensor that requires a gradient
+        raise InputError(f"{part} should be an array of numbers, not {reprlib.repr(given)}") from None
+    if not np.isfinite(array).all():
+        bad = np.asarray(given)[~np.isfinite(array)].flat[0]
+        raise InputError(
+            f"{part} should be finite{' in float32' * np.isfinite(bad).item()}, but one number is {bad}"
+        )
+    return array
