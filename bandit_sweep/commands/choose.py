@@ -39,7 +39,7 @@ def choose(policy: Path, rows: Path, keys: list[str], into: Path | None, trust: 
         chosen["arm"] = [guarded.get(name, name) for name in chosen["arm"].tolist()]
         content = chosen.to_csv(index=False, lineterminator="\n").encode()
     if into is None:
-        sys.stdout.write(content.decode())
+        sys.stdout.buffer.write(content)  # UTF-8 in any locale, or an arm's name could change
         return
     with replacing(into) as file:
         file.write(content)

@@ -37,7 +37,8 @@ def choices_for(
     if isinstance(table, TextTable):
         table.keeps_empty_rows = True  # or the choices would not line up with the rows
     cells = _cells(table, reader)
-    chosen, strangers = [pd.DataFrame({"arm": [], "propensity": []})] * (not len(cells)), Counter[str]()
+    chosen = [] if len(cells) else [pd.DataFrame({"arm": [], "propensity": []})]
+    strangers, gaps = Counter[str](), Counter[str]()
     for start in range(0, len(cells), _ROWS_AT_ONCE):
         try:
             rows = reader.read(cells.slice(start, _ROWS_AT_ONCE).to_pandas())
@@ -45,6 +46,10 @@ def choices_for(
         except RowError as error:
             raise InputError(f"{table.where(start + error.row)}: {error.fault}") from None
         strangers.update(rows.strangers)
+        gaps.update({column.name: int(column.missing().sum()) for column in rows.columns})
+    for name in (name for name, rows_with in gaps.items() if rows_with == len(cells) > 1):
+        if name not in +strangers:
+            warn(f"column {quoted(name)} has no value in any row")
     for name, rows_with in (+strangers).items():
         warn(f"column {quoted(name)} has a value that the policy does not know in {count(rows_with, 'row')}")
     if isinstance(table, TextTable) and table.empty_rows:

@@ -82,6 +82,10 @@ def test_a_file_is_read_as_the_keys_say(chosen_for, saved):
     assert chosen_for("age,spend,city\n") == ([], "")
 
 
+def test_an_empty_column_is_told_of(chosen_for):
+    assert "column 'city' has no value" in chosen_for("age,spend,city\n30,1,\n70,1,NA\n")[1]
+
+
 def test_there_is_a_choice_for_each_row_that_pandas_reads(chosen_for):
     arms, told = chosen_for(",,\nage,spend,city\n30,1,Oslo\n,,\n\n70,1,Paris\n")
     assert len(arms) == 3 and (arms[0], arms[2]) == ("mail", "call")

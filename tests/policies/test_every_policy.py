@@ -1,12 +1,13 @@
 """What the policy of every agent in conf/agent must do."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from customers import AGENTS, ARMS, FEATURES, ITEMS, clicks, customers, log_policy, table_policy
+from customers import AGENTS, ARMS, FEATURES, ITEMS, LOG, clicks, customers, log_policy, table_policy
 from scipy import stats
 
 import bandit_sweep
@@ -17,7 +18,9 @@ from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
 from bandit_sweep.policies import learned
+from bandit_sweep.policies.keeper import Keeper
 from bandit_sweep.policies.learned import learned_by
+from bandit_sweep.sweep.worker import checkpoints
 
 QUICK = {"linucb", "neural_ucb", "bootstrap", "uniform"}
 every_agent = pytest.mark.parametrize(
@@ -162,3 +165,23 @@ def test_it_goes_on_learning():
     arms = policy.select(rows, epsilon=1, seed=0)["arm"]
     policy.update(rows[FEATURES], arms, arms == wanted)
     assert (policy.select(rows)["arm"] == wanted).mean() > 0.7
+
+
+def test_a_checkpoint_keeps_the_policy_of_a_seed_whose_log_ran_out(tmp_path):
+    clicks(300).to_csv(tmp_path / "log.csv", index=False)
+    choices = {"agent": "linucb", "env": "logged", "model": "mlp", "update": "adam"}
+    config = compose(choices, LOG | {"env.path": tmp_path / "log.csv", "env.features": FEATURES})
+    env, cpu, pack = build_env(config), torch.device("cpu"), SimpleNamespace(code="")
+    games = [new_game(build_agent(config), env, Lanes((0, 1, 2), cpu), None) for _ in range(2)]
+    first, second = (Keeper(game, env) for game in games)
+    games[0].play(lambda: bool(first.early))
+    assert 0 < len(first.early) < 3
+    checkpoints.save(tmp_path / "checkpoint", pack, games[0], 0.0, first)
+    saved = checkpoints.load(tmp_path / "checkpoint", pack, cpu)
+    assert not second.carries_on(None) and second.carries_on(saved["policies"])
+    games[1].load_state_dict(saved["game"])
+    for game in games:
+        game.play()
+    for lane in range(3):
+        assert_same_state(first.early[lane], second.early[lane])
+        assert second.early[lane]["ridge"]["count"].sum() == games[1].rounds_played(lane)

@@ -72,9 +72,14 @@ def test_the_training_rows_get_their_very_contexts_however_they_are_typed(messy,
 def test_what_it_never_met_sets_no_flag_and_a_gap_takes_the_usual_value():
     frame = customers(100).dropna()[["age", "city", "best"]]
     policy = table_policy("linucb", frame)
-    rows = pd.DataFrame({"age": [None, frame["age"].mean(), np.nan], "city": ["Paris", None, " oslo"]})
+    rows = pd.DataFrame(
+        {
+            "age": [None, frame["age"].mean(), np.nan],
+            "city": ["Paris", None, " zu\N{COMBINING DIAERESIS}rich"],
+        }
+    )
     np.testing.assert_allclose(
-        contexts_of(policy, rows), [[0, 0, 0, 0, 1]] * 2 + [[0, 0, 1, 0, 1]], atol=1e-7
+        contexts_of(policy, rows), [[0, 0, 0, 0, 1]] * 2 + [[0, 0, 0, 1, 1]], atol=1e-7
     )
 
 

@@ -21,6 +21,7 @@ class CellReader:
         self._decimal = None if typed else saved.decimal
         marks = ["", *(text.strip().lower() for text in saved.missing), *["nan"] * typed]
         self._missing = pa.array([mark.replace("\N{MINUS SIGN}", "-") for mark in marks])
+        self._marks = set(self._missing.to_pylist())
         # Hydra writes -99.5 with a point, whatever the file does.
         plain, as_in_file = _numbers(self._missing, None), _numbers(self._missing, saved.decimal)
         self.missing_numbers = np.where(np.isnan(plain), as_in_file, plain)
@@ -35,6 +36,10 @@ class CellReader:
             numbers = np.where(np.isnan(numbers), as_array(values), numbers)
         numbers[~present] = np.nan
         return trimmed, numbers, present
+
+    def is_plainly_present(self, value: Any) -> bool:
+        """A text that no mark of a missing cell can match, unless as a number."""
+        return isinstance(value, str) and value.isascii() and value.strip().lower() not in self._marks
 
 
 def category_name(text: str) -> str:

@@ -119,8 +119,12 @@ class RawReader:
         return numbers, present & np.isnan(numbers)
 
     def _are_missing(self, values: list[Any]) -> NDArray[np.bool_]:
-        numbers, stray = self._parsed(values)
-        return np.isnan(numbers) & ~stray
+        """Plain words are spared the parser, which takes long for a single row."""
+        plain = [not self._missing_numbers and self._cells.is_plainly_present(value) for value in values]
+        missing, doubtful = np.zeros(len(values), bool), np.flatnonzero(np.logical_not(plain))
+        numbers, stray = self._parsed([values[at] for at in doubtful.tolist()])
+        missing[doubtful] = np.isnan(numbers) & ~stray
+        return missing
 
 
 def whole_columns(
