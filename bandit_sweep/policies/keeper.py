@@ -9,6 +9,7 @@ import cloudpickle
 from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.config.build import target_of
 from bandit_sweep.config.description import RunDescription
+from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.engine import Game
 from bandit_sweep.engine.replay import ReplayGame
 from bandit_sweep.envs.shared.base import Environment
@@ -77,7 +78,7 @@ class Keeper:
         except Exception as error:
             raise InputError(f"its settings cannot be pickled ({error})") from None
         problem = {
-            "arms": len(self._rows["arm_names"]),  # all of them, whatever the size of the run's pools
+            "arms": len(self._rows["arm_names"]) if isinstance(agent, Adapter) else game.problem.arms,
             "shape": list(game.problem.shape),
             "per_arm": game.problem.per_arm,
             "rounds": min(game.problem.rounds, MOST_ROWS) if agent.is_built_in else game.problem.rounds,

@@ -111,7 +111,7 @@ def _drop_old_rows(owner: Stateful, share: State) -> None:
 
 
 def _fitted(owner: Stateful, state: State) -> State:
-    """With the room that `owner` has for rows or arms, and without parts that only other lanes needed."""
+    """With the room that `owner` has for rows, and without parts that only other lanes needed."""
     fitted = {}
     for name, value in state.items():
         own = getattr(owner, name, None)

@@ -83,6 +83,8 @@ class Policy:
             raise InputError(
                 f"the policy's own class cannot be imported ({error}): see PYTHONPATH"
             ) from error
+        if problem.arms < len(self._names):  # its state is shaped by its run's pools, but it draws for all
+            self._agent.problem = dataclasses.replace(problem, arms=len(self._names))
 
     def __repr__(self) -> str:
         return f"<Policy of {self._stored.run}: {len(self._names):,} arms, {self._agent.round:,} rounds>"
@@ -175,6 +177,8 @@ class Policy:
             chance = chances.gather(2, arm[..., None])[..., 0]
             columns = {"propensity": chance.where(chance > 0, 1 / chances.shape[2])}
             agent.update_late(event, Choice(arm, chance, columns), reward)
+        elif event.per_arm and not isinstance(agent, Adapter):  # the slot may lie beyond its run's pools
+            agent.update(Contexts(event.played(arm)[:, :, None], True), torch.zeros_like(arm), reward)
         else:
             agent.update(event, arm, reward)
         self._raise_errors()

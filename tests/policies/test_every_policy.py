@@ -185,3 +185,15 @@ def test_a_checkpoint_keeps_the_policy_of_a_seed_whose_log_ran_out(tmp_path):
     for lane in range(3):
         assert_same_state(first.early[lane], second.early[lane])
         assert second.early[lane]["ridge"]["count"].sum() == games[1].rounds_played(lane)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("agent", [agent for agent in AGENTS if agent in ("auto", "rofu", "neural_ts")])
+def test_it_chooses_among_all_items_after_a_run_on_small_pools(agent):
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(rng.normal(size=(60, 14))).assign(arm=range(60))
+    log = clicks(240).assign(arm=rng.permutation(240) % 60, chance=1 / 60)
+    policy = log_policy(agent, log, {"env.items": items, "env.pool": 2})
+    policy.update(NEW[:3], [59, 30, 0], [1, 0, 1])
+    for explore in (False, True):
+        assert quietly(policy.select, NEW[:8], explore=explore)["arm"].astype(int).max() > 1
