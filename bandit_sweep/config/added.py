@@ -33,7 +33,7 @@ AS_BEFORE: dict[str, dict[str, Any]] = {
 ADDED_FILES = [
     f"{group}/{name}.yaml"
     for group, names in {
-        "agent": "ee_net fastcb kernel_ts kernel_ucb proposed tree_ts tree_ucb vw",
+        "agent": "auto ee_net fastcb kernel_ts kernel_ucb proposed tree_ts tree_ucb vw",
         "env": "fashion_mnist mnist noisy openml pmlb",
         "experiment": "benchmark delay drift",
     }.items()

@@ -11,6 +11,7 @@ from bandit_sweep.models.best_arm import best_arms
 from bandit_sweep.models.gaussian_process import GaussianProcess, KernelName
 from bandit_sweep.models.history import History
 from bandit_sweep.models.mlp import MLP
+from bandit_sweep.models.neighbours import nearby
 from bandit_sweep.models.network import Model, Network
 from bandit_sweep.models.ridge import Ridge
 from bandit_sweep.models.thompson import UnknownNoiseSampler
@@ -65,3 +66,11 @@ def new_network(model: Model, problem: Problem, lanes: Lanes) -> Network:
 
         return FusedMLPNetwork(model, problem)
     return model.network(problem).on(lanes)
+
+
+def neighbour_search(backend: str) -> Callable[[History, Tensor, Tensor, int], Tensor]:
+    if backend == "kernel":
+        from bandit_sweep.models import fused_neighbours
+
+        return fused_neighbours.nearby
+    return nearby
