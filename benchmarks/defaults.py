@@ -1,8 +1,9 @@
 """Each agent's trials in folders made by `+experiment=tuning`: the evidence for its defaults.
 
-On each problem a trial's mean regret is divided by that of the agent's best trial there. Both are first raised
-by 2% of the uniform policy's, or a problem that is solved at once would decide everything. A trial's score is
-the geometric mean of these ratios, times the fourth root of the worst. One with a failed run has none.
+On each problem a trial's mean regret is divided by that of the agent's best trial there. Both are first
+raised by 2% of the uniform policy's, or a problem that is solved at once would decide everything. A trial's
+score is the geometric mean of these ratios, times the fourth root of the worst. One with a failed run has
+none.
 """
 
 import sys

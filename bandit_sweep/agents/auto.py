@@ -73,8 +73,8 @@ class Auto(NeuralAgent):
         self.relevance = lanes.zeros(problem.features) + 1
         self.low = lanes.zeros(1, dtype=torch.float64)
         self.span = self.low + 1
-        # Sums of the blend's squared errors, of the p (1 - p) that clicks would leave, of targets and of their
-        # squares. They begin with one click at even odds.
+        # Sums of the blend's squared errors, of the p (1 - p) that clicks would leave, of targets and of
+        # their squares. They begin with one click at even odds.
         self.sums = self.span * self.span.new_tensor([0.25, 0.25, 0.5, 0.5])
 
     def scores(self, contexts: Contexts) -> Tensor:
@@ -151,8 +151,8 @@ class Auto(NeuralAgent):
             self.relevance = relevance(self.network, self.average)
 
     def refit(self) -> None:
-        """Whenever the rows have doubled: take the rewards' range anew, undo what the regressions' early steps
-        got wrong, and let the weights move again, as the network gains on the others with time."""
+        """Whenever the rows have doubled: take the rewards' range anew, undo what the regressions' early
+        steps got wrong, and let the weights move again, as the network gains on the others with time."""
         low, high = super().reward_range()
         self.low, self.span = low.double(), (high - low).double()
         stored = self.history.everything()

@@ -25,7 +25,7 @@ def nearby(stored: Any, first: int, x: Array, relevance: Array, distances: Array
                 for j in range(features):
                     gap = row[j] - context[j]
                     d += weights[j] * gap * gap
-                distances[i], total, least = d, total + d, min(least, d)
+                distances[i], total, least = d, total + float(d), min(least, d)
             floor = FLOOR * total / count + TINY
             furthest = REACH * (least + floor) - floor
             for i in range(count):

@@ -1,0 +1,132 @@
+"""The parts of `auto`, each against an independent calculation, and what its blend learns."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from toys import CPU, KINDS, Toy, assert_same_bits, column, game_of, played
+
+from bandit_sweep.agents import auto
+from bandit_sweep.api.run import compose
+from bandit_sweep.config.build import build_env
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.models.backends import neighbour_search, new_ridge
+from bandit_sweep.models.history import History
+from bandit_sweep.models.logistic import linearised, newton_step
+from bandit_sweep.models.sketch import Sketch, sketched_size
+
+both_paths = pytest.mark.parametrize("kernels", [False, True])
+
+
+def clicks(rows=300):
+    rng = np.random.default_rng(0)
+    x, arms = rng.normal(size=(rows, 3)).astype(np.float32), rng.integers(2, size=rows)
+    chances = expit((x * np.array([[1, -1, 0], [0, 0.5, 1]])[arms]).sum(1) / 2)
+    return x, arms, (rng.random(rows) < chances).astype(float)
+
+
+def noisy(**settings):
+    choices = {"agent": "auto", "env": "noisy", "model": "mlp", "update": "adam"}
+    return build_env(compose(choices, {f"env.{key}": value for key, value in settings.items()}))
+
+
+@both_paths
+def test_newtons_steps_reach_each_arms_logistic_regression(kernels):
+    x, arms, y = clicks()
+    ridge = new_ridge(Lanes((0,), CPU, kernels=kernels), 2, 3, 4.0)
+    for _ in range(8):
+        newton_step(ridge, *(torch.tensor(part)[None] for part in (x, arms, y)))
+    for arm in range(2):
+        own = arms == arm
+        fitted = LogisticRegression(C=1 / 4, fit_intercept=False, tol=1e-10).fit(x[own].astype(float), y[own])
+        np.testing.assert_allclose(ridge.mean[0, arm], fitted.coef_[0], atol=1e-4)
+        p, root = fitted.predict_proba(x[own])[:, 1], ridge.root[0, arm].numpy()
+        laplace = np.linalg.inv(4 * np.eye(3) + (x[own].T * p * (1 - p)) @ x[own])
+        np.testing.assert_allclose(root @ root.T, laplace, atol=1e-5)
+
+
+def test_adding_linearised_rows_is_the_extended_kalman_filter():
+    x, _, y = clicks(40)
+    ridge, mean, covariance = new_ridge(Lanes((0,), CPU), 1, 3, 20.0), np.zeros(3), np.eye(3) / 20
+    for row, target in zip(x.astype(float), y, strict=True):
+        scale, new = linearised(ridge.mean[0] @ torch.tensor(row)[:, None], torch.tensor([[target]]))
+        ridge.add((torch.tensor(row) * scale)[None], torch.zeros(1, 1).long(), new)
+        p = expit(row @ mean)
+        covariance = np.linalg.inv(np.linalg.inv(covariance) + p * (1 - p) * np.outer(row, row))
+        mean += covariance @ row * (target - p)
+    np.testing.assert_allclose(ridge.mean[0, 0], mean)
+
+
+def test_a_confident_mistake_moves_a_logit_by_a_bounded_step():
+    logits = torch.tensor([-800.0, -30, 30, 800]).double()
+    scales, targets = linearised(logits, torch.tensor([1.0, 1, 0, 0]).double())
+    np.testing.assert_allclose(targets / scales - logits, [10, 10, -10, -10])
+
+
+@pytest.mark.parametrize("backend", ["torch", "kernel"])
+def test_nearby_rows_are_weighted_as_described(backend, monkeypatch):
+    monkeypatch.setattr("bandit_sweep.models.neighbours._MOST_ROWS", 50)
+    rng, lanes = np.random.default_rng(1), Lanes((0, 1), CPU)
+    history = History(Problem(3, (5,), False, 80), lanes)
+    x, arms, rewards = rng.normal(size=(2, 70, 5)), rng.integers(3, size=(2, 70)), rng.normal(size=(2, 70))
+    for row in range(70):
+        history.add(
+            *(torch.tensor(part[:, row, None]) for part in (x.astype("f"), arms, rewards.astype("f")))
+        )
+    asked, relevance = np.concatenate([rng.normal(size=(2, 3, 5)), x[:, -1:]], 1), rng.random((2, 5))
+    sums = neighbour_search(backend)(history, torch.tensor(asked).float(), torch.tensor(relevance).float(), 3)
+    for lane, event in np.ndindex(2, 4):
+        d = (x[lane, 20:] - asked[lane, event]) ** 2 @ relevance[lane]
+        d += d.mean() / 1000
+        weights = np.where(d < 3 * d.min(), (d.min() / d) ** 6, 0)
+        expected = [np.bincount(arms[lane, 20:], w, 3) for w in (weights, weights * rewards[lane, 20:])]
+        np.testing.assert_allclose(sums[:, lane, event], expected, atol=1e-4)
+
+
+def test_wide_contexts_are_narrowed_and_keep_their_lengths():
+    problem = Problem(10, (1, 28, 28), False, 5)
+    x = torch.randn(2, 50, 1, 28, 28, generator=torch.Generator().manual_seed(0))
+    narrow = Sketch(problem, Lanes((0, 1), CPU))(x)
+    assert narrow.shape == (2, 50, sketched_size(problem)) == (2, 50, 200)
+    assert (narrow.norm(dim=2) / x.flatten(2).norm(dim=2)).mean() == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("per_arm", [False, True])
+def test_it_learns_from_contexts_that_are_narrowed(per_arm, monkeypatch):
+    monkeypatch.setattr("bandit_sweep.models.sketch._MOST_WORK", 1)
+    env = Toy(per_arm, shape=(40,))
+    game = played("auto", env, rounds=300)
+    assert game.agent.firm.mean.shape[2] == 32
+    uniform = column(played("uniform", env, rounds=300), "regret").mean()
+    assert column(game, "regret")[:, 200:].mean() < 0.7 * uniform
+
+
+def test_the_logits_that_it_keeps_from_a_choice_change_nothing(monkeypatch):
+    usual, game = played("auto", KINDS["shared"]), game_of("auto", KINDS["shared"])
+    scores = game.agent.scores
+    monkeypatch.setattr(auto.Auto, "scores", lambda _, contexts: scores(contexts._replace(x=contexts.x + 0)))
+    game.play()
+    assert_same_bits(game, usual)
+
+
+@pytest.mark.long
+def test_the_blend_follows_the_problem():
+    def weights(**settings):
+        game = played("auto", noisy(rate=0.5, **settings), seeds=range(4), rounds=2000)
+        return game.agent.blend.mean.mean(0)[0]
+
+    useless, curved = weights(useful=0, useless=20), weights(context="curved", useful=2, spread=3.0)
+    assert useless[auto.NETWORK] < 0.1 and useless[auto.MEAN] > useless[auto.FIRM] + useless[auto.WEAK]
+    assert curved[auto.NETWORK] > max(curved[auto.FIRM] + curved[auto.WEAK], 3 * useless[auto.NETWORK])
+
+
+@pytest.mark.long
+def test_it_predicts_each_arm_where_several_pay_at_once():
+    env = noisy(rate=0.8, arms=3, useful=3, context="category")
+    game = played("auto", env, {"update.initial_pulls": 500}, rounds=1500)
+    block = env.open(game.lanes, 128)(0)
+    predicted = torch.cat([game.agent.predict(block.contexts(step)) for step in range(128)], 1)
+    assert block.means.sum(2).min() > 1.5
+    assert (predicted - block.means).abs().mean() < 0.05
