@@ -1,13 +1,13 @@
 # @package _global_
-# What late rewards cost six agents, on two tables: 600 runs, about 3 CPU minutes.
+# What late rewards cost seven agents, on two tables: 490 runs, about 3 CPU minutes.
 grids:
-  - agent: [linucb, lints, greedy, neural_ucb, neural_ts, npr]
+  - agent: [linucb, lints, greedy, neural_ucb, neural_ts, npr, auto]
     env: [shuttle, covertype]
     rounds: 5000
     seed: range(10)
-    feedback.delay: [0, 10, 100, 1000]
-  - agent: [linucb, lints, greedy, neural_ucb, neural_ts, npr]
-    env: [shuttle, covertype]
+    feedback.delay: [0, 100, 1000]
+  - agent: [linucb, lints, greedy, neural_ucb, neural_ts, npr, auto]
+    env: shuttle
     rounds: 5000
     seed: range(10)
     feedback.batch: 200  # a reward waits about 100 rounds on average
