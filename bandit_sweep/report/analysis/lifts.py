@@ -46,7 +46,7 @@ class Lift:
         lift, low, high = (
             f"{value:+z,.{decimals}f}" for value in (gain, gain - half_width, gain + half_width)
         )
-        share = "" if math.isnan(self.share) else f", or {self.share:+.1%}"
+        share = "" if math.isnan(self.share) or not self.sign else f", or {self.share:+.1%}"
         return f"{own} an event against {base}, a lift of {lift} (95% interval {low} to {high}){share}"
 
 

@@ -72,10 +72,11 @@ def terms_of(
 
     # The share `rare` of its choices may have the least propensity. They make this variance, of which a few
     # events that the log happens to lack may be all; and they can err by no more than the rewards' range.
-    rare = max(rare, 0)
+    rare, squares = max(rare, 0), np.square((logged - logged.mean()) / (spread or 1))
+    surprise = spread * math.sqrt(squares @ squares / (squares.sum() or 1))  # a click, where clicks are rare
     unseen = min(
         rare * logged.var() / least_propensity / events,
-        UNSEEN_CLICKS * (spread / least_propensity / events) ** 2,
+        UNSEEN_CLICKS * (surprise / least_propensity / events) ** 2,
         (rare * spread / 2) ** 2,
     )
     hidden = shared + max(unseen, (gap * spread / 2) ** 2)
