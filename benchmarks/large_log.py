@@ -20,7 +20,7 @@ EVENTS = 1_400_000
 
 def judged(home, *keys):
     """One job, and so one core. Parsing and the report are included."""
-    fixed = ("env.evaluation=offline", "wandb.mode=disabled", "hydra.launcher.n_jobs=1")
+    fixed = ("env.evaluation=offline", "wandb.mode=disabled")
     return command(AGENTS, *keys, *fixed, f"hydra.sweep.dir={home / 'out'}", "-m")
 
 
@@ -40,7 +40,7 @@ def quality(home):
             policy = results.policy(run.run)
             value, logged, best = world.truth(lambda rows: policy.select(rows)["arm"].astype(int))  # noqa: B023
             print(
-                f"40,000 events, world {seed}, {run.agent}: estimate {run.value:.3f}, true value {value:.3f}, "
+                f"40,000 events, world {seed}, {run.agent}: estimate {run.value:.3f}, truth {value:.3f}, "
                 f"best {best:.3f}, logging policy {logged:.3f}"
             )
 

@@ -1,6 +1,6 @@
 """Holds the four offline estimates against Open Bandit Pipeline's and vw-estimators', on the same arrays.
 
-Neither is a dependency: `pip install --no-deps obp vw-estimators` (obp's own pins are years old).
+Neither is a dependency: `pip install --no-deps obp seaborn tqdm vw-estimators` (obp pins old libraries).
 """
 
 import tempfile
