@@ -7,6 +7,7 @@ import dataclasses
 import os
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import bandit_sweep
@@ -24,8 +25,13 @@ def judged(home, *keys):
     return command(AGENTS, *keys, *fixed, f"hydra.sweep.dir={home / 'out'}", "-m")
 
 
+def write_log(world, events, path):
+    world.log(events).to_csv(path, index=False)
+
+
 def keys_of(world, events, home):
-    world.log(events).to_csv(home / "log.csv", index=False)
+    with ProcessPoolExecutor(1) as apart:  # a command's peak memory starts at that of its parent
+        apart.submit(write_log, world, events, home / "log.csv").result()
     settings = world.settings(home / "log.csv")
     return ["env=logged", *(f"{key}={value}" for key, value in settings.items() if value is not None)]
 

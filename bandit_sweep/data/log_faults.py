@@ -2,7 +2,7 @@
 a log is biased, however narrow its interval."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +15,20 @@ _LEAST_SHARE = 0.05  # of the events that offer an arm: a smaller fault passes
 _ADVICE = "name the column of the arms on offer in env.offered, or cut the log to a period with the same arms"
 
 
-def absent_arms(log: Log) -> str:
-    """Arms that go unshown for longer than chance explains. Empty if there are none."""
+class Fault(NamedTuple):
+    text: str
+    only_gaps: bool  # the propensities may be true, and some arms just had no chance in some events
+
+
+def absent_arms(log: Log) -> Fault | None:
+    """Arms that go unshown for longer than chance explains."""
     if is_sorted(log.shown) or is_sorted(log.rewards):
-        return ""
+        return None
     # A run of one arm may be a single choice, written several times.
     choices = np.cumsum(np.diff(log.shown, prepend=-1) != 0)
     stretch = max(1.0, len(log) * (1 - log.propensities.mean()) / choices[-1])
     order, gaps = np.argsort(log.shown, kind="stable"), {}
+    only_gaps = True
     for arm, events in enumerate(np.split(order, np.cumsum(np.bincount(log.shown))[:-1])):
         edges = np.concatenate([[0], events + 1, [len(log)]])
         offers = edges if log.pools is None else np.pad(np.cumsum(log.offers(arm)), (1, 0))[edges]
@@ -31,16 +37,18 @@ def absent_arms(log: Log) -> str:
         expected = missed * log.propensities[events].min() / stretch
         if missed >= _LEAST_SHARE * offers[-1] and expected > 1.5 * (math.log(len(log)) + 7):
             gaps[log.arm_names[arm]] = edges[longest : longest + 2]
+            only_gaps &= (1 / log.propensities[events]).sum() < offers[-1] - missed / 2
     if not gaps:
-        return ""
+        return None
     name, (start, end) = next(iter(gaps.items()))
-    return (
+    return Fault(
         f"some arms are absent from long stretches of the log ({listed(list(gaps))}; {quoted(name)} from "
-        f"events {start:,} to {end - 1:,}), so they were not always on offer: {_ADVICE}"
+        f"events {start:,} to {end - 1:,}), so they were not always on offer: {_ADVICE}",
+        bool(only_gaps),
     )
 
 
-def contradicted_chances(log: Log) -> str:
+def contradicted_chances(log: Log) -> Fault | None:
     """With true propensities, each arm's 1 / propensity sums to about the number of events that offer it."""
     offers, weights = log.offer_counts, 1 / log.propensities
     share = np.bincount(log.shown, weights) / offers
@@ -50,13 +58,15 @@ def contradicted_chances(log: Log) -> str:
     # Where an arm falls short, a few showings with the least chance may be all that is missing.
     unseen = (share < 1) * 2 * weights.max() ** 2
     error = np.sqrt(variance / np.minimum(share, 1) + unseen) / offers
-    worst = int((np.abs(share - 1) / error).argmax())
-    if abs(share[worst] - 1) < max(5 * error[worst], _LEAST_SHARE):
-        return ""
-    return (
+    wrong = np.abs(share - 1) >= np.maximum(5 * error, _LEAST_SHARE)
+    if not wrong.any():
+        return None
+    worst = int((wrong * np.abs(share - 1) / error).argmax())
+    return Fault(
         f"arm {quoted(log.arm_names[worst])} was shown {share[worst]:.2g} times as often as its chances "
         "imply, so estimates will be biased: env.propensity should hold the true chances (or "
-        "env.logging=uniform be true), and env.offered should list the arms if they were not always on offer"
+        "env.logging=uniform be true), and env.offered should list the arms if they were not always on offer",
+        bool((share[wrong] < 1).all()),
     )
 
 

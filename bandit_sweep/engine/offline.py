@@ -21,7 +21,9 @@ from bandit_sweep.agents.proposed import Proposed
 from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.agents.shared.bulk import Rows
 from bandit_sweep.agents.shared.frozen import greedy_chances
-from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.agents.shared.last_layer import LastLayerAgent
+from bandit_sweep.agents.shared.neural import NeuralAgent
+from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.engine.study import study
@@ -30,8 +32,19 @@ from bandit_sweep.envs.shared.replay import POOL, SLOT
 from bandit_sweep.models.reward_model import RewardModel
 
 _CHUNK_CELLS = 2**21  # of contexts, judged at once
+_EVENT_BYTES = 300
 _TERMS = ("reward", "weight", "direct", "shift")
 _DIVERGED = "its predictions were not finite: the model diverged or is singular"
+
+
+def lane_bytes(agent: LaneAgent, problem: Problem) -> int:
+    """Two agents, and the arrays of the events. In bulk, a last layer's features come a part at a time."""
+    own = (
+        NeuralAgent.lane_bytes(agent, problem)
+        if isinstance(agent, LastLayerAgent)
+        else agent.lane_bytes(problem)
+    )
+    return 2 * own + _EVENT_BYTES * problem.rounds
 
 
 class OfflineGame(Game):

@@ -15,7 +15,7 @@ from bandit_sweep.data import limits, sources
 from bandit_sweep.data.cache import digest
 from bandit_sweep.data.encode import Coding
 from bandit_sweep.data.event_log import Log
-from bandit_sweep.data.log_faults import absent_arms, contradicted_chances
+from bandit_sweep.data.log_faults import Fault, absent_arms, contradicted_chances
 from bandit_sweep.data.log_units import is_sorted
 from bandit_sweep.data.row_format import RowFormat
 from bandit_sweep.data.text_input import listed
@@ -71,14 +71,16 @@ class TabularLog(Coding, OfflineOrReplay):
             rows=len(self.replay.log),
             sample=sample,
             arm_names=self.replay.log.arm_names,
-            details=self.details() | {"faults": self._faults, "dependence": self._dependence} | details,
+            details=self.details()
+            | {"faults": self._faults, "gaps": self._gaps, "dependence": self._dependence}
+            | details,
         )
 
     def notes(self) -> list[str]:
         return super().notes() + [self._dependence] * (self._facts["kinships"] == ["named"])
 
     def warnings(self) -> list[str]:
-        log, warnings = self.replay.log, super().warnings() + self._faults
+        log, warnings = self.replay.log, super().warnings() + self._faults + self._gaps
         if set(self._facts["kinships"]) - {"named"}:
             warnings.append(self._dependence)
         if self.shuffle or self._absence:  # shuffling would only hide that
@@ -102,18 +104,19 @@ class TabularLog(Coding, OfflineOrReplay):
         return replace(format, user_factors=replay.user_factors, item_factors=replay.item_factors)
 
     @cached_property
-    def _absence(self) -> str:
+    def _absence(self) -> Fault | None:
         return absent_arms(self.replay.log)
 
     @cached_property
-    def _contradiction(self) -> str:
+    def _contradiction(self) -> Fault | None:
         return contradicted_chances(self.replay.log)
 
     @cached_property
     def _faults(self) -> list[str]:
         """What biases the estimates, so that the report names no winner."""
-        faults = [self._absence or self._contradiction]
-        if self._facts["unexplained"] and not any(faults):
+        fault = self._absence or self._contradiction
+        faults = [fault.text] if fault and not self._gaps else []
+        if self._facts["unexplained"] and not faults:
             faults.append(
                 "events with the same features show the same arm more often than their chances allow: either "
                 "rows repeat (remove the copies, or name their env.unit), or the chances are wrong"
@@ -123,7 +126,17 @@ class TabularLog(Coding, OfflineOrReplay):
                 f"rows repeat (about {min(self._facts['copies'], 1):.0%} are copies), and in replay an agent "
                 "can learn the first by heart: remove the copies, or set env.evaluation=offline"
             )
-        return [fault for fault in faults if fault]
+        return faults
+
+    @cached_property
+    def _gaps(self) -> list[str]:
+        """A logging policy may give arms up. Offline, the weights show which agents that hinders."""
+        found, chances = [*filter(None, (self._absence, self._contradiction))], self.replay.log.propensities
+        if self.evaluation == "replay" or not found or chances.min() == chances.max():
+            return []
+        if not all(fault.only_gaps for fault in found):
+            return []
+        return [f"{found[0].text}. Until then, only an agent that seldom chooses such an arm can be judged"]
 
     @cached_property
     def _dependence(self) -> str:

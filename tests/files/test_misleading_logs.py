@@ -145,7 +145,11 @@ def test_a_policy_that_goes_where_the_logger_never_did_is_not_judged():
     (lift,) = judged(log, "offline", "proposed", **{"env.proposed": "mine"}).lifts
     assert lift.cell.board.terms(lift.cell).weights.mean == pytest.approx(2 / 3, abs=0.07)
     assert "all but never shows" in lift.cell.board.terms(lift.cell).weights.obstacle
-    assert lift.outcome.startswith("cannot tell")
+    assert lift.outcome.startswith("cannot tell (about 3")
+    (lift,) = judged(log.assign(mine=0), "offline", "proposed", **{"env.proposed": "mine"}).lifts
+    assert lift.outcome == "worse"  # arm 0 always had a chance
+    assert "times as often as its chances imply" in lift.cell.board.extent
+    assert judged(log, "replay").sentence.startswith("cannot tell, as the log would mislead")
 
 
 @both_ways

@@ -54,7 +54,8 @@ class LogScoreboard(Scoreboard):
 
     def _about_the_log(self) -> str:
         dependence = self.details.get("dependence")
-        return f" In intervals, {dependence}." if dependence else ""
+        gaps = "".join(f" Note that {gap}." for gap in self.details.get("gaps", ()))
+        return (f" In intervals, {dependence}." if dependence else "") + gaps
 
     def _for_trials(self, cell: Cell) -> float:
         """Every seed tunes on the same log, so the best trial was partly lucky in it: Bonferroni's widening.
