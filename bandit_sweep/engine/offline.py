@@ -11,6 +11,7 @@ The game's own agent learns from the whole log: it is the policy to ship. A fres
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,8 @@ from numpy.typing import NDArray
 
 from bandit_sweep.agents.proposed import Proposed
 from bandit_sweep.agents.shared.base import LaneAgent
-from bandit_sweep.agents.shared.bulk import Rows
+from bandit_sweep.agents.shared.bulk import PART_ROWS, Rows
 from bandit_sweep.agents.shared.frozen import greedy_chances
-from bandit_sweep.agents.shared.last_layer import LastLayerAgent
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes, generator
@@ -37,13 +37,12 @@ _TERMS = ("reward", "weight", "direct", "shift")
 _DIVERGED = "its predictions were not finite: the model diverged or is singular"
 
 
-def lane_bytes(agent: LaneAgent, problem: Problem) -> int:
-    """Two agents, and the arrays of the events. In bulk, a last layer's features come a part at a time."""
-    own = (
-        NeuralAgent.lane_bytes(agent, problem)
-        if isinstance(agent, LastLayerAgent)
-        else agent.lane_bytes(problem)
-    )
+def offline_bytes(agent: LaneAgent, problem: Problem) -> int:
+    """For one lane: two agents, and the events' arrays. Beside a network, rows are taken a part at a time."""
+    own = agent.lane_bytes(problem)
+    if isinstance(agent, NeuralAgent):
+        a_part = agent.lane_bytes(replace(problem, rounds=PART_ROWS))
+        own = min(own, NeuralAgent.lane_bytes(agent, problem) + a_part)
     return 2 * own + _EVENT_BYTES * problem.rounds
 
 

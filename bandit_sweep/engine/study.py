@@ -12,6 +12,7 @@ from functools import singledispatch
 
 import torch
 
+from bandit_sweep.agents.auto import Auto
 from bandit_sweep.agents.ee_net import EENet
 from bandit_sweep.agents.neural_linear import NeuralLinear
 from bandit_sweep.agents.shared.base import Choice, LaneAgent
@@ -24,6 +25,7 @@ from bandit_sweep.agents.shared.trees import TreeAgent
 from bandit_sweep.agents.uniform import Uniform
 from bandit_sweep.agents.vw import VowpalWabbit
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.engine.study_auto import study_auto
 from bandit_sweep.models.history import History
 from bandit_sweep.models.network import in_order
 
@@ -57,6 +59,7 @@ def one_by_one(agent: LaneAgent, rows: Rows) -> Iterator[None]:
 
 
 in_bulk = singledispatch(one_by_one)
+in_bulk.register(Auto, study_auto)
 
 
 @in_bulk.register

@@ -24,7 +24,7 @@ from bandit_sweep.results.estimates import estimates_of
 from benchmarks._made_up_logs import World
 
 LEARNERS = sorted({file.stem for file in (CONF / "agent").glob("*.yaml")} - {"uniform", "proposed"})
-QUICK = ("linucb", "neural_ucb")
+QUICK = ("linucb", "neural_ucb", "auto")
 SKILLED = World(least=0.05, signal=3)
 
 
@@ -182,6 +182,18 @@ def test_what_only_the_logger_knew_does_not_mislead_a_learner(offline, agent, mo
     log["click"] = 1 * (rng.random(8_000) < 0.2 + 0.6 * keen - 0.15 * log["arm"])
     assert log.groupby("arm")["click"].mean().idxmax() == 1
     assert set(offline(agent, log, features=[]).runs[0]["arm"]) == {0}
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_auto_trusts_its_network_only_where_no_line_will_do(offline, curved):
+    log = World(signal=0).log(4_000)
+    score = (log["x0"] * log["x1"] if curved else log["x0"]) * np.where(log["arm"] % 2, 3, -3)
+    log["click"] = 1 * (np.random.default_rng(0).logistic(size=4_000) < score)
+    played = offline("auto", log)
+    network, mean, firm, weak, *_ = played.game.agent.blend.mean[0, 0].tolist()
+    assert min(network, mean, firm, weak) >= 0
+    assert network > 0.8 if curved else firm + weak > 0.4
+    assert estimates_of(played.runs[0])["value"] > (0.7 if curved else 0.8)
 
 
 def test_a_random_policy_is_valued_by_its_chances(offline):

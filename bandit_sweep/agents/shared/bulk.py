@@ -16,8 +16,9 @@ from torch import Tensor
 from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts
-from bandit_sweep.core.per_lane import PerLane, per_model
+from bandit_sweep.core.per_lane import PerLane
 from bandit_sweep.models.history import History
+from bandit_sweep.models.logistic import linearised
 from bandit_sweep.models.network import Batch
 from bandit_sweep.models.ridge import Ridge
 
@@ -27,7 +28,9 @@ STEPS = 2**11, 2**16  # the fewest and the most that it takes
 _STEPS_A_CALL = 32
 _LARGEST_BATCH = 1024  # stands in for `update.batch_size=null`
 _MOST_HELD_OUT = 50_000
-_PART_ROWS = 8192
+PART_ROWS = 8192
+
+Features = Callable[[slice], Tensor]  # of a part of the rows, [lanes, rows, features]
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,27 @@ class Rows:
         weights = self.propensities**-self.skew_power
         return weights / weights.mean(1, keepdim=True)
 
+    @cached_property
+    def fitting_weights(self) -> Tensor:
+        """0 for the rows that are held out: those of every tenth unit, or of fewer in a long log."""
+        return self.weights * (self.units % self._one_in != self._one_in - 1)
+
+    @cached_property
+    def held_out(self) -> tuple[Tensor, Tensor]:
+        """Their places and weights. Rows of weight 0 make up the same number in every lane."""
+        places = (
+            (self.fitting_weights > 0)
+            .byte()
+            .argsort(dim=1, stable=True)[:, : 2 * len(self) // self._one_in + 1]
+        )
+        return places, (self.weights - self.fitting_weights).gather(1, places)
+
+    @property
+    def _one_in(self) -> int:
+        return max(10, len(self) // _MOST_HELD_OUT)
+
     def parts(self) -> list[slice]:
-        return [slice(start, min(start + _PART_ROWS, len(self))) for start in range(0, len(self), _PART_ROWS)]
+        return [slice(start, min(start + PART_ROWS, len(self))) for start in range(0, len(self), PART_ROWS)]
 
 
 def store(history: History, rows: Rows) -> History:
@@ -66,13 +88,40 @@ def store(history: History, rows: Rows) -> History:
     return history
 
 
-def fit_ridge(ridge: Ridge, rows: Rows, features: Callable[[slice], Tensor]) -> Iterator[None]:
-    """Weighted regression, from the prior, on `features` [lanes, rows, features] of each part of the rows."""
+def fit_ridge(ridge: Ridge, rows: Rows, features: Features) -> Iterator[None]:
+    """Weighted regression of the rewards, from the prior."""
+    return _solve(
+        ridge, rows, rows.parts(), lambda part: (features(part), rows.rewards[:, part]), rows.weights
+    )
+
+
+def newton_step(
+    ridge: Ridge, rows: Rows, parts: list[slice], features: Features, targets: Tensor, weights: Tensor
+) -> Iterator[None]:
+    """Of a weighted logistic regression on some `parts` of the rows, from the ridge's present mean."""
+
+    def linear(part: slice) -> tuple[Tensor, Tensor]:
+        x = features(part).flatten(2).double()
+        own = ridge.mean.take_along_dim(rows.arms[:, part, None] % ridge.groups, 1)
+        scales, new_targets = linearised((x * own).sum(2), targets[:, part])
+        return x * scales[..., None], new_targets
+
+    return _solve(ridge, rows, parts, linear, weights)
+
+
+def _solve(
+    ridge: Ridge,
+    rows: Rows,
+    parts: list[slice],
+    pairs: Callable[[slice], tuple[Tensor, Tensor]],
+    weights: Tensor,
+) -> Iterator[None]:
+    """`pairs` gives a part's features and targets."""
     lanes, groups, width = ridge.mean.shape
     moments, counts = ridge.mean.new_zeros(lanes, groups, width + 1, width + 1), torch.zeros_like(ridge.count)
-    for part in rows.parts():
-        scaled = torch.cat([features(part).flatten(2).double(), rows.rewards[:, part, None]], 2)
-        scaled *= rows.weights[:, part, None].sqrt()
+    for part in parts:
+        x, targets = pairs(part)
+        scaled = torch.cat([x.flatten(2).double(), targets[..., None]], 2) * weights[:, part, None].sqrt()
         for lane, of_rows in enumerate(rows.arms[:, part] % groups):
             sizes = of_rows.bincount(minlength=groups)
             counts[lane] += sizes
@@ -85,8 +134,8 @@ def fit_ridge(ridge: Ridge, rows: Rows, features: Callable[[slice], Tensor]) -> 
 def fit_network(agent: NeuralAgent, rows: Rows, stored: History) -> Iterator[None]:
     """The agent's own optimiser and loss, on batches of the `stored` rows, drawn by weight.
 
-    Live, a network sees new rows at every fit. Here it would learn the noise by heart, so a tenth of the
-    units is held out. Each stage is twice as long as the last, and its parameters are averaged; the average
+    Live, a network sees new rows at every fit. Here it would learn the noise by heart, so some rows are
+    held out. Each stage is twice as long as the last, and its parameters are averaged; the average
     that predicts the held-out rows best is kept.
     """
     _note_range(agent.history, rows)
@@ -97,19 +146,14 @@ def fit_network(agent: NeuralAgent, rows: Rows, stored: History) -> Iterator[Non
     def batch_of(places: Tensor) -> Batch:
         return agent.with_loss(stored.batch(places))
 
-    one_in = max(10, len(rows) // _MOST_HELD_OUT)
-    is_held = rows.units % one_in == one_in - 1
-    held = (~is_held).byte().argsort(dim=1, stable=True)[:, : 2 * len(rows) // one_in + 1]
-    held_batch = batch_of(held).repeated(members)
-    held_weights = per_model((rows.weights * is_held).gather(1, held), len(trainer.params))
-    ladder = (rows.weights * ~is_held).cumsum(1)
+    held, held_weights = rows.held_out
+    held_batch, held_weights = batch_of(held).repeated(members), held_weights.repeat_interleave(members, 0)
+    ladder = rows.fitting_weights.cumsum(1)
 
     usual, trainer.training = trainer.training, copy.copy(trainer.training)
     trainer.training.steps = _STEPS_A_CALL
-    uniforms, steps = (
-        agent.lanes.uniform("logged rows"),
-        min(max(PASSES * len(rows) // size, STEPS[0]), STEPS[1]),
-    )
+    uniforms = agent.lanes.uniform("logged rows")
+    steps = min(max(PASSES * len(rows) // size, STEPS[0]), STEPS[1])
     best, least, calls = trainer.params, None, 1
     while trainer.taken < steps - 2 * _STEPS_A_CALL:
         average = torch.zeros_like(trainer.params)

@@ -20,10 +20,10 @@ class Accepted(NamedTuple):
     units: NDArray[np.int64]  # [seeds, rounds]: equal for events that belong together
 
     def until(self, rounds: int) -> "Accepted":
-        return Accepted(*(values[:, :rounds] for values in self))
+        return Accepted(self.events[:, :rounds], self.rewards[:, :rounds], self.units[:, :rounds])
 
     def of_seeds(self, rows: list[int]) -> "Accepted":
-        return Accepted(*(values[rows] for values in self))
+        return Accepted(self.events[rows], self.rewards[rows], self.units[rows])
 
 
 def with_log_error(
