@@ -15,6 +15,7 @@ from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.core.settings import AbsolutePath
+from bandit_sweep.engine.offline import offline_bytes
 from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.errors import InputError, TooManyRoundsError
 
@@ -65,7 +66,7 @@ class Describer:
         used = used_settings(config, agent, env, problem)
         used |= conditions.settings() if env.evaluation == "live" else {"diagnostics": conditions.diagnostics}
         settings = json.loads(json.dumps(used, default=str, skipkeys=True))  # `run` may be given any object
-        games = 2 if env.evaluation == "offline" else 1  # a fold has an agent of its own
+        live_bytes = agent.lane_bytes(problem) + _engine_bytes(problem, conditions)
         return RunDescription(
             name=_name(choices, config, settings, data),
             agent=choices["agent"],
@@ -81,7 +82,7 @@ class Describer:
             horizon=int(problem.rounds),
             cost=Cost(
                 lane_work=float(agent.lane_work(problem)),
-                lane_bytes=games * int(agent.lane_bytes(problem) + _engine_bytes(problem, conditions)),
+                lane_bytes=int(offline_bytes(agent, problem) if env.evaluation == "offline" else live_bytes),
                 resident_bytes=int(env.resident_bytes()),
             ),
         )
