@@ -57,7 +57,7 @@ def test_the_open_bandit_sample_cannot_tell(command, real_data, tmp_path):
         pytest.skip("the data folder holds the full log, not the publisher's sample")
     assert verdict.brief == "cannot tell"
     uniform = verdict.board.cells[1].estimate
-    assert abs(uniform.mean - 1) < uniform.half_width
+    assert abs(uniform.mean - verdict.board.details["uniform_ctr"]) < uniform.half_width
 
 
 def test_a_ranking_report_does_not_plot_the_document_index(command, tmp_path):
