@@ -50,7 +50,7 @@ def find_units(log: Log, named: NDArray[Any] | None) -> Units:
     if _resemble_neighbours(log.shown[firsts], log.rewards[firsts]):
         units = units // math.isqrt(len(firsts))
         kinships.append("neighbours")
-    unexplained = not kinships and copies > _LEAST_SHARE * events
+    unexplained = not kinships and (copies > _LEAST_SHARE * events or _counts_are_uneven(contexts, log))
     share = copies / events * ("copies" in kinships)
     return Units(units if kinships else None, kinships, share, bool(unexplained))
 
@@ -89,6 +89,19 @@ def _copies_among(contexts: NDArray[Any], log: Log) -> tuple[int, float]:
     if excess.sum() <= _SURE * math.sqrt(excess @ excess):
         return len(later), 0.0
     return len(later), float(excess.sum() / (1 - by_chance.mean()))
+
+
+def _counts_are_uneven(contexts: NDArray[Any], log: Log) -> bool:
+    """Pearson's test of a uniform log's arms within common contexts, among which copies are hard to pair."""
+    chance, arms, sizes = log.least_propensity, len(log.item_arms), np.bincount(contexts)
+    common = sizes[contexts] * chance >= 5
+    if log.pools is not None or not np.allclose(log.propensities, 1 / arms, rtol=1e-3) or not common.any():
+        return False
+    cells, counts = np.unique((contexts * arms + log.shown)[common], return_counts=True)
+    squares = (counts**2 / (sizes[cells // arms] / arms)).sum() - common.sum()
+    freedom = np.count_nonzero(sizes * chance >= 5) * (arms - 1)
+    large = 0.05**2 * common.sum()  # counts that are off by 5%
+    return bool(squares > max(2 * freedom + 10 * math.sqrt(freedom) + 10, large))
 
 
 def _repeats_matter(firsts: NDArray[Any], log: Log) -> bool:

@@ -88,6 +88,13 @@ def test_events_that_belong_together_are_found(load, make, units, words):
     assert env.describe().details["faults"] == []
 
 
+def test_copies_that_no_unit_can_gather_are_a_fault(load):
+    once = coarse(World().log(400), 3)
+    copied = once.loc[once.index.repeat(np.random.default_rng(0).integers(1, 16, 400))]
+    (fault,) = load(copied.sample(frac=1, random_state=0)).describe().details["faults"]
+    assert "rows repeat" in fault
+
+
 @pytest.mark.parametrize("world", [World(), World(least=0.002), World(arms=30, rate=0.03)])
 def test_independent_events_raise_no_alarm_however_alike_their_rows(load, world):
     log = world.log(5_000)
