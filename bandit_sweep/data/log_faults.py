@@ -61,6 +61,8 @@ def contradicted_chances(log: Log) -> Fault | None:
     wrong = np.abs(share - 1) >= np.maximum(5 * error, _LEAST_SHARE)
     if not wrong.any():
         return None
+    if log.least_propensity == 1:
+        return Fault("every propensity is 1, so the log does not show what another choice would earn", False)
     worst = int((wrong * np.abs(share - 1) / error).argmax())
     return Fault(
         f"arm {quoted(log.arm_names[worst])} was shown {share[worst]:.2g} times as often as its chances "

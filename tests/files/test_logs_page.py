@@ -47,6 +47,7 @@ def test_the_page_goes_from_a_log_to_a_policy_and_on_to_its_next_log(command, tm
     assert np.isfinite(pd.read_csv("first/summary.csv")[["value", "ips", "snips", "direct"]]).all(axis=None)
 
 
+@pytest.mark.long
 def test_tuning_on_one_seed_takes_the_best_trial_and_widens_its_interval(command, tmp_path):
     World().log(1_500).assign(mine=0).to_csv(tmp_path / "log.csv", index=False)
     keys = f"{LOG} env.features=[x0,x1,x2,x3] env.evaluation=offline env.proposed=mine hydra.sweep.dir=out -m"

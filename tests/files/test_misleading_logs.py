@@ -145,6 +145,11 @@ def test_a_skilled_logger_that_is_called_uniform_has_no_winner():
     assert verdict.brief == "cannot tell" and "the chances are wrong" in verdict.sentence
 
 
+def test_a_logger_that_never_chose_at_random_is_named(load):
+    log = World().log(500)
+    assert "every propensity is 1" in str(load(log.assign(arm=1 * (log["x2"] > 0), chance=1)).warnings())
+
+
 def test_a_policy_that_goes_where_the_logger_never_did_is_not_judged():
     log = World().log(3_000)
     log = log[(log["x0"] > 0) | (log["arm"] < 2)].assign(mine=3)  # below 0, only two arms were possible

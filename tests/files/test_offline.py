@@ -184,6 +184,7 @@ def test_what_only_the_logger_knew_does_not_mislead_a_learner(offline, agent, mo
     assert set(offline(agent, log, features=[]).runs[0]["arm"]) == {0}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("curved", [False, True])
 def test_auto_trusts_its_network_only_where_no_line_will_do(offline, curved):
     log = World(signal=0).log(4_000)
@@ -260,6 +261,10 @@ def test_a_file_of_users_gives_what_one_merged_file_does(offline, tmp_path):
     merged = offline("linucb", log.merge(users, how="left", on="user"), **keys)
     np.testing.assert_equal(apart.env.replay.log.users, merged.env.replay.log.users)
     np.testing.assert_equal(apart.runs, merged.runs)
+    keys |= {"hashed": ["user", "age"], "hash_size": 8}
+    hashed = [offline("uniform", log, users=str(path), **keys).env.replay.log.users]
+    hashed.append(offline("uniform", log.merge(users, how="left", on="user"), **keys).env.replay.log.users)
+    np.testing.assert_equal(*hashed)
     lacking = (~log["user"].isin(users["user"])).sum()
     assert f"no row for the user of {lacking} of 600 events" in str(apart.env.warnings())
     assert apart.env.details()["units"] == 61 + log["user"].isna().sum()

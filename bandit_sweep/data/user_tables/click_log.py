@@ -14,8 +14,8 @@ from bandit_sweep.data.event_log import Log
 from bandit_sweep.data.log_units import find_units
 from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import listed, quoted
-from bandit_sweep.data.user_tables import log_columns
-from bandit_sweep.data.user_tables.column_types import read_columns, wanted
+from bandit_sweep.data.user_tables import log_columns, log_users
+from bandit_sweep.data.user_tables.column_types import WantedColumn, read_columns, wanted
 from bandit_sweep.data.user_tables.doubts import giveaways, rare_classes
 from bandit_sweep.data.user_tables.features import (
     check_arms,
@@ -29,7 +29,7 @@ from bandit_sweep.data.user_tables.opening import open_table
 from bandit_sweep.data.user_tables.table_file import TableFile, fold, likeness
 from bandit_sweep.errors import InputError
 
-VERSION = 2  # in the cache key: raise it when a log's entry would hold something else
+VERSION = 3  # in the cache key: raise it when a log's entry would hold something else
 
 
 class LogFiles(NamedTuple):
@@ -58,6 +58,21 @@ class LogColumns:
     offered: Name | None  # None: every arm, in every event
     unit: Name | None  # None: whatever `find_units` finds
     proposed: Name | None
+
+
+class _Names(NamedTuple):
+    """Those of one file's features."""
+
+    features: list[str] | None
+    categorical: list[str]
+    hashed: list[str]
+
+    def wanted(
+        self, table: TableFile, key: str, layout: LogColumns, taken: Sequence[int] = ()
+    ) -> list[WantedColumn]:
+        return wanted_features(
+            table, key, self.features, self.categorical, taken, self.hashed, layout.hash_size
+        )
 
 
 def load_clicks(
@@ -101,21 +116,8 @@ def _parse(
     ]
     if layout.propensity is not None:
         named.append(wanted(table, "env.propensity", layout.propensity, "outcome"))
-    names = [("env.features", name) for name in layout.features] + [("env.hashed", n) for n in layout.hashed]
-    joined = [name for key, name in names if people and _lies_in(people, table, key, name, layout)]
-    hashed = [name for name in layout.hashed if name not in joined]
-    items_hashed = [name for name in hashed if catalogue and table.column("env.hashed", name) is None]
-    hashed = [name for name in hashed if name not in items_hashed]
-    own = [name for name in layout.features if name not in joined]
-    of_users = {table.find("env.features", name) for name in own}
-    key = "env.categorical"
-    categorical = [name for name in layout.categorical if table.column(key, name) != named[0].column]
-    of_items = [name for name in categorical if catalogue and catalogue.column(key, name) is not None]
-    of_people = [name for name in categorical if fold(name) in map(fold, joined)]
-    categorical = [
-        n for n in categorical if n not in of_items + of_people or table.column(key, n) in of_users
-    ]
-    features = wanted_features(table, "env.features", own, categorical, (), hashed, layout.hash_size)
+    own, of_items, of_people = _names_by_file(layout, table, catalogue, people)
+    features = own.wanted(table, "env.features", layout)
     columns, warnings = read_columns(table, named + features, saved, writer.scratch)
 
     facts: dict[str, Any] = {"arms": check_arms("env.arm", columns[0]), "warnings": warnings}
@@ -126,15 +128,16 @@ def _parse(
     _read_choices(writer, table, layout, saved, facts, bool(catalogue))
     times = 1
     if catalogue:
-        items = _read_items(catalogue, layout, of_items, items_hashed, facts, saved, writer)
+        items = _read_items(catalogue, layout, of_items, facts, saved, writer)
         facts["item_coding"] = encode_features(writer, "items", items, codings[1])
         times = len(facts["item_coding"]["features"]) if layout.interactions else 1
     constant = [Column("constant", np.ones(len(columns[0].values)))]
     users, coding = columns[len(named) :], codings[0]
     units = None if layout.unit is None else log_columns.read_names(table, "env.unit", layout.unit, saved)
     if people and units and layout.unit:
-        rows = _rows_of_users(people, layout.unit, units, saved, warnings)
-        users += _read_users(people, layout, joined, of_people, rows, saved, writer, warnings)
+        rows = log_users.rows_of_users(people, layout.unit, units, saved, warnings)
+        joined = of_people.wanted(people, "env.features", layout)
+        users += log_users.read_users(people, joined, rows, saved, writer, warnings)
         users.sort(key=lambda column: (fold(column.name), column.name))  # as if one file held them all
     warnings += rare_classes("env.arm", columns[0])
     warnings += giveaways(users, columns[0].values, "the arm")
@@ -144,6 +147,32 @@ def _parse(
         users, coding = constant, Coding(coding="one_hot", scaling="none", intercept=False)
     facts["coding"] = encode_features(writer, "users", users, coding, times)
     return facts | _write_units(writer, facts["arms"], units[0] if units else None)
+
+
+def _names_by_file(
+    layout: LogColumns, table: TableFile, catalogue: TableFile | None, people: TableFile | None
+) -> tuple[_Names, _Names, _Names]:
+    """Those of the log, of its items and of its users."""
+
+    def of_people(key: str, names: list[str]) -> list[str]:
+        return [name for name in names if people and log_users.lies_in(people, table, key, name, layout.unit)]
+
+    joined, joined_hashed = of_people("env.features", layout.features), of_people("env.hashed", layout.hashed)
+    features = [name for name in layout.features if name not in joined]
+    hashed = [name for name in layout.hashed if name not in joined_hashed]
+    items_hashed = [name for name in hashed if catalogue and table.column("env.hashed", name) is None]
+
+    key, arm = "env.categorical", table.find("env.arm", layout.arm)
+    categorical = [name for name in layout.categorical if table.column(key, name) != arm]
+    of_items = [name for name in categorical if catalogue and catalogue.column(key, name) is not None]
+    of_users = [name for name in categorical if fold(name) in map(fold, joined)]
+    own = {table.find("env.features", name) for name in features}
+    categorical = [n for n in categorical if n not in of_items + of_users or table.column(key, n) in own]
+    return (
+        _Names(features, categorical, [name for name in hashed if name not in items_hashed]),
+        _Names(layout.item_features, of_items, items_hashed),
+        _Names(joined, of_users, joined_hashed),
+    )
 
 
 def _read_choices(
@@ -182,74 +211,6 @@ def _write_units(writer: Writer, arms: list[str], codes: NDArray[Any] | None) ->
     return {"kinships": units.kinships, "copies": units.copies, "unexplained": units.unexplained}
 
 
-def _lies_in(people: TableFile, table: TableFile, key: str, name: str, layout: LogColumns) -> bool:
-    """Whether a feature comes from env.users."""
-    if people.column(key, name) is None or fold(name) == fold(layout.unit or ""):
-        return False
-    if table.column(key, name) is not None:
-        raise InputError(
-            f"{key}={name}: both {table.path.name} and {people.path.name} have that column; rename one"
-        )
-    return True
-
-
-def _rows_of_users(
-    people: TableFile,
-    key: str,
-    units: tuple[NDArray[Any], list[str]],
-    saved: FileSettings,
-    warnings: list[str],
-) -> NDArray[Any]:
-    """Each event's row in env.users, or -1."""
-    codes, names = log_columns.read_names(people, "env.unit", key, saved)
-    filled = np.flatnonzero(codes >= 0)
-    if len(filled) > len(names):
-        row = int(filled[(codes[filled] != np.arange(len(filled))).argmax()])
-        raise InputError(
-            f"{people.where(row)}: a second row for {quoted(names[codes[row]])}; env.users has one a user"
-        )
-    rows = np.append(filled, -1)[log_columns.places_of(units[1], names, saved)[units[0]]]
-    if (rows < 0).all():
-        raise InputError(f"env.users: {people.path.name} has none of the log's {key} ({listed(units[1])})")
-    if lacking := np.count_nonzero(rows < 0):
-        warnings.append(
-            f"{people.path.name} has no row for the {key} of {lacking:,} of {len(rows):,} events: "
-            "their features count as missing"
-        )
-    return np.asarray(rows)
-
-
-def _read_users(
-    people: TableFile,
-    layout: LogColumns,
-    names: list[str],
-    categorical: list[str],
-    rows: NDArray[Any],
-    saved: FileSettings,
-    writer: Writer,
-    warnings: list[str],
-) -> list[Column]:
-    """The features of each event's user."""
-    if not names:
-        columns = listed([name for name in people.names if name])
-        raise InputError(f"env.users: env.features should name a column of {people.path.name}: {columns}")
-    hashed = [name for name in layout.hashed if name in names]
-    features = wanted_features(people, "env.features", names, categorical, (), hashed, layout.hash_size)
-    read, doubts = read_columns(people, features, saved, writer.scratch)
-    warnings += doubts
-    return [_at_rows(column, rows) for column in read]
-
-
-def _at_rows(column: Column, rows: NDArray[Any]) -> Column:
-    """Row -1 is a missing cell. Categories that no row has are dropped."""
-    if column.levels is None:
-        return column._replace(values=np.append(column.values, np.nan)[rows])
-    codes = np.append(column.values, -1)[rows]
-    used = np.unique(codes[codes >= 0])
-    values = np.where(codes < 0, -1, used.searchsorted(codes)).astype(np.int32)
-    return column._replace(values=values, levels=[column.levels[code] for code in used.tolist()])
-
-
 def _chances(table: TableFile, column: Column) -> NDArray[Any]:
     bad = np.flatnonzero((column.values < limits.PROPENSITY) | (column.values > 1))
     if len(bad):
@@ -263,17 +224,14 @@ def _chances(table: TableFile, column: Column) -> NDArray[Any]:
 def _read_items(
     table: TableFile,
     layout: LogColumns,
-    categorical: list[str],
-    hashed: list[str],
+    named: _Names,
     facts: dict[str, Any],
     saved: FileSettings,
     writer: Writer,
 ) -> list[Column]:
     """The features of the log's arms, in their order."""
     key = wanted(table, "env.arm", layout.arm, "arm", 100 * limits.CANDIDATES)
-    features = wanted_features(
-        table, "env.item_features", layout.item_features, categorical, [key.column], hashed, layout.hash_size
-    )
+    features = named.wanted(table, "env.item_features", layout, [key.column])
     if not features:
         raise InputError(f"env.items: {table.path.name} should have a column of features beside {layout.arm}")
     (ids, *columns), warnings = read_columns(table, [key, *features], saved, writer.scratch)
