@@ -23,7 +23,7 @@ def trials(folder: str) -> pd.DataFrame:
         settings = record["settings"]
         problem = sorted(item for item in settings.items() if item[0].startswith("env."))
         trial = " ".join(f"{key}={settings[key]}" for key in record["tuned"])
-        rows.append((run.agent, trial, repr(problem), run.regret))
+        rows.append((run.agent, trial, repr([record["rounds"], problem]), run.regret))
     return pd.DataFrame(rows, columns=["agent", "trial", "problem", "regret"])
 
 

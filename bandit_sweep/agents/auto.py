@@ -10,17 +10,19 @@ Each gives a logit f_k of an arm's reward, taken as a share of the rewards' rang
     prediction = sigmoid(w_0 + sum w_k f_k),  w_k >= 0
 
 w is itself a logistic regression, on each row's logits from before that row was learnt, so a predictor that
-fits noise loses its weight. With s the regressions' deviations, scaled to the noise that the blend leaves,
+fits noise loses its weight. Three bonuses follow the noise that the blend leaves. With s the firm
+regression's deviation and n the arm's pulls:
 
-    bound = sigmoid(w_0 + sum w_k f_k + w_mean s_mean + w_firm s_firm / 2)
-    score = bound + (s_firm / 10) max(hope - bound, 0)
+    bound = sigmoid(logit + s / |x|)                      full for a lone category, and small among the many
+                                                          features that make arms take turns by themselves
+            + noise sqrt(max(log(mean n / n), 0) / 4n)    as in MOSS: no arm is given up for good
+    score = bound + (s / 10) max(hope - bound, 0)         where no arm is known to pay, try the least known
 
-`hope` is what a good arm pays in a good context, going by how much of the rewards the blend has explained. So
-where no arm is known to pay that much, the least known are tried. Nothing is assumed of how the arms' rewards
-go together.
+`hope` is what a good arm pays in a good context, going by how much of the rewards the blend has explained.
+Nothing is assumed of how the arms' rewards go together.
 """
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -45,15 +47,9 @@ HOPE = 2.5  # explained deviations above the mean reward
 AVERAGED_SHARE, MOST_AVERAGED = 0.01, 200  # of the fits so far
 
 
-class Opinions(NamedTuple):
-    logits: Tensor  # [lanes, events, arms, 6]
-    mean_deviation: Tensor  # [lanes, events, arms]
-    firm_deviation: Tensor
-
-
 @settings
 class Auto(NeuralAgent):
-    exploration: NonNegative  # times both s
+    exploration: NonNegative  # times every bonus
 
     scores_are_outputs = False
     rebuilt: ClassVar[tuple[str, ...]] = ("_sketch", "_nearby", "_latest")
@@ -78,39 +74,44 @@ class Auto(NeuralAgent):
         self.sums = self.span * self.span.new_tensor([0.25, 0.25, 0.5, 0.5])
 
     def scores(self, contexts: Contexts) -> Tensor:
-        logits, s_mean, s_firm = self.opinions(contexts)
+        linear, logits = self._linear(contexts), self.logits(contexts)
+        s = self.firm.mean_and_deviation(linear)[1]
         self._latest = contexts.x, logits
         errors, of_clicks, mean, squares = (self.sums / (self.round + 1)).view(-1, 4, 1, 1).unbind(1)
-        noise = (errors / of_clicks).sqrt_().mul_(like(errors, self.exploration))
+        noise = errors.sqrt().mul_(like(errors, self.exploration))
+        s *= noise * of_clicks.rsqrt()  # the regression takes the noise to be that of clicks
+        lengths = linear.x.reshape(*s.shape[:2], -1, self.firm.mean.shape[2]).norm(dim=3).clamp_(min=1)
+        bound = self.blended(logits).addcdiv_(s, lengths).sigmoid_()
+        if not contexts.per_arm:
+            n = self.means.count[:, None] + 1
+            neglect = (n.mean(2, keepdim=True) / n).clamp_(min=1).log_()
+            bound.addcmul_(noise, neglect.div_(n).sqrt_(), value=0.5)
         explained = (squares - errors).addcmul_(mean, mean, value=-1).clamp_(min=0).sqrt_()
-        hope = mean.add(explained, alpha=HOPE).clamp_(max=1)
-        w = self.blend.mean[..., None].unbind(2)
-        bonus = (w[MEAN] * s_mean).addcmul_(w[FIRM], s_firm, value=0.5)
-        bound = self.blended(logits).addcmul_(noise, bonus).sigmoid_()
-        doubt = s_firm.mul_(noise / 10).clamp_(max=0.9)
-        return self.in_reward_units(bound.addcmul_(doubt, (hope - bound).clamp_(min=0)))
+        shortfall = (mean.add(explained, alpha=HOPE).clamp_(max=1) - bound).clamp_(min=0)
+        return self.in_reward_units(bound.addcmul_(s.clamp_(max=9), shortfall, value=0.1))
 
     def predict(self, contexts: Contexts) -> Tensor:
-        return self.in_reward_units(self.blended(self.opinions(contexts).logits).sigmoid_())
+        return self.in_reward_units(self.blended(self.logits(contexts)).sigmoid_())
 
     def blended(self, logits: Tensor) -> Tensor:
         return (logits * self.blend.mean[:, None]).sum(3)
 
-    def opinions(self, contexts: Contexts) -> Opinions:
-        f = self.network.predict(self.average, contexts).double()
+    def logits(self, contexts: Contexts) -> Tensor:
+        """Each predictor's, [lanes, events, arms, 6]."""
+        f, linear = self.network.predict(self.average, contexts).double(), self._linear(contexts)
         if self.training.loss != "log":  # the logit's tangent at a half
             f = 4 * (f - self.low[..., None]) / self.span[..., None] - 2
-        ones = contexts.x.new_ones(*f.shape[: 2 + contexts.per_arm], 1)
-        mean, s_mean = self.means.mean_and_deviation(Contexts(ones, contexts.per_arm, contexts.mask))
-        linear = Contexts(self._sketch(contexts.x), contexts.per_arm, contexts.mask)
-        firm, s_firm = self.firm.mean_and_deviation(linear)
-        weak = self.weak.predict(self.weak.mean, linear)
+        firm, weak = (regression.predict(regression.mean, linear) for regression in (self.firm, self.weak))
+        mean = self.means.mean.mT.expand_as(f)
         logits = torch.stack([f, mean, firm, weak, torch.zeros_like(f), torch.ones_like(f)], 3)
         if self.searches:
             rows, paid = self._nearby(self.history, contexts.x.flatten(2), self.relevance, f.shape[2])
             surplus = paid.addcmul_(rows, self.in_reward_units(self.blended(logits).sigmoid_()), value=-1)
             logits[..., NEARBY] = surplus.div_(rows.add_(0.5).mul_(self.span[..., None] / 4))
-        return Opinions(logits, s_mean, s_firm)
+        return logits
+
+    def _linear(self, contexts: Contexts) -> Contexts:
+        return Contexts(self._sketch(contexts.x), contexts.per_arm, contexts.mask)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         logits, target = self._logits_of_played(x, arm), self.as_shares(reward)
@@ -139,8 +140,8 @@ class Auto(NeuralAgent):
         """[lanes, 1, 6]. In a live round without delay, they have just been computed."""
         latest, self._latest = self._latest, None
         if self.problem.per_arm:
-            return self.opinions(Contexts(x[:, :, None], True)).logits[:, :, 0]
-        logits = latest[1] if latest and latest[0] is x else self.opinions(Contexts(x, False)).logits
+            return self.logits(Contexts(x[:, :, None], True))[:, :, 0]
+        logits = latest[1] if latest and latest[0] is x else self.logits(Contexts(x, False))
         return logits[:, 0].take_along_dim(arm[..., None], 1)
 
     def fit(self) -> None:

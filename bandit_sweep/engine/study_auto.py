@@ -47,7 +47,7 @@ def _blend(agent: Auto, rows: Rows, targets: torch.Tensor) -> None:
     for places in held.split(PART_ROWS // 8, 1):
         batch = agent.history.batch(places)
         x = batch.inputs()
-        of_arms = agent.opinions(Contexts(x[:, :, None] if per_arm else x, per_arm)).logits
+        of_arms = agent.logits(Contexts(x[:, :, None] if per_arm else x, per_arm))
         pieces.append(of_arms.take_along_dim(batch.arms[..., None, None] % of_arms.shape[2], 2).squeeze(2))
     logits, targets, blend = torch.cat(pieces, 1), targets.gather(1, held), agent.blend
 

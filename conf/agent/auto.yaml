@@ -6,6 +6,7 @@ prefers:
     width: 64
     hidden_layers: 1
   update:
+    initial_pulls: 1
     loss: log
     lr: 0.03
 grid:

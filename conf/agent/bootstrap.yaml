@@ -2,9 +2,6 @@
 _target_: bandit_sweep.agents.bootstrap.Bootstrap
 members: 3
 keep: 0.95
-prefers:
-  update:
-    initial_pulls: 3
 grid:
   agent.keep: [0.3, 0.5, 0.8, 0.95]
   update.weight_decay: [0.0002, 0.0007, 0.002]

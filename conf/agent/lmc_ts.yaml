@@ -4,7 +4,6 @@ step_size: 0.2
 temperature: 0.003
 prefers:
   update:
-    initial_pulls: 3
     clip: 1.0  # plain gradient steps diverge on outlying contexts
 grid:
   agent.temperature: [0.0001, 0.001, 0.003, 0.01]

@@ -3,7 +3,6 @@ _target_: bandit_sweep.agents.npr.NPR
 sigma: 0.1
 prefers:
   update:
-    initial_pulls: 3
     lr: 0.04  # at the shared rate it more often stops trying an arm
     loss: squared  # a clamped f would drift without limit after targets outside the rewards' range
 grid:

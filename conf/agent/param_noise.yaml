@@ -2,9 +2,6 @@
 _target_: bandit_sweep.agents.param_noise.ParamNoise
 sigma: 0.01
 epsilon: 0.1
-prefers:
-  update:
-    initial_pulls: 3
 grid:
   agent.sigma: [0.001, 0.003, 0.01, 0.05]
   update.weight_decay: [0.0002, 0.0007, 0.002]

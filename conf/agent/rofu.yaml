@@ -6,9 +6,6 @@ step_size: 0.03
 eta: 1.0
 scaling: arm_pulls  # as in the paper's code; or rows, as in its text
 anchored: true
-prefers:
-  update:
-    initial_pulls: 3
 grid:
   agent.step_size: [0.003, 0.01, 0.03, 0.1]
   update.weight_decay: [0.0002, 0.0007, 0.002]

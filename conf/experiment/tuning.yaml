@@ -1,5 +1,5 @@
 # @package _global_
-# How the defaults were chosen: twelve trials an agent on 26 problems of every kind, about 3 CPU hours.
+# How the defaults were chosen: twelve trials an agent on 27 problems of every kind, about 3 CPU hours.
 tune: true
 grids:
   - &agents
@@ -10,6 +10,7 @@ grids:
     env: shuttle
     rounds: 5000
   - {<<: *agents, env: pmlb, env.name: tuning, rounds: 1500}
+  - {<<: *agents, env: pmlb, env.name: letter, rounds: 5000}
   - &noisy {<<: *agents, env: noisy, rounds: 2500, env.rate: 0.1, env.arms: 10, env.useful: 10}
   - {<<: *noisy, env.rate: 0.5, env.arms: 10, env.useful: 0}
   - {<<: *noisy, env.rate: 0.2, env.arms: 5, env.useful: 0, env.useless: 20}

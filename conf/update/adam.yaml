@@ -3,7 +3,7 @@
 _target_: bandit_sweep.models.training.Training
 every: ${preferred:1}  # rounds between fits
 dense_rounds: ${preferred:0}  # fit every round for this many rounds first
-initial_pulls: ${preferred:1}  # of each arm, before the agent chooses
+initial_pulls: ${preferred:5}  # of each arm, before the agent chooses
 steps: ${preferred:4}
 batch_size: ${preferred:64}  # null is every stored row
 window: ${preferred:null}  # learn from only so many of the newest rows
