@@ -6,10 +6,10 @@ bandwidth: 1.0  # times the median distance between contexts
 lam: 0.1
 budget: 200  # centres an arm; later rows are projected on them
 grid:
-  agent.nu: [0.03, 0.1, 0.3]
+  agent.nu: [0.1, 0.3, 0.6]
   agent.bandwidth: [0.5, 1.0]
   agent.lam: [0.1, 1.0]
 space:
-  agent.nu: tag(log, interval(0.03, 0.3))
+  agent.nu: tag(log, interval(0.1, 0.6))
   agent.bandwidth: tag(log, interval(0.5, 1))
   agent.lam: tag(log, interval(0.1, 1))

@@ -6,8 +6,8 @@ prefers:
     lr: 0.04  # at the shared rate it more often stops trying an arm
     loss: squared  # a clamped f would drift without limit after targets outside the rewards' range
 grid:
-  agent.sigma: [0.03, 0.1, 0.3, 0.6]
+  agent.sigma: [0.1, 0.3, 0.6, 1.0]
   update.weight_decay: [0.0002, 0.0007, 0.002]
 space:
-  agent.sigma: tag(log, interval(0.03, 0.6))
+  agent.sigma: tag(log, interval(0.1, 1))
   update.weight_decay: tag(log, interval(0.0001, 0.01))

@@ -4,7 +4,7 @@ nu: 1.0
 trees: 50
 leaves: 32  # the most in one tree
 lr: 0.1  # each tree's share of what is left to explain
-random_rounds: 10
+random_rounds: 40
 grid:
   agent.nu: [0.5, 1.0, 2.0, 4.0]
   agent.lr: [0.05, 0.1, 0.2]
