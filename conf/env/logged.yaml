@@ -24,6 +24,12 @@ coding: one_hot
 scaling: robust
 intercept: true
 scale_rewards: true  # built-in agents see the usual rewards as 0 to 1; results keep your units
+prefers:
+  model:  # as for env=table
+    width: 64
+    hidden_layers: 1
+  update:
+    lr_decay: 0.01  # at the shared decay, the steps' own noise hides a small gap between rare clicks
 encoding: utf-8
 header_line: 1
 separator: null

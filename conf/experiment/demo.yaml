@@ -1,7 +1,7 @@
 # @package _global_
 # Five agents on handwritten digits: 50 runs, under a minute of CPU, no download.
 grids:
-  - agent: [uniform, linucb, neural_ucb, neural_ts, npr]
+  - agent: [uniform, linucb, neural_ucb, neural_ts, auto]
     env: digits
     seed: range(10)
     model.width: 64
