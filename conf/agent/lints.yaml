@@ -1,7 +1,7 @@
 # Linear Thompson sampling.
 _target_: bandit_sweep.agents.lints.LinTS
 noise: fixed  # or unknown, with the inverse-gamma prior a0, b0
-nu: 0.03
+nu: 0.2
 lam: 1.0
 discount: 1.0  # below 1, each new reward multiplies the weight of the earlier ones by this
 a0: 6.0
