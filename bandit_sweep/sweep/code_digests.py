@@ -15,7 +15,8 @@ from bandit_sweep.config.description import digest
 from bandit_sweep.config.paths import PACKAGE
 from bandit_sweep.errors import InputError
 
-_BYSTANDERS = {"api", "commands", "sweep", "results", "report", "tracking"}  # they decide no round
+# The rooms that decide no round.
+_BYSTANDERS = {"api", "commands", "policies", "sweep", "results", "report", "tracking"}
 
 
 def sources(settings: Mapping[str, Any]) -> dict[str, str]:
