@@ -13,10 +13,10 @@ w is itself a logistic regression, on each row's logits from before that row was
 fits noise loses its weight. Three bonuses follow the noise that the blend leaves. With s the firm
 regression's deviation and n the arm's pulls:
 
-    bound = sigmoid(logit + s / |x|)                      full for a lone category, and small among the many
-                                                          features that make arms take turns by themselves
-            + noise sqrt(max(log(mean n / n), 0) / 4n)    as in MOSS: no arm is given up for good
-    score = bound + (s / 10) max(hope - bound, 0)         where no arm is known to pay, try the least known
+    bound = sigmoid(logit + 1.4 s / max(|x|^2, 2))         large for a lone category, and small among many
+                                                           features, which make arms take turns anyway
+            + 0.4 noise sqrt(max(log(mean n / n), 0) / n)  as in MOSS: no arm is given up for good
+    score = bound + min(0.06 s, 0.9) max(hope - bound, 0)  where no arm is known to pay, try the least known
 
 `hope` is what a good arm pays in a good context, going by how much of the rewards the blend has explained.
 Nothing is assumed of how the arms' rewards go together.
@@ -80,15 +80,17 @@ class Auto(NeuralAgent):
         errors, of_clicks, mean, squares = (self.sums / (self.round + 1)).view(-1, 4, 1, 1).unbind(1)
         noise = errors.sqrt().mul_(like(errors, self.exploration))
         s *= noise * of_clicks.rsqrt()  # the regression takes the noise to be that of clicks
-        lengths = linear.x.reshape(*s.shape[:2], -1, self.firm.mean.shape[2]).norm(dim=3).clamp_(min=1)
-        bound = self.blended(logits).addcdiv_(s, lengths).sigmoid_()
+        squared_lengths = (
+            linear.x.reshape(*s.shape[:2], -1, self.firm.mean.shape[2]).square().sum(3).clamp_(min=2)
+        )
+        bound = self.blended(logits).addcdiv_(s, squared_lengths, value=1.4).sigmoid_()
         if not contexts.per_arm:
             n = self.means.count[:, None] + 1
             neglect = (n.mean(2, keepdim=True) / n).clamp_(min=1).log_()
-            bound.addcmul_(noise, neglect.div_(n).sqrt_(), value=0.5)
+            bound.addcmul_(noise, neglect.div_(n).sqrt_(), value=0.4)
         explained = (squares - errors).addcmul_(mean, mean, value=-1).clamp_(min=0).sqrt_()
         shortfall = (mean.add(explained, alpha=HOPE).clamp_(max=1) - bound).clamp_(min=0)
-        return self.in_reward_units(bound.addcmul_(s.clamp_(max=9), shortfall, value=0.1))
+        return self.in_reward_units(bound.addcmul_(s.mul_(0.06).clamp_(max=0.9), shortfall))
 
     def predict(self, contexts: Contexts) -> Tensor:
         return self.in_reward_units(self.blended(self.logits(contexts)).sigmoid_())
