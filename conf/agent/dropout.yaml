@@ -1,6 +1,6 @@
 # Greedy under a fresh dropout mask.
 _target_: bandit_sweep.agents.dropout.Dropout
-keep: 0.95
+keep: 0.9
 prefers:
   model:  # two narrow layers under dropout stop trying an arm on some seeds
     width: 64

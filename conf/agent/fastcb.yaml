@@ -1,6 +1,6 @@
 # FastCB: inverse-gap weighting relative to the least predicted loss, on a network fitted by the log loss.
 _target_: bandit_sweep.agents.fastcb.FastCB
-gamma: 10.0  # times the square root of the round
+gamma: 30.0  # times the square root of the round
 prefers:
   update:
     loss: log

@@ -1,9 +1,9 @@
 # KernelTS: scores sampled from the posterior of a kernel regression.
 _target_: bandit_sweep.agents.kernel_ts.KernelTS
-nu: 0.1
+nu: 0.3
 kernel: gaussian  # or laplace
 bandwidth: 1.0  # times the median distance between contexts
-lam: 0.1
+lam: 0.3
 budget: 200  # centres an arm; later rows are projected on them
 grid:
   agent.nu: [0.1, 0.3, 0.6]

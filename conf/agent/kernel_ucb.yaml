@@ -3,7 +3,7 @@ _target_: bandit_sweep.agents.kernel_ucb.KernelUCB
 alpha: 1.0
 kernel: gaussian  # or laplace
 bandwidth: 1.0  # times the median distance between contexts
-lam: 0.1
+lam: 0.3
 budget: 200  # centres an arm; later rows are projected on them
 grid:
   agent.alpha: [0.3, 1.0, 2.0]

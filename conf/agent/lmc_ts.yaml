@@ -1,7 +1,7 @@
 # Langevin Monte Carlo Thompson sampling.
 _target_: bandit_sweep.agents.lmc_ts.LMCTS
-step_size: 0.2
-temperature: 0.003
+step_size: 0.5
+temperature: 0.03
 prefers:
   update:
     clip: 1.0  # plain gradient steps diverge on outlying contexts

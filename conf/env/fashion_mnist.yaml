@@ -10,6 +10,8 @@ prefers:
   model:
     width: 64
     hidden_layers: 1
+  update:
+    lr: 0.004  # hundreds of inputs that move together need a shorter step
 data:
   classes: [T-shirt/top, Trouser, Pullover, Dress, Coat, Sandal, Shirt, Sneaker, Bag, Ankle boot]
   images:

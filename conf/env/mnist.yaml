@@ -10,6 +10,8 @@ prefers:
   model:
     width: 64
     hidden_layers: 1
+  update:
+    lr: 0.004  # hundreds of inputs that move together need a shorter step
 data:
   classes: ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"]
   images:
