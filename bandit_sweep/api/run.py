@@ -140,6 +140,10 @@ def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[
 def _preset(group: str, choice: Choice) -> Any:
     if isinstance(choice, torch.nn.Module | Environment):
         raise InputError(f"{group}: should be the class {type(choice).__name__}, as each seed builds its own")
+    if isinstance(choice, pd.DataFrame):
+        raise InputError(
+            f'{group}: give a frame as env="table" or "logged", settings={{"env.path": frame, ...}}'
+        )
     if callable(choice):
         return {}
     files = {file.stem: file for file in sorted((CONF / group).glob("*.yaml"))}

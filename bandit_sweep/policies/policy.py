@@ -212,6 +212,8 @@ def checked_generator(epsilon: float, seed: int | None) -> np.random.Generator:
 
 
 def _one_a_row(name: str, values: Any, rows: pd.DataFrame) -> Cells:
+    if getattr(values, "ndim", 1) > 1:
+        raise InputError(f"{name} should be one column, such as chosen['arm'], not a table of them")
     column = pd.Series(values.numpy(force=True) if torch.is_tensor(values) else values)
     if len(column) != len(rows):
         raise InputError(

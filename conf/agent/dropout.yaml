@@ -1,6 +1,6 @@
 # Greedy under a fresh dropout mask.
 _target_: bandit_sweep.agents.dropout.Dropout
-keep: 0.9
+keep: ${preferred:0.9}  # the ROFU paper's experiment prefers more
 prefers:
   model:  # two narrow layers under dropout stop trying an arm on some seeds
     width: 64

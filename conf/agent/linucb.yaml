@@ -1,6 +1,6 @@
 # LinUCB: optimism on a ridge regression.
 _target_: bandit_sweep.agents.linucb.LinUCB
-alpha: 0.6
+alpha: ${preferred:0.6}  # the papers' experiments prefer less
 lam: 1.0
 discount: 1.0  # below 1, each new reward multiplies the weight of the earlier ones by this
 grid:

@@ -1,6 +1,6 @@
 # NPR: greedy on a network fitted to perturbed rewards.
 _target_: bandit_sweep.agents.npr.NPR
-sigma: 0.6
+sigma: ${preferred:0.6}  # the papers' experiments prefer less
 prefers:
   update:
     lr: 0.04  # at the shared rate it more often stops trying an arm

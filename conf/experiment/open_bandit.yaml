@@ -1,8 +1,13 @@
 # @package _global_
 # The Empirical Study's Figure 4: 35 runs, about 40 CPU minutes, a download of 413 MB.
 grids:
-  - agent: [linucb, neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts, npr]
+  - &study
+    agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]
     env: open_bandit
     seed: range(5)
     model.width: 32
     update.loss: squared
+    # The first release's defaults, as in docs/results.md. They are preferences so that tune=true can vary them.
+    +agent.prefers.update.initial_pulls: 1
+  - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}
+  - {<<: *study, agent: linucb, +agent.prefers.agent.alpha: 0.1}

@@ -11,3 +11,4 @@ grids:
     agent.step_size: 0.0005
     agent.ascent_steps: [1, 5, 10]
     agent.anchored: false
+    +agent.prefers.update.initial_pulls: 3  # the first release's default, with which docs/results.md was played

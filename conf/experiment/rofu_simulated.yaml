@@ -8,3 +8,4 @@ grids:
     update.loss: squared
     agent.ascent_steps: [1, 5, 10]
     agent.anchored: false
+    +agent.prefers.update.initial_pulls: 3  # the first release's default, with which docs/results.md was played

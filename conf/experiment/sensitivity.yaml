@@ -1,7 +1,8 @@
 # @package _global_
 # The Empirical Study's Figure 2 and appendix, width by interval: 2,700 runs, about 1 CPU hour.
 grids:
-  - agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts, npr]
+  - &study
+    agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]
     env: [mushroom, covertype, magic, adult, shuttle]
     seed: range(10)
     model.width: [16, 32, 64]
@@ -10,3 +11,6 @@ grids:
     update.every: [20, 100, 200]
     update.dense_rounds: 0
     update.steps: 100  # the study states none; the four of a fit every round would barely train
+    # The first release's defaults, as in docs/results.md. They are preferences so that tune=true can vary them.
+    +agent.prefers.update.initial_pulls: 1
+  - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}

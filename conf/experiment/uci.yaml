@@ -1,10 +1,15 @@
 # @package _global_
 # The Empirical Study's Figure 1, on five UCI sets: 350 runs, 15 CPU minutes.
 grids:
-  - agent: [linucb, neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts, npr]
+  - &study
+    agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]
     env: [mushroom, covertype, magic, adult, shuttle]
     seed: range(10)
     model.width: 16
     model.arms: disjoint
     update.every: 1
     update.loss: squared
+    # The first release's defaults, as in docs/results.md. They are preferences so that tune=true can vary them.
+    +agent.prefers.update.initial_pulls: 1
+  - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}
+  - {<<: *study, agent: linucb, +agent.prefers.agent.alpha: 0.1}

@@ -2,8 +2,13 @@
 # The Empirical Study's Figure 3: 35 runs, 3 CPU minutes, a download by hand.
 rounds: 15000  # as in the study's results; its set-up says 150,000
 grids:
-  - agent: [linucb, neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts, npr]
+  - &study
+    agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]
     env: web10k
     seed: range(5)
     model.width: 64
     update.loss: squared
+    # The first release's defaults, as in docs/results.md. They are preferences so that tune=true can vary them.
+    +agent.prefers.update.initial_pulls: 1
+  - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}
+  - {<<: *study, agent: linucb, +agent.prefers.agent.alpha: 0.1}

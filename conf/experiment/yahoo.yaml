@@ -1,8 +1,13 @@
 # @package _global_
 # The Empirical Study's Figure 5: 35 runs, about 80 CPU minutes, a signed agreement.
 grids:
-  - agent: [linucb, neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts, npr]
+  - &study
+    agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]
     env: yahoo
     seed: range(5)
     model.width: 16
     update.loss: squared
+    # The first release's defaults, as in docs/results.md. They are preferences so that tune=true can vary them.
+    +agent.prefers.update.initial_pulls: 1
+  - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}
+  - {<<: *study, agent: linucb, +agent.prefers.agent.alpha: 0.1}

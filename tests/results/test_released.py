@@ -160,3 +160,43 @@ def test_what_a_plan_stores_changes_only_with_its_version(stored, command):
         "checksum preprocessing files rows sample arm_names details",
         "lane_work lane_bytes resident_bytes",
     ]
+
+
+PAPERS = [
+    "uci",
+    "sensitivity",
+    "web10k",
+    "open_bandit",
+    "yahoo",
+    "rofu_simulated",
+    "rofu_resnet",
+    "rofu_real",
+]
+SET_BY_THE_PAPERS = {
+    "agent": {"anchored", "ascent_steps", "step_size"},
+    "update": {"loss", "lr", "every", "steps", "dense_rounds"},
+}
+
+
+def configs_of(line):
+    with composing([YAML]) as composer:
+        typed = read_command_line(composer, line.split())
+        variants = variants_of(composer, composer.compose(typed.shared), typed)
+    return [(variant.choices["agent"], variant.config) for variant in variants]
+
+
+@pytest.mark.parametrize("experiment", PAPERS)
+def test_a_papers_experiment_keeps_its_defaults(experiment):
+    played = configs_of(f"+experiment={experiment}")
+    names = ",".join({f"my_{agent}" for agent, _ in played})
+    released = dict(configs_of(f"agent={names} update=my_adam env=my_digits"))
+    for agent, config in played:
+        for group, theirs in SET_BY_THE_PAPERS.items():
+            then, now = released[f"my_{agent}"][group], config[group]
+            assert {key for key in then if then[key] != now[key]} <= theirs, agent
+
+
+def test_a_pinned_default_can_still_be_tuned():
+    played = configs_of("+experiment=uci agent=linucb,npr env=shuttle tune=true")
+    for agent, key in (("linucb", "alpha"), ("npr", "sigma")):
+        assert len({config["agent"][key] for name, config in played if name == agent}) == 4

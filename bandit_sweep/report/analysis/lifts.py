@@ -39,7 +39,9 @@ class Lift:
     def figures(self) -> str:
         assert self.cell.board.logging
         gain, half_width = self.gain.mean, self.gain.half_width
-        decimals = max(0, 1 - math.floor(math.log10(half_width or abs(gain) or 1)))
+        # Two digits of the interval, and of the logging policy's reward however wide the interval is.
+        finest = min(half_width or abs(gain) or 1, abs(self.cell.board.logging.mean) or math.inf)
+        decimals = max(0, 1 - math.floor(math.log10(max(finest, half_width / 100))))
         own, base = (
             f"{mean:z,.{decimals}f}" for mean in (self.cell.estimate.mean, self.cell.board.logging.mean)
         )

@@ -37,7 +37,8 @@ class Weights(NamedTuple):
         if abs(self.gap) < _LEAST_GAP:
             return ""
         if self.gap < 0:
-            return f"its weights average {self.mean:.2g}, not 1, so the propensities are wrong"
+            causes = "the propensities are wrong or a feature was recorded after the choice"
+            return f"its weights average {self.mean:.2g}, not 1, so {causes}"
         return f"about {self.gap:.0%} of its choices are arms that the log all but never shows in such events"
 
 

@@ -104,7 +104,7 @@ class Verdict:
         best = self.improvements[0]
         beaten = [pair.second for pair in self.comparisons if pair.decided and pair.first is best]
         level = [lift.cell.label for lift in self.lifts if lift.cell not in (best, *beaten)]
-        return f" It is not shown to be better than {listed(level)}."
+        return f" It is not shown to be better than {listed(level, between=' or ')}."
 
 
 def judge_folders(folders: Sequence[Path], lineup: Lineup | None = None) -> list[Verdict]:
@@ -132,6 +132,6 @@ def _compare(first: Cell, second: Cell) -> Comparison:
     return Comparison(first, second, len(seeds), *board.widened(difference, [first, second], seeds))
 
 
-def listed(names: list[str], most: int = 6) -> str:
-    first = "; ".join(names[:most])
+def listed(names: list[str], most: int = 6, between: str = "; ") -> str:
+    first = between.join(names[:most])
     return first if len(names) <= most else f"{first} and {len(names) - most} more"
