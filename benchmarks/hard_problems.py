@@ -79,7 +79,8 @@ def mistakes_on_a_heavy_tail(agent: str) -> float:
 
 def main() -> None:
     for agent in sys.argv[1:] or sorted({*names("agent")} - {"uniform", "proposed"}):
-        line = f"{agent:17} stalls in 20: clicks {stalls_on_clicks(agent)}, Shuttle {stalls_on_shuttle(agent)}"
+        line = f"{agent:17} stalls in {len(SEEDS)}: clicks {stalls_on_clicks(agent)}"
+        line += f", Shuttle {stalls_on_shuttle(agent)}"
         if agent in MOST_USED:
             line += f"; units {mistakes_in_each_unit(agent)}; rare clicks {lift_on_rare_clicks(agent):.3f}"
             line += f"; heavy tail {mistakes_on_a_heavy_tail(agent):.0f}"
