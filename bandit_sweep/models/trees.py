@@ -28,6 +28,7 @@ _OPTIONS = {
     "num_threads": 1,
     "verbosity": -1,
 }
+_UNGROWN = (0, ~0, ~0)  # sends every row to leaf 0; a split of zeros would send it round for ever
 
 
 class BoostedTrees(Stateful):
@@ -41,7 +42,7 @@ class BoostedTrees(Stateful):
         shape = len(rates), trees, leaves
         self.base = torch.zeros(len(rates), 1, dtype=torch.float64)  # the mean reward when they were grown
         # A split's feature and its two children, of which a negative one is leaf ~child. Split 0 is the root.
-        self.links = torch.zeros(*shape, 3, dtype=torch.int32)
+        self.links = torch.tensor(_UNGROWN, dtype=torch.int32).repeat(*shape, 1)
         self.thresholds = torch.zeros(shape, dtype=torch.float64)
         self.outputs = torch.zeros(shape, dtype=torch.float64)  # of the leaves, as they were grown
         self.statistics = torch.zeros(*shape, 3, dtype=torch.float64)
@@ -61,8 +62,8 @@ class BoostedTrees(Stateful):
     def regrow(self, x: NDArray[np.float32], rewards: NDArray[Any]) -> None:
         """Start again from these rows, of which there are at least two."""
         links, thresholds, outputs, statistics = self._arrays()
-        # LightGBM stops once it finds no split. A tree that it did not grow sends every row to leaf 0.
-        links[:], thresholds[:], outputs[:], statistics[:] = (0, ~0, ~0), 0, 0, 0
+        # LightGBM stops once it finds no split, and leaves the other trees ungrown.
+        links[:], thresholds[:], outputs[:], statistics[:] = _UNGROWN, 0, 0, 0
         for lane, own in enumerate(rewards.astype(np.float64)):
             self.base[lane] = base = own.mean()
             if not np.isfinite(base):  # it reaches the scores, and fails this lane alone

@@ -80,6 +80,10 @@ def test_rows_that_cannot_be_split_give_the_mean_reward():
     assert (mean.item(), variance.item()) == pytest.approx((Y[:12].mean(), Y[:12].var(ddof=1) / 12))
 
 
+def test_trees_that_are_not_yet_grown_lead_every_row_to_a_leaf():
+    assert (BoostedTrees(2, 4, [0.1]).links[..., 1:] < 0).all()
+
+
 def test_one_random_round_is_refused():
     with pytest.raises(InputError, match=r"agent\.random_rounds=1: should be greater than or equal to 2"):
         played("tree_ts", KINDS["shared"], {"agent.random_rounds": 1})

@@ -91,7 +91,8 @@ def config_of(agent, settings=None, model="mlp", update="adam"):
 
 @functools.cache
 def _composed(agent, model, update):
-    cheaper = {"agent.trees": 4, "agent.lr": 0.6, "agent.leaves": 12} if "tree_" in str(agent) else {}
+    small_trees = {"agent.trees": 4, "agent.lr": 0.6, "agent.leaves": 12, "agent.random_rounds": 10}
+    cheaper = small_trees if "tree_" in str(agent) else {}
     return compose({"agent": agent, "env": "linear", "model": model, "update": update}, cheaper)
 
 
