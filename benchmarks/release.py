@@ -19,12 +19,16 @@ class Case(NamedTuple):
     repeats: int = 1  # the two take turns, and the quickest of each counts
 
 
+# Where a default has changed, both versions are given one value, so that they do the same work.
+SAME = "update.initial_pulls=3"
 CASES = {
     "grid": Case("agent=neural_ucb env=shuttle tune=true", 3, 2),
-    "widths": Case("agent=npr env=covertype model.width=16,32,64", 1.6, 2),
-    "small": Case("agent=linucb,neural_ucb rounds=200 seed=0,1,2", 1.3, 3),
+    "widths": Case("agent=npr env=covertype model.width=16,32,64 agent.sigma=0.1", 1.6, 2),
+    "small": Case("agent=linucb,neural_ucb rounds=200 seed=0,1,2 agent.alpha=0.1", 1.3, 3),
     "neural_linear": Case("agent=neural_linear,neural_linear_lm env=shuttle seed=range(10)", 2),
-    "study": Case("+experiment=defaults seed=range(100,110) hydra/launcher=local", 1.8),
+    "study": Case(
+        "+experiment=defaults seed=range(100,110) hydra/launcher=local agent.alpha=0.1 agent.sigma=0.1", 1.8
+    ),
 }
 MOST_GIGABYTES = 4
 
@@ -37,7 +41,7 @@ class Result(NamedTuple):
 
 def sweep(checkout: Path, arguments: str) -> Result:
     with tempfile.TemporaryDirectory() as folder:
-        options = ("wandb.mode=disabled", "device=cpu", f"hydra.sweep.dir={folder}", "-m")
+        options = (SAME, "wandb.mode=disabled", "device=cpu", f"hydra.sweep.dir={folder}", "-m")
         usage = command(*arguments.split(), *options, checkout=checkout)
         rounds = {path.parent.name: path.read_bytes() for path in Path(folder).glob("runs/*/rounds.parquet")}
         return Result(usage, bandit_sweep.load(folder).summary["regret"].mean(), rounds)
