@@ -80,8 +80,12 @@ def test_rows_that_cannot_be_split_give_the_mean_reward():
     assert (mean.item(), variance.item()) == pytest.approx((Y[:12].mean(), Y[:12].var(ddof=1) / 12))
 
 
-def test_trees_that_are_not_yet_grown_lead_every_row_to_a_leaf():
-    assert (BoostedTrees(2, 4, [0.1]).links[..., 1:] < 0).all()
+def test_an_ungrown_tree_is_one_leaf_which_has_no_variance_until_its_second_row():
+    ensemble, row, found = BoostedTrees(1, 4, [1.0]), X[None, :1], []
+    for reward in (1.0, 3.0, 0.0):
+        found.append(tuple(part.item() for part in ensemble.mean_and_variance(row)))
+        ensemble.add(row, np.array([[reward]]))
+    assert found == [(0, 0), (1, 0), (2, 1)]
 
 
 def test_one_random_round_is_refused():

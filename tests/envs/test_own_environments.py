@@ -241,6 +241,7 @@ class Unseeded(Linear):
         (type("Empty", (bandit_sweep.Environment,), {}), {}, "Empty should define round"),
         (type("Long", (Linear,), {"horizon": "all"}), {}, "Long.horizon is 'all'"),
         (dict, {}, "a subclass of bandit_sweep.Environment"),
+        (pd.DataFrame({"x": [1]}), {}, 'give a frame as env="table"'),
     ],
 )
 def test_a_class_that_cannot_play_is_refused(env, settings, message):

@@ -26,7 +26,8 @@ def read(state: Any, x: Array, results: Array) -> None:
                 leaf = leaf_of(links, thresholds, lane, tree, x, row)
                 count = leaves[lane, tree, leaf, COUNT]
                 results[0, lane, row] += leaves[lane, tree, leaf, MEAN]
-                results[1, lane, row] += leaves[lane, tree, leaf, SQUARES] / (count * (count - 1))
+                if count > 1:  # among many sparse features, LightGBM now and then misses its least leaf size
+                    results[1, lane, row] += leaves[lane, tree, leaf, SQUARES] / (count * (count - 1))
 
 
 @Kernel
