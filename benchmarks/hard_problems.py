@@ -29,7 +29,7 @@ def rounds_of(agent: str, env: str, seeds: range, keys: dict[str, object]) -> pd
 
 
 def mistakes(rounds: pd.DataFrame) -> float:
-    return (rounds["regret"] > 0).sum() / rounds["run"].nunique()
+    return int((rounds["regret"] > 0).sum()) / rounds["run"].nunique()
 
 
 def stalls_on_clicks(agent: str) -> int:

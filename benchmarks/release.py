@@ -27,7 +27,9 @@ CASES = {
     "small": Case("agent=linucb,neural_ucb rounds=200 seed=0,1,2 agent.alpha=0.1", 1.3, 3),
     "neural_linear": Case("agent=neural_linear,neural_linear_lm env=shuttle seed=range(10)", 2),
     "study": Case(
-        "+experiment=defaults seed=range(100,110) hydra/launcher=local agent.alpha=0.1 agent.sigma=0.1", 1.8
+        "+experiment=defaults seed=range(100,110) hydra/launcher=local model.width=16"
+        " agent.alpha=0.1 agent.sigma=0.1",
+        1.8,
     ),
 }
 MOST_GIGABYTES = 4

@@ -1,6 +1,6 @@
 # Greedy, but a uniform arm with chance epsilon.
 _target_: bandit_sweep.agents.epsilon_greedy.EpsilonGreedy
-epsilon: 0.01
+epsilon: ${preferred:0.05}  # the ROFU paper's experiments prefer less
 grid:
   agent.epsilon: [0.001, 0.003, 0.01, 0.05]
   update.weight_decay: [0.0002, 0.0007, 0.002]

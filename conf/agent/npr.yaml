@@ -2,6 +2,8 @@
 _target_: bandit_sweep.agents.npr.NPR
 sigma: ${preferred:0.6}  # the papers' experiments prefer less
 prefers:
+  model:
+    width: 32  # at 16 it stops trying an arm on one seed in twenty
   update:
     lr: 0.04  # at the shared rate it more often stops trying an arm
     loss: squared  # a clamped f would drift without limit after targets outside the rewards' range

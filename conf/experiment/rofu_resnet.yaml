@@ -3,12 +3,15 @@
 defaults:
   - override /model: resnet
 grids:
-  - agent: [rofu, epsilon_greedy]
-    env: resnet_reward
-    seed: range(16)
-    update.loss: squared
-    update.lr: 0.001  # this rate and the next are from the paper's code
+  - <<: &paper
+      env: resnet_reward
+      seed: range(16)
+      update.loss: squared
+      update.lr: 0.001  # this rate and ROFU's step are from the paper's code
+      # The first release's defaults, as in docs/results.md. They are preferences so that tune=true can vary them.
+      +agent.prefers.update.initial_pulls: 3
+    agent: rofu
     agent.step_size: 0.0005
     agent.ascent_steps: [1, 5, 10]
     agent.anchored: false
-    +agent.prefers.update.initial_pulls: 3  # the first release's default, with which docs/results.md was played
+  - {<<: *paper, agent: epsilon_greedy, +agent.prefers.agent.epsilon: 0.01}
