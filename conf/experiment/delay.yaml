@@ -1,5 +1,5 @@
 # @package _global_
-# What late rewards cost seven agents, on two tables: 490 runs, about 3 CPU minutes.
+# What late rewards cost seven agents, on two tables: 490 runs, 2 CPU minutes.
 grids:
   - agent: [linucb, lints, greedy, neural_ucb, neural_ts, npr, auto]
     env: [shuttle, covertype]

@@ -1,5 +1,5 @@
 # @package _global_
-# What forgetting gains under drift, and costs without it: 480 runs, about 3 CPU minutes.
+# What forgetting gains under drift, and costs without it: 480 runs, 2 CPU minutes.
 grids:
   - agent: [linucb, lints]
     agent.discount: [1.0, 0.999, 0.995]
