@@ -73,7 +73,7 @@ STYLE = "hydra.job.config.override_dirname"
     ("line", "folder"),
     [
         ("agent=uniform env=linear seed=7 hydra.run.dir=${hydra:runtime.choices.agent}-${seed}", "uniform-7"),
-        ("agent=npr agent.sigma=2 hydra.run.dir=${agent.sigma}-${model.width}", "2-16"),
+        ("agent=npr agent.sigma=2 hydra.run.dir=${agent.sigma}-${model.width}", "2-32"),
         (f"seed=0,1 report=false agent=npr hydra.sweep.dir={DIRNAME} -m", "agent=npr,report=false,seed=0,1"),
         (f"seed=1 rounds=9 {STYLE}.kv_sep=- {STYLE}.exclude_keys=[seed] hydra.run.dir={DIRNAME}", "rounds-9"),
         ("+experiment=many seed=0,1 hydra.run.dir=one hydra.sweep.dir=many", "many"),
