@@ -185,6 +185,7 @@ def configs_of(line):
     return [(variant.choices["agent"], variant.config) for variant in variants]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("experiment", PAPERS)
 def test_a_papers_experiment_keeps_its_defaults(experiment):
     played = configs_of(f"+experiment={experiment}")
