@@ -17,7 +17,7 @@ def diagnosed(agent: LaneAgent, contexts: Contexts, choice: Choice, scale: Rewar
     def played(values: Tensor) -> Tensor:
         return span * values.gather(2, choice.arms[..., None]).squeeze(2).double()
 
-    columns = {"prediction": low + played(predicted)}
+    columns = {"prediction": low + played(agent.as_fitted(predicted))}
     if choice.scores is not None and (bonuses := agent.bonuses(choice.scores, predicted)) is not None:
         columns["bonus"] = played(bonuses)
     return choice._replace(columns={**choice.columns, **columns})

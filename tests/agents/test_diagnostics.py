@@ -47,6 +47,16 @@ def test_linucbs_prediction_and_bonus_are_the_formulas_in_the_environments_units
         assert column(game, "bonus")[0, t] == pytest.approx(5 * 0.7 * np.sqrt(x[t] @ covariance @ x[t]))
 
 
+@pytest.mark.parametrize("agent", ["greedy", "neural_ucb", "bootstrap"])
+def test_the_clamped_loss_predicts_no_more_than_a_reward_can_be(agent):
+    """That loss lets an output grow past the highest reward, which is no overestimate."""
+    settings = {"diagnostics": True, "update.loss": "clamped"}
+    rounds = bandit_sweep.run(agent, "digits", seed=[0, 1], rounds=700, settings=settings).rounds
+    late = rounds[rounds["round"] >= 500]
+    assert late.prediction.min() >= 0 and late.prediction.max() == 1
+    assert late.prediction.mean() == pytest.approx(late.reward.mean(), abs=0.15)
+
+
 @pytest.mark.parametrize("loss", ["squared", "log"])
 @pytest.mark.parametrize(
     ("agent", "key"), [("neural_ucb", "gamma"), ("neural_linucb", "alpha"), ("ee_net", "weight")]

@@ -62,6 +62,10 @@ class LaneAgent(Stateful, ABC):
         """Each arm's expected reward, [lanes, events, arms], without bonus or noise. Needs no `draw`."""
         return None
 
+    def as_fitted(self, predicted: Tensor) -> Tensor:
+        """`predict`'s rewards as the loss sees them. Policies rank the raw ones, which do not tie."""
+        return predicted
+
     def bonuses(self, scores: Tensor, predicted: Tensor) -> Tensor | None:
         """What exploration added to `predict`'s rewards to make a choice's `scores`."""
         return scores - predicted

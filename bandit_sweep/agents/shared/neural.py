@@ -60,6 +60,12 @@ class NeuralAgent(LaneAgent):
     def predict(self, contexts: Contexts) -> Tensor:
         return self.as_rewards(self.network.predict(self.params, contexts).double())
 
+    def as_fitted(self, predicted: Tensor) -> Tensor:
+        if self.training.loss != "clamped":
+            return predicted
+        lowest, highest = (end.view(-1, 1, 1) for end in (self.history.lowest, self.history.highest))
+        return predicted.clamp(lowest, highest).where(lowest < highest, predicted)
+
     def bonuses(self, scores: Tensor, predicted: Tensor) -> Tensor | None:
         rewards = self.as_rewards(scores.double()) if self.scores_are_outputs else scores
         return self.unless_opening(rewards - predicted, lambda: 0.0)
