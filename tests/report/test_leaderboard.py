@@ -219,3 +219,13 @@ def test_the_page_leads_with_the_leaderboard_and_turns_pages(nine, tmp_path, mon
     assert board.loc["epsilon_greedy", ["mean_rank", "wins", "losses"]].tolist() == [3, 0, 18]
     assert list(pd.read_csv(tmp_path / "across.csv")) == ["agent", "summary", "mean", "low", "high"]
     assert list(pd.read_csv(tmp_path / "ratios.csv")) == ["environment", "agent", "mean", "low", "high"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("env", "shared"), [("digits", True), ("linear", False)])
+def test_the_caption_says_when_environments_share_their_data(command, tmp_path, env, shared):
+    sweep = f"agent=uniform,linucb env={env} feedback.delay=range(6) rounds=20 seed=0,1"
+    done = command(*sweep.split(), "wandb.mode=disabled", f"hydra.sweep.dir={tmp_path}/out", "-m")
+    assert done.returncode == 0, done.stderr
+    caption = (tmp_path / "out" / "report" / "leaderboard.tex").read_text()
+    assert ("share their data" in caption) == shared

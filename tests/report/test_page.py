@@ -134,6 +134,8 @@ def test_every_table_compiles_and_names_stay_text_in_it(awkward, tmp_path):
     latex = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(latex, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
+    assert not any(r"\caption{}" in text for text in files)
+    assert r"{llp{" in awkward[0].with_name("settings.tex").read_text()
     verdict = awkward[0].with_name("verdict.tex").read_text()
     assert r"\_a \& \$x\textasciicircum{}\$ 5\%" in verdict
     assert r"{[}\textless{}script\textgreater{}" in verdict

@@ -78,9 +78,9 @@ def _data(boards: list[Scoreboard]) -> ReportTable:
         for file in data.files or [{"name": "no file", "sha256": data.checksum}]:
             origin = ", ".join(filter(None, ["sample" * data.sample, origins[file.get("publishers")]]))
             rows.append([board.label, size, file["name"], origin, file["sha256"]])
-    return ReportTable(
-        "data", "", ["environment", "rows", "file", "origin", "SHA-256"], rows, numeric=range(1, 2)
-    )
+    caption = "The files that were read. Rows are the environment's, over all its files."
+    header = ["environment", "rows", "file", "origin", "SHA-256"]
+    return ReportTable("data", caption, header, rows, numeric=range(1, 2))
 
 
 def _settings(boards: list[Scoreboard]) -> ReportTable:
@@ -94,7 +94,7 @@ def _settings(boards: list[Scoreboard]) -> ReportTable:
         where = "all" if len(same) == len(boards) else "; ".join(cell.board.label for cell in same)
         rows.append([where, label, text])
     caption, header = "Every setting that was not tuned.", ["environment", "agent", "settings"]
-    return ReportTable("settings", caption, header, [row for row in rows if row[2]], folded=True)
+    return ReportTable("settings", caption, header, [row for row in rows if row[2]], folded=True, wraps=True)
 
 
 def _failures(boards: list[Scoreboard]) -> ReportTable:
@@ -105,4 +105,5 @@ def _failures(boards: list[Scoreboard]) -> ReportTable:
         for run in cell.contender.runs
         if run.status == "failed"
     ]
-    return ReportTable("failures", "", ["environment", "agent", "run", "error"], rows, folded=len(rows) > 10)
+    caption, header = "The runs that failed, and why.", ["environment", "agent", "run", "error"]
+    return ReportTable("failures", caption, header, rows, folded=len(rows) > 10, wraps=True)

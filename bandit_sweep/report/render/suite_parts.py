@@ -115,6 +115,9 @@ def _leaderboard_table(suite: Suite, standings: list[Standing]) -> ReportTable:
         f"({shared}). Ranks are by mean regret, and {RATIO} is a geometric mean; lower is better. "
         f"In brackets: {BOTH}."
     )
+    sources = [checksum for board in suite.boards if (checksum := board.description.data.checksum)]
+    if len(set(sources)) < len(sources):
+        caption += " Some environments share their data, so the intervals may be too narrow."
     if any_failed:
         caption += " A failed run counts as the highest regret that any run finished with in its environment."
     return ReportTable("leaderboard", caption, header, rows, records, range(1, len(header)))

@@ -33,6 +33,7 @@ class ReportTable:
     folded: bool = False  # on the page, until clicked
     paper_caption: str = ""  # for LaTeX, if it has more to say: its cells carry no notes
     not_in_paper: Sequence[int] = ()  # columns that LaTeX leaves out, as it does the footer
+    wraps: bool = False  # its last column holds long text
 
     def __post_init__(self) -> None:
         self.rows = [[Text(cell) if isinstance(cell, str) else cell for cell in row] for row in self.body]
@@ -56,6 +57,8 @@ class ReportTable:
             return " & ".join(_latex_cell(cells[column]) for column in columns) + r" \\"
 
         alignment = "".join("r" if column in self.numeric else "l" for column in columns)
+        if self.wraps:
+            alignment = alignment[:-1] + r"p{0.55\linewidth}"
         lines = [
             rf"% \caption{{{_latex_cell(Text(self.paper_caption or self.caption))}}}",
             r"% \usepackage{booktabs}",
