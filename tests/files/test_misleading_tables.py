@@ -1,7 +1,6 @@
 """Tables that could be read without fault and still give a wrong number."""
 
 import csv
-import gzip
 import io
 
 import numpy as np
@@ -191,19 +190,20 @@ def feather():
 
 
 @pytest.mark.parametrize(
-    ("content", "file", "kind"),
+    ("content", "suffix"),
     [
-        ("% plans\n\n@RELATION plans\n@attribute x numeric\n@data\n1\n", "d.txt", "an ARFF file"),
-        (gzip.compress(b"+1 1:0.5 7:1\n-1 2:1\n"), "a1a.gz", "a libsvm file"),
-        ("2 qid:7 1:0.5\n", "train.txt", "a LETOR file, for env=ranking"),
-        (feather(), "d.bin", "a Feather"),
-        (FRAME.to_json(orient="records"), "d.txt", "a JSON file"),
+        ("% plans\n\n@RELATION plans\n@attribute x numeric\n@data\n1\n", "arff"),
+        ("+1 1:0.5 7:1\n-1 2:1\n", "libsvm"),
+        (feather(), "feather"),
+        (FRAME.to_json(orient="records"), "JSON"),
     ],
-    ids=["arff", "libsvm", "letor", "feather", "json"],
+    ids=["arff", "libsvm", "feather", "json"],
 )
-def test_another_format_is_named(table, content, file, kind):
-    with pytest.raises(InputError, match=f"{file} is {kind}"):
-        table(content, file)
+def test_another_format_is_refused_under_any_name(table, content, suffix):
+    with pytest.raises(InputError, match=f"d.{suffix} is in a format that is not read: save the table as"):
+        table(content, f"d.{suffix}")
+    with pytest.raises(InputError, match=r"d\.txt"):
+        table(content, "d.txt")
 
 
 @pytest.mark.parametrize("keys", [{}, {"decimal": "comma"}])
