@@ -1,4 +1,4 @@
-"""The numbers behind docs/results.md that a report does not hold.
+"""The numbers behind docs/papers.md and docs/results.md that a report does not hold.
 
 Intervals are 95% over seeds, and pooled rows are averaged within a seed first.
 """

@@ -32,8 +32,8 @@ wandb:
 detach: false # true submits to SLURM and exits
 retry: false # true plays failed runs again
 allow_changed_code: false # true adds runs to a folder whose runs were played by other code
-max_jobs: 200 # jobs that a cluster's packs are dealt into
-max_lanes: null # seeds in a pack; null is 32 on a CPU and 256 on a GPU
+max_jobs: 200 # the most jobs that a command submits to a cluster
+max_lanes: null # the most runs that are played together, as one pack; null is 32 on a CPU and 256 on a GPU
 pack_gb: null # memory that a pack may fill; null is 2 on a CPU and 8 on a GPU
 threads: 1 # of each job
 checkpoint_seconds: 60

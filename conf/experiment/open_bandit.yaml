@@ -1,5 +1,5 @@
 # @package _global_
-# The Empirical Study's Figure 4: 35 runs, about 40 CPU minutes, a download of 413 MB.
+# The Empirical Study's Figure 4: 35 runs, up to about 40 CPU minutes, a download of 413 MB.
 grids:
   - &study
     agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]

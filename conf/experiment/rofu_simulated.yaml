@@ -1,5 +1,5 @@
 # @package _global_
-# The ROFU paper's Figure 1, on a random MLP's rewards: 64 runs, 7 CPU minutes.
+# The ROFU paper's Figure 1, on a random MLP's rewards: 64 runs, under 7 CPU minutes.
 grids:
   - <<: &paper
       env: mlp_reward

@@ -1,5 +1,5 @@
 # @package _global_
-# The Empirical Study's Figure 2 and appendix, width by interval: 2,700 runs, about 1 CPU hour.
+# The Empirical Study's Figure 2 and appendix, width by interval: 2,700 runs, up to about 1 CPU hour.
 grids:
   - &study
     agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]

@@ -1,5 +1,5 @@
 # @package _global_
-# The Empirical Study's Figure 1, on five UCI sets: 350 runs, 15 CPU minutes.
+# The Empirical Study's Figure 1, on five UCI sets: 350 runs, 5 CPU minutes.
 grids:
   - &study
     agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]

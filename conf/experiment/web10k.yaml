@@ -1,5 +1,5 @@
 # @package _global_
-# The Empirical Study's Figure 3: 35 runs, 3 CPU minutes, a download by hand.
+# The Empirical Study's Figure 3: 35 runs, under 3 CPU minutes, a download by hand.
 rounds: 15000  # as in the study's results; its set-up says 150,000
 grids:
   - &study

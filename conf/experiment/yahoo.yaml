@@ -1,5 +1,5 @@
 # @package _global_
-# The Empirical Study's Figure 5: 35 runs, about 80 CPU minutes, a signed agreement.
+# The Empirical Study's Figure 5: 35 runs, up to about 80 CPU minutes, a signed agreement.
 grids:
   - &study
     agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]
