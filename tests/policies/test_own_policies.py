@@ -1,61 +1,14 @@
 """Policies that hold a user's class."""
 
-import threading
-
-import numpy as np
 import pandas as pd
 import pytest
 from customers import customers, played, table_policy
-from torch import nn
+from own_agents import Borrower, Counter, Locked, Resumable, linear
 
 import bandit_sweep
 from bandit_sweep.errors import InputError
 
 ROWS = customers(30, seed=4)
-
-
-class Counter(bandit_sweep.Agent):
-    """Takes the arm that has paid most often, and has no `state_dict`."""
-
-    def __init__(self, problem, rng, wander=False):
-        self.wins, self.rng, self.wander = np.zeros(problem.arms), rng, wander
-
-    def select(self, context):
-        if context.x[0] > 50:
-            raise ZeroDivisionError("too old")
-        return self.rng.choice(context.arms) if self.wander else self.wins.argmax()
-
-    def update(self, context, arm, reward):
-        self.wins[arm] += reward
-
-
-class Borrower(bandit_sweep.Agent):
-    def __init__(self, network):
-        self.network = network
-
-    def select(self, context):
-        return self.network.predict(context).argmax()
-
-    def update(self, context, arm, reward):
-        self.network.update(context, arm, reward)
-
-
-class Locked(Counter):
-    def update(self, context, arm, reward):
-        super().update(context, arm, reward)
-        self.lock = threading.Lock()
-
-
-class Resumable(Locked):
-    def state_dict(self):
-        return {"wins": self.wins}
-
-    def load_state_dict(self, state):
-        self.wins = state["wins"]
-
-
-def linear(in_features, out_features):
-    return nn.Linear(in_features, out_features)
 
 
 @pytest.mark.parametrize(

@@ -1,56 +1,64 @@
 """Saved policies of format version 1 keep loading, choosing as they did, and learning.
 
-The files in version_1/ are never written again. Running this module adds one for each agent that has none.
+Commit 318724c wrote the files in version_1/, by running this module. They are never written again.
 """
 
 import json
+import warnings
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from customers import AGENTS, ITEMS, clicks, customers, log_policy, table_policy
+from own_agents import Borrower, Counter, Resumable, linear
 
 import bandit_sweep
 
 FOLDER = Path(__file__).parent / "version_1"
-QUICK = ("linucb", "neural_ucb", "log")
-CHOICES = json.loads((FOLDER / "choices.json").read_text())  # by file: each row's arm, by its first letter
+ROWS = pd.read_csv(FOLDER / "rows.csv")
+NAMES = sorted(file.stem for file in FOLDER.glob("*.npz"))
+QUICK = ("linucb", "neural_ucb", "auto", "log", "own_borrower")
+
+
+def choices_of(policy):
+    """Each row's arm, by its first letter: the greedy ones, and those of the agent's own rule."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Some rules have no exact propensities.
+        return ["".join(policy.select(ROWS, explore=own, seed=0)["arm"].str[0]) for own in (False, True)]
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.long] * (name not in QUICK)) for name in CHOICES]
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.long) for name in NAMES]
 )
 def test_it_chooses_as_it_did_and_learns(name):
-    policy, rows = bandit_sweep.load_policy(FOLDER / f"{name}.npz"), pd.read_csv(FOLDER / "rows.csv")
-    chosen = policy.select(rows, seed=0)["arm"]
-    assert "".join(chosen.str[0]) == CHOICES[name]
-    rounds = policy._agent.round
-    policy.update(rows, chosen, chosen == "mail")
-    assert policy._agent.round == rounds + len(rows) and policy.select(rows)["arm"].notna().all()
+    policy = bandit_sweep.load_policy(FOLDER / f"{name}.npz", trust=name.startswith("own_"))
+    assert choices_of(policy) == json.loads((FOLDER / "choices.json").read_text())[name]
+    rounds, chosen = policy._agent.round, policy.select(ROWS, seed=0)["arm"]
+    policy.update(ROWS, chosen, chosen == "mail")
+    assert policy._agent.round == rounds + len(ROWS) and policy.select(ROWS)["arm"].notna().all()
 
 
-def new_policy(name):
-    if name != "log":
-        return table_policy(name, customers(80), {"model.width": 8})
+def new_policies():
+    table, small = customers(80), {"model.width": 8}
+    for agent in AGENTS:
+        yield agent, table_policy(agent, table, small, seed=[0, 1])
+    yield "linucb_discounted", table_policy("linucb", table, {"agent.discount": 0.95})
+    yield "bootstrap_windowed", table_policy("bootstrap", table, small | {"update.window": 30})
+    for agent in Counter, Resumable, Borrower:
+        yield f"own_{agent.__name__.lower()}", table_policy(agent, table, small)
+    yield "own_network", table_policy("greedy", table, model=linear)
+    for agent in "auto", "neural_ts":
+        yield f"{agent}_offline", log_policy(agent, clicks(200), small | {"env.evaluation": "offline"})
+
     log = clicks(300).assign(user=lambda log: log.index, offer="call|mail|none", note=["a b", "c"] * 150)
-    keys = {
-        "env.users": log[["user", "city"]],
-        "env.unit": "user",
-        "env.offered": "offer",
-        "env.items": ITEMS,
-    }
-    keys |= {"env.hashed": ["note"], "env.hash_size": 4, "env.features": ["age", "city"]}
-    return log_policy("linucb", log.drop(columns="city").eval("click = 3 + 4 * click"), keys)
-
-
-def add(names):
-    rows = pd.read_csv(FOLDER / "rows.csv")
-    for name in names:
-        policy = new_policy(name)
-        policy.save(FOLDER / f"{name}.npz")
-        CHOICES[name] = "".join(policy.select(rows, seed=0)["arm"].str[0])
-    (FOLDER / "choices.json").write_text(json.dumps(CHOICES, indent=1, sort_keys=True) + "\n")
+    keys = {"env.users": log[["user", "city"]], "env.unit": "user", "env.offered": "offer"}
+    keys |= {"env.items": ITEMS, "env.hashed": ["note"], "env.hash_size": 4, "env.features": ["age", "city"]}
+    yield "log", log_policy("linucb", log.drop(columns="city").eval("click = 3 + 4 * click"), keys)
 
 
 if __name__ == "__main__":
-    add([name for name in ["log", *AGENTS] if name not in CHOICES])
+    choices = {}
+    for name, policy in new_policies():
+        policy.save(FOLDER / f"{name}.npz")
+        choices[name] = choices_of(policy)
+    (FOLDER / "choices.json").write_text(json.dumps(choices, indent=1, sort_keys=True) + "\n")
