@@ -1,7 +1,5 @@
-"""One attempt to fetch an address, and to unpack what it served."""
+"""Fetches one address with pooch, and unpacks what it served."""
 
-import re
-import shutil
 import sys
 import tarfile
 import time
@@ -9,52 +7,45 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from bandit_sweep.core.progress import progress_bar
 
 _TIMEOUT_SECONDS = (10, 20)  # to connect; and of silence, not for the whole download
 _CHUNK = 2**16
-_WEB_PAGE = re.compile(
-    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|!--|\?xml|html|head|body|meta|title|script|div|h1)"
-)
+_RETRIES = 2  # pooch waits a second before the first, and two before the second
 
 
 class DownloadError(Exception):
-    def __init__(self, cause: str, lasting: bool = False) -> None:
-        super().__init__(cause)
-        self.lasting = lasting  # asking again would not help
+    """An address did not yield the file. The message says why."""
 
 
-def fetch(url: str, into: Path, name: str) -> None:
+def fetch(url: str, into: Path, name: str, sha256: str | None) -> None:
+    """Saves what `url` serves as `into`, if it has that checksum. The progress bar calls it `name`."""
     import pooch
     import requests
 
-    lines = not sys.stderr.isatty()
-    try:
+    def attempt(*arguments: Any) -> None:
         with progress_bar() as show:
-            pooch.HTTPDownloader(_Meter(name, show, lines), _CHUNK, timeout=_TIMEOUT_SECONDS)(
-                url, str(into), None
-            )
+            pooch.HTTPDownloader(_Meter(name, show), _CHUNK, timeout=_TIMEOUT_SECONDS)(*arguments)
+
+    pooch.get_logger().setLevel("WARNING")
+    site = pooch.Pooch(into.parent, "", {into.name: sha256}, {into.name: url}, retry_if_failed=_RETRIES)
+    try:
+        site.fetch(into.name, downloader=attempt)
     except requests.RequestException as error:
-        if isinstance(error, requests.HTTPError) and error.response is not None:
-            status = error.response.status_code
-            raise DownloadError(f"HTTP {status}", status < 500 and status not in (408, 429)) from None
-        # A firewall that drops every packet would cost the whole timeout again.
-        lasting = isinstance(error, requests.ConnectTimeout)
-        raise DownloadError("no connection, or a broken one", lasting) from None
-    with into.open("rb") as file:
-        start = file.read(4096)
-    if not start or _WEB_PAGE.match(start):
-        raise DownloadError("it served a web page" if start else "it served nothing")
+        answer = error.response
+        cause = "no connection, or a broken one" if answer is None else f"HTTP {answer.status_code}"
+        raise DownloadError(cause) from None
+    except ValueError:
+        raise DownloadError("its checksum is wrong") from None
 
 
 def unpack(archive: Path, members: list[str]) -> list[Path]:
     """Where each member now lies, if the archive holds it."""
     import pooch
 
-    pooch.get_logger().setLevel("WARNING")
     folder = archive.with_name("members")
-    shutil.rmtree(folder, ignore_errors=True)  # of an earlier attempt
     extractor = pooch.Unzip if zipfile.is_zipfile(archive) else pooch.Untar
     try:
         extractor(members, folder.name)(str(archive), "download", None)
@@ -64,10 +55,10 @@ def unpack(archive: Path, members: list[str]) -> list[Path]:
 
 
 class _Meter:
-    """What pooch asks of a progress bar. With `lines`, a download of over 1 MB prints one now and then."""
+    """What pooch asks of a progress bar. With no terminal, a download of over 1 MB prints lines instead."""
 
-    def __init__(self, name: str, show: Callable[[float, str], None], lines: bool) -> None:
-        self._name, self._show, self._lines = name, show, lines
+    def __init__(self, name: str, show: Callable[[float, str], None]) -> None:
+        self._name, self._show = name, show
         self.total = self._done = 0  # bytes; pooch sets `total`, to 0 if the server does not say
         self._line_due = 0.0
 
@@ -76,7 +67,7 @@ class _Meter:
         of_all = f" of {self.total / 1e6:,.1f}" if self.total else ""
         text = f"Downloading {self._name}: {self._done / 1e6:,.1f}{of_all} MB"
         self._show(self._done / self.total if self.total else 0, text)
-        if self._lines and self._done > 1e6 and time.monotonic() >= self._line_due:
+        if not sys.stderr.isatty() and self._done > 1e6 and time.monotonic() >= self._line_due:
             print(text, file=sys.stderr, flush=True)
             self._line_due = time.monotonic() + 10
 

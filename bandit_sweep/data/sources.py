@@ -4,14 +4,12 @@ import gzip
 import hashlib
 import os
 import re
-import time
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from bandit_sweep.data.cache import cache_root, checksum, writing
 from bandit_sweep.data.download import DownloadError, fetch, unpack
@@ -19,8 +17,6 @@ from bandit_sweep.errors import InputError
 
 COMPRESSED = (".gz", ".Z")
 _IN_ARCHIVE = re.compile(r"(.+\.(?:zip|tar|tgz|tar\.gz))#(.+)")
-_PAUSES = (0, 1, 4)  # seconds before each round of attempts
-_FAILING: set[str] = set()  # hosts; once a file has waited for one in vain, the rest of a suite does not
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,36 +145,30 @@ def _download(source: Source, companions: Sequence[Source]) -> Path:
     with writing(cache_root() / "data" / source.name) as draft:
         if found := find(source):  # another process fetched it while this one waited
             return found
-        faults: dict[str, DownloadError] = {}
-        for pause in _PAUSES:
-            urls = [url for url in source.addresses() if url not in faults or not faults[url].lasting]
-            time.sleep(pause if {urlsplit(url).netloc for url in urls} - _FAILING else 0)
-            for url in urls:
-                try:
-                    return _fetch_from(url, source, companions, draft)
-                except DownloadError as fault:
-                    faults[url] = fault
-    _FAILING.update(urlsplit(url).netloc for url, fault in faults.items() if not fault.lasting)
+        faults = {}
+        for number, url in enumerate(source.addresses()):
+            try:
+                return _fetch_from(url, source, companions, draft / str(number) / "served")
+            except DownloadError as fault:
+                faults[url] = fault
     causes = [f"{url}: {fault}" if len(faults) > 1 else str(fault) for url, fault in faults.items()]
     raise InputError(f"{source.name} could not be downloaded ({'; '.join(causes)}): {advice}")
 
 
-def _fetch_from(url: str, source: Source, companions: Sequence[Source], draft: Path) -> Path:
-    served = draft / "served"
-    fetch(url, served, source.name)
-    _FAILING.discard(urlsplit(url).netloc)
+def _fetch_from(url: str, source: Source, companions: Sequence[Source], served: Path) -> Path:
     if source.addresses()[url] is None:
+        # pooch takes one checksum, so `_keep` alone checks a file that may also arrive decompressed.
+        fetch(url, served, source.name, None if source.text_sha256 else source.sha256)
         return _keep(source, served)
     vouched = bool(source.member and source.archive_sha256)
-    if vouched and checksum(served) != source.archive_sha256:
-        raise DownloadError("its checksum is wrong")
+    fetch(url, served, source.name, source.archive_sha256 if vouched else None)
     others = [
         other for other in companions if other != source and other.addresses().get(url) and not find(other)
     ]
     members = [str(one.addresses()[url]) for one in [source, *others]]
     own, *paths = unpack(served, members)
     if not own.is_file():
-        raise DownloadError(f"it is not an archive that holds {members[0]}", lasting=True)
+        raise DownloadError(f"it is not an archive that holds {members[0]}")
     for other, path in zip(others, paths, strict=True):
         if path.is_file():
             with suppress(DownloadError):  # it has its own turn

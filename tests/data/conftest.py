@@ -11,8 +11,7 @@ def folders(tmp_path, monkeypatch):
     (tmp_path / "data").mkdir()
     monkeypatch.setenv("BANDIT_SWEEP_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("BANDIT_SWEEP_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("bandit_sweep.data.sources._PAUSES", (0, 0, 0))
-    monkeypatch.setattr("bandit_sweep.data.sources._FAILING", set())
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))  # between retries
     return SimpleNamespace(data=tmp_path / "data", cache=tmp_path / "cache")
 
 

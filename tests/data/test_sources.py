@@ -1,15 +1,16 @@
 import gzip
 import hashlib
 import io
+import itertools
 import random
 import socket
 import tarfile
 import zipfile
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from bandit_sweep.config.build import build_env
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.data.sources import Source, doubts, downloads, locate
 from bandit_sweep.errors import InputError
@@ -154,19 +155,40 @@ def test_an_archive_is_fetched_once_and_only_the_wanted_members_are_kept(publish
 PAGE = b"\n<!DOCTYPE html><html>Please sign in</html>"
 
 
-@pytest.mark.parametrize("known", [sha256(BODY), None])
-@pytest.mark.parametrize("mishap", [502, 429, "cut", PAGE, b""])
+@pytest.mark.parametrize(
+    ("mishap", "known"),
+    [*itertools.product([502, 429, "cut"], [sha256(BODY), None]), (PAGE, sha256(BODY)), (b"", sha256(BODY))],
+)
 def test_a_passing_fault_is_tried_again(publisher, mishap, known):
     publisher.files["/toy"], publisher.mishaps = BODY, [mishap, mishap]
     assert locate([toy(f"{publisher.url}/toy", sha256=known)])[0].path.read_bytes() == BODY
     assert len(publisher.asked) == 3
 
 
-def test_every_address_is_tried_and_named_and_a_web_page_is_never_kept(publisher):
+def test_every_address_is_tried_and_named(publisher):
     publisher.files["/page"] = PAGE
-    source = toy(f"{publisher.url}/gone", f"{publisher.url}/page", sha256=None)
-    assert f"/gone: HTTP 404; {publisher.url}/page: it served a web page" in refusal(source)
-    assert publisher.asked == ["/gone", "/page", "/page", "/page"]
+    source = toy(f"{publisher.url}/gone", f"{publisher.url}/page")
+    assert f"/gone: HTTP 404; {publisher.url}/page: its checksum is wrong" in refusal(source)
+    assert publisher.asked == ["/gone"] * 3 + ["/page"] * 3
+    assert downloads([source])
+
+
+@pytest.mark.parametrize("junk", [PAGE, PAGE + b"\n", b"", b"\x93NUMPY\x01", bytes(range(256))])
+@pytest.mark.parametrize("name", ["jester", "financial"])
+def test_junk_that_no_checksum_can_refuse_is_discarded_by_its_reader(publisher, name, junk):
+    publisher.files["/junk"] = junk
+    env = yaml.safe_load((CONF / "env" / f"{name}.yaml").read_text())
+    for file in env["data"].get("files", [env["data"]]):
+        file["urls"] = [f"{publisher.url}/junk"]
+    with pytest.raises(InputError, match=r"not in the publisher's format.*the download is discarded"):
+        build_env({"env": env}).problem(None)
+    assert build_env({"env": env}).downloads() == [f"{publisher.url}/junk"]
+
+
+def test_an_archive_with_the_wrong_checksum_is_not_opened(publisher):
+    publisher.files["/all"] = archive("zip", {"a": BODY})
+    source = toy(f"{publisher.url}/all", sha256=None, member="a", archive_sha256=sha256(b"other"))
+    assert "its checksum is wrong" in refusal(source)
     assert downloads([source])
 
 
@@ -178,7 +200,7 @@ def test_an_archive_stands_in_for_its_files_if_their_checksums_are_right(publish
         for name in "ab"
     ]
     assert [file.path.read_bytes() for file in locate(sources)] == [BODY, BODY]
-    assert publisher.asked == ["/a", "/wrong.zip", "/all.zip"]
+    assert publisher.asked == ["/a", "/a", "/a", "/wrong.zip", "/all.zip"]
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar"])
@@ -215,16 +237,3 @@ def test_each_uci_file_has_an_address_in_an_archive_too():
     assert files
     for file in files:
         assert file["name"].rpartition("/")[2] in toy(*file["urls"]).addresses().values()
-
-
-def test_a_suite_waits_only_once_for_a_host_that_is_down(publisher, monkeypatch):
-    pauses = []
-    monkeypatch.setattr("bandit_sweep.data.sources._PAUSES", (0, 1, 4))
-    monkeypatch.setattr("bandit_sweep.data.sources.time", SimpleNamespace(sleep=pauses.append))
-    publisher.files["/toy"], publisher.mishaps = BODY, [503] * 7
-    sources = [toy(f"{publisher.url}/toy", name=name) for name in "abcd"]
-    assert all("HTTP 503" in refusal(source) for source in sources[:2])
-    locate(sources[2:3])
-    publisher.mishaps = [503]  # it has answered since, so it is worth waiting for again
-    locate(sources[3:])
-    assert list(filter(None, pauses)) == [1, 4, 1]
