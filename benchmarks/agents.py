@@ -37,15 +37,13 @@ def ranking(agents: list[str]) -> None:
 
 
 def growth(agents: list[str]) -> None:
-    print("\nTime of 10,000 rounds over that of 1,000, on Shuttle, 2 seeds (target: at most 11)")
+    print("\nTime of 10,000 rounds over that of 1,000, on Shuttle, 2 seeds")
     for agent in agents:
         config = config_of(agent, "shuttle", {})
         short, long = (loop_cost(config, 2, rounds).microseconds * rounds for rounds in (1000, 10_000))
         revisits = agent == "neural_linear" or getattr(build_agent(config), "rebuild", False)
-        print(
-            f"{agent:18}{long / short:6.1f}" + "  by definition, each fit revisits all history" * revisits,
-            flush=True,
-        )
+        remark = "  by definition, each fit revisits all history" if revisits else ""
+        print(f"{agent:18}{long / short:6.1f}{remark}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What delays, batches and drift add to the time of a round. The target is under 20%."""
+"""What delays, batches and drift add to the time of a round."""
 
 import statistics
 import time

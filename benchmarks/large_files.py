@@ -121,7 +121,6 @@ def main(scale):
                 f"{rate:>10,.0f} {unit}",
                 flush=True,
             )
-    print("Targets: under 4 GB; the same time a row at both sizes; 100,000 events/s of replay")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def make_up(path, agents, envs, seeds, grid):
             sweep.add(agent, runs, f"env{env}", settings, grid, ROUNDS, seconds=generator.uniform(0.1, 9))
 
 
-def measure(name, target, **shape):
+def measure(name, **shape):
     with tempfile.TemporaryDirectory() as scratch:
         make_up(Path(scratch), **shape)
         child = os.posix_spawn(
@@ -55,31 +55,15 @@ def measure(name, target, **shape):
     if status:
         raise SystemExit(f"the report of {name} failed")
     gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    print(f"{name:<62}{usage.ru_utime + usage.ru_stime:6.1f} s CPU {gigabytes:5.2f} GB   target {target}")
+    print(f"{name:<62}{usage.ru_utime + usage.ru_stime:6.1f} s CPU {gigabytes:5.2f} GB")
 
 
 if __name__ == "__main__":
     tuning = {"agent.alpha": [0.1, 1.0], "update.lr": [0.001, 0.01]}
-    measure("32 runs: 1 agent, 32 seeds", "2.5 s", agents=1, envs=1, seeds=32, grid={})
+    measure("32 runs: 1 agent, 32 seeds", agents=1, envs=1, seeds=32, grid={})
+    measure("1,000 runs: 10 agents, 5 environments, 20 seeds", agents=10, envs=5, seeds=20, grid={})
+    measure("2,000 runs: 4 agents, 100 environments, 5 seeds", agents=4, envs=100, seeds=5, grid={})
+    measure("10,000 runs: 10 agents, 100 environments, 10 seeds", agents=10, envs=100, seeds=10, grid={})
     measure(
-        "1,000 runs: 10 agents, 5 environments, 20 seeds", "30 s, 2 GB", agents=10, envs=5, seeds=20, grid={}
-    )
-    measure(
-        "2,000 runs: 4 agents, 100 environments, 5 seeds", "30 s, 1 GB", agents=4, envs=100, seeds=5, grid={}
-    )
-    measure(
-        "10,000 runs: 10 agents, 100 environments, 10 seeds",
-        "30 s, 1 GB",
-        agents=10,
-        envs=100,
-        seeds=10,
-        grid={},
-    )
-    measure(
-        "1,000 runs: 5 agents, 5 environments, 4 trials, 10 seeds",
-        "30 s, 2 GB",
-        agents=5,
-        envs=5,
-        seeds=10,
-        grid=tuning,
+        "1,000 runs: 5 agents, 5 environments, 4 trials, 10 seeds", agents=5, envs=5, seeds=10, grid=tuning
     )

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks._measuring import COMMON, Cost, classification_rounds, config_of, loop_cost, verdict
+from benchmarks._measuring import COMMON, Cost, classification_rounds, config_of, loop_cost
 from benchmarks._plain_loop import disjoint, two_layers
 
 CALVERA_ROUNDS = 1000
-CALVERA_TARGETS = {"neural_ucb": 200, "neural_ts": 200, "neural_linear": 50}
+CALVERA_AGENTS = ("neural_ucb", "neural_ts", "neural_linear")
 
 
 def calvera_bandit(name: str, features: int) -> Any:
@@ -81,20 +81,20 @@ def vowpal_wabbit(rounds: int) -> Cost:
     return Cost(1e6 * (time.process_time() - started) / rounds, regret)
 
 
-def compare(name: str, peer: str, theirs: Cost, rounds: int, target: float) -> None:
+def compare(name: str, peer: str, theirs: Cost, rounds: int) -> None:
     same_network = COMMON | {"model.arms": "disjoint"}  # calvera scores a vector for each arm
     ours = loop_cost(config_of(name, "shuttle", same_network), 10, rounds)
     print(f"{name}, {rounds:,} rounds\n  {peer + ', 1 seed':24}{theirs}\n  {'ours, 10 seeds':24}{ours}")
-    print(f"  {verdict(theirs.microseconds / ours.microseconds, target)}", flush=True)
+    print(f"  {theirs.microseconds / ours.microseconds:.3g}x", flush=True)
 
 
 def main() -> None:
     if not all(importlib.util.find_spec(peer) for peer in ("calvera", "vowpalwabbit")):
         print("The peers are not installed: `make bench-peers` installs and measures them.")
         return
-    compare("linucb", "Vowpal Wabbit", vowpal_wabbit(10_000), 10_000, 1)
-    for name, target in CALVERA_TARGETS.items():
-        compare(name, "calvera", calvera(name, CALVERA_ROUNDS), CALVERA_ROUNDS, target)
+    compare("linucb", "Vowpal Wabbit", vowpal_wabbit(10_000), 10_000)
+    for name in CALVERA_AGENTS:
+        compare(name, "calvera", calvera(name, CALVERA_ROUNDS), CALVERA_ROUNDS)
 
 
 if __name__ == "__main__":

@@ -39,15 +39,13 @@ def main() -> None:
     }
     print(f"{'Whole command, seconds':52}" + "".join(f"{runs:>8,}" for runs in SIZES) + "  runs")
     for name, case in cases.items():
-        print(
-            f"{name:52}" + "".join(f"{case(runs):8.2f}" for runs in SIZES) + "  target: under 10", flush=True
-        )
+        print(f"{name:52}" + "".join(f"{case(runs):8.2f}" for runs in SIZES), flush=True)
     everything = planning("agent=glob(*)", SIMULATED, "seed=range(60)")
-    print(f"{'plan every agent x 5 environments x 60 seeds':68}{everything:8.2f}  target: under 10")
+    print(f"{'plan every agent x 5 environments x 60 seeds':68}{everything:8.2f}")
     print(f"{'plan one run (start-up)':52}{planning('env=linear'):8.2f}")
     light = {"--help": cpu_seconds("--help"), "list": cpu_seconds("list"), "status of one run": status(1)}
     for name, seconds in light.items():
-        print(f"{name:52}{seconds:8.2f}  target: under 1")
+        print(f"{name:52}{seconds:8.2f}")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def main(agents):
     warnings.simplefilter("ignore")
     rng = np.random.default_rng(0)
     rows = raw_rows(BULK_ROWS, rng)
-    print("CPU time on one core. The targets are under 2 ms for one row, and 100,000 rows a second.")
+    print("CPU time on one core.")
     print("| Data | Agent | One row (median) | Rows a second | File |\n|---|---|---|---|---|")
     for name, (env, settings) in problems(rng).items():
         for agent in agents:

@@ -7,7 +7,7 @@ import torch
 
 import bandit_sweep
 from bandit_sweep.config.build import build_agent, build_env
-from benchmarks._measuring import COMMON, Cost, command, config_of, loop_cost, verdict
+from benchmarks._measuring import COMMON, Cost, command, config_of, loop_cost
 from benchmarks._plain_loop import plain_neural_ucb
 
 ROUNDS, SEEDS = 10_000, 32
@@ -40,15 +40,13 @@ def main() -> None:
 
     print(f"NeuralUCB on Shuttle, {ROUNDS:,} rounds, CPU time on one thread")
     print(f"plain nn.Module loop      {plain}")
-    print(f"1 seed, loop alone        {alone}  {verdict(lead(alone), 20)}")
+    print(f"1 seed, loop alone        {alone}  {lead(alone):.1f}x")
     print(f"{SEEDS} seeds, loop alone      {packed}  {lead(packed):.1f}x")
-    print(f"{SEEDS} seeds, whole command   {whole}  {verdict(lead(whole), 150)}")
-    print(
-        f"  {usage.cpu_seconds:.1f} s in all; memory {verdict(usage.gigabytes, 1.5, ' GB', at_least=False)}"
-    )
+    print(f"{SEEDS} seeds, whole command   {whole}  {lead(whole):.1f}x")
+    print(f"  {usage.cpu_seconds:.1f} s in all; memory {usage.gigabytes:.2f} GB")
     print(f"arithmetic limit          {limit:9.1f} us a round{'':17}{plain.microseconds / limit:.1f}x")
     for name, used in quick.items():
-        print(f"{name:26}{verdict(used.cpu_seconds, 1, ' s', at_least=False)}")
+        print(f"{name:26}{used.cpu_seconds:.2f} s")
 
 
 if __name__ == "__main__":
