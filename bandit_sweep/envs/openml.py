@@ -2,10 +2,10 @@
 
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import PositiveCount, settings
-from bandit_sweep.data.formats import openml
 from bandit_sweep.data.sources import Source
 from bandit_sweep.envs.published import Published
-from bandit_sweep.envs.shared.rows import Rows
+from bandit_sweep.envs.shared.rows import RewardTable
+from bandit_sweep.formats import openml
 
 
 @settings
@@ -24,7 +24,7 @@ class OpenML(Published):
     def caps_rounds(self) -> bool:
         return True
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         arrays, facts = openml.load(self.id, self)
         self._warnings: list[str] = facts["warnings"]
         description = DataDescription(
@@ -34,7 +34,7 @@ class OpenML(Published):
             arm_names=facts["arms"],
             details={"name": facts["name"], "coding": facts["coding"]},
         )
-        return Rows(arrays["x"], arrays["labels"], description)
+        return RewardTable(arrays["x"], arrays["labels"], description)
 
     def notes(self) -> list[str]:
         data = self.describe()

@@ -11,10 +11,10 @@ from bandit_sweep.core.settings import PositiveCount, settings
 from bandit_sweep.data import pmlb, sources
 from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
 from bandit_sweep.data.encode import Column, Encoder
-from bandit_sweep.data.formats import idx, published_table
-from bandit_sweep.data.formats.published_table import TableLayout, TextSource
-from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
+from bandit_sweep.envs.shared.rows import RewardTable, RowsEnvironment
 from bandit_sweep.errors import InputError
+from bandit_sweep.formats import idx, published_table
+from bandit_sweep.formats.published_table import TableLayout, TextSource
 
 
 @settings
@@ -57,9 +57,9 @@ class Classification(Published):
     def has_categories(self) -> bool:
         return self.data.has_categories()
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         entry, description = load_published(self, self.data)
-        return Rows(entry.arrays["x"], entry.arrays["labels"], description)
+        return RewardTable(entry.arrays["x"], entry.arrays["labels"], description)
 
 
 def load_published(env: RowsEnvironment, layout: TableLayout) -> tuple[CacheEntry, DataDescription]:
@@ -114,9 +114,9 @@ class Pmlb(Published):
     def caps_rounds(self) -> bool:
         return True
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         entry, description = load_published(self, self.layout)
-        return Rows(entry.arrays["x"], entry.arrays["labels"], description)
+        return RewardTable(entry.arrays["x"], entry.arrays["labels"], description)
 
 
 @settings
@@ -131,7 +131,7 @@ class Images(Published):
     def context_shape(self, features: int) -> tuple[int, ...]:
         return (features,) if self.intercept else tuple(self.describe().details["shape"])
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         arrays, facts = idx.load(self.data, self)
         description = DataDescription(
             checksum=facts["checksum"],
@@ -142,7 +142,7 @@ class Images(Published):
             arm_names=list(self.data.classes),
             details={"shape": facts["shape"]},
         )
-        return Rows(arrays["x"], arrays["labels"], description)
+        return RewardTable(arrays["x"], arrays["labels"], description)
 
 
 @settings
@@ -152,7 +152,7 @@ class Digits(RowsEnvironment):
     def unused_settings(self) -> set[str]:
         return {"env.coding"}
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         def build(writer: Writer) -> dict[str, Any]:
             from sklearn.datasets import load_digits
 
@@ -171,4 +171,4 @@ class Digits(RowsEnvironment):
             rows=len(entry.arrays["x"]),
             arm_names=list("0123456789"),
         )
-        return Rows(entry.arrays["x"], entry.arrays["labels"], description)
+        return RewardTable(entry.arrays["x"], entry.arrays["labels"], description)

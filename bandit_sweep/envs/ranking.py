@@ -16,10 +16,10 @@ from bandit_sweep.core.settings import FilePath, PositiveCount, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
 from bandit_sweep.data.encode import Coding, Scaling
-from bandit_sweep.data.formats.letor import Queries, load_queries
 from bandit_sweep.data.user_tables.file_settings import Encoding, users_file
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
+from bandit_sweep.formats.letor import Queries, load_queries
 
 
 @settings

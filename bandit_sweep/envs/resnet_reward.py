@@ -16,10 +16,10 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import NonNegative, PositiveCount, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import CacheEntry, Writer, cached
-from bandit_sweep.data.formats import cifar
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, block_noise, each_round
 from bandit_sweep.envs.shared.pretraining import seeded, train
 from bandit_sweep.errors import InputError
+from bandit_sweep.formats import cifar
 from bandit_sweep.models.resnet import ResNet
 
 _RECIPE: dict[str, Any] = {"version": 1, "batch_size": 64, "lr": 0.005}

@@ -16,10 +16,10 @@ from bandit_sweep.core.settings import settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import CacheEntry
 from bandit_sweep.data.encode import Column, Encoder
-from bandit_sweep.data.formats import published_table
 from bandit_sweep.envs.published import Classification, Published, load_published
 from bandit_sweep.envs.shared.base import block_noise
-from bandit_sweep.envs.shared.rows import Rows
+from bandit_sweep.envs.shared.rows import RewardTable
+from bandit_sweep.formats import published_table
 
 _MEAL, _POISONING = 5.0, -35.0
 _ARMS = 8  # of Jester and Financial
@@ -33,11 +33,11 @@ class MushroomRisk(Classification):
     Rows are drawn with replacement, so a run can be of any length.
     """
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         x, labels, description = super().load()
         eating = np.where(labels == self.data.classes.index("e"), _MEAL, (_MEAL + _POISONING) / 2)
         means = np.stack([np.zeros(len(x)), eating], 1)
-        return Rows(x, means, replace(description, arm_names=["pass", "eat"]))
+        return RewardTable(x, means, replace(description, arm_names=["pass", "eat"]))
 
     def preprocessing(self, categories: bool = True) -> str:
         return super().preprocessing(categories).replace("shuffled", "drawn with replacement")
@@ -80,15 +80,15 @@ class Jester(Published):
             raise sources.damaged(self._file, f"a row should be {_JOKES} ratings from -10 to 10")
         return np.asarray(ratings)
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         return self._split(np.arange(_JOKES))
 
-    def rows_of(self, seed: int) -> Rows:
+    def rows_of(self, seed: int) -> RewardTable:
         return (
             self._split(generator(seed, "env jokes").permutation(_JOKES)) if self.shuffle_jokes else self.rows
         )
 
-    def _split(self, jokes: NDArray[np.int64]) -> Rows:
+    def _split(self, jokes: NDArray[np.int64]) -> RewardTable:
         columns = [Column(str(joke), self._ratings[:, joke]) for joke in jokes[:-_ARMS]]
         choice = "chosen by the seed" if self.shuffle_jokes else "the last columns"
         description = DataDescription(
@@ -99,7 +99,7 @@ class Jester(Published):
             sample=not self._file.publishers,
             arm_names=[f"joke {arm}" for arm in range(_ARMS)],
         )
-        return Rows(Encoder(columns, self).encode(), self._ratings[:, jokes[-_ARMS:]], description)
+        return RewardTable(Encoder(columns, self).encode(), self._ratings[:, jokes[-_ARMS:]], description)
 
 
 @settings
@@ -117,16 +117,16 @@ class Financial(Published):
     def _loaded(self) -> tuple[CacheEntry, DataDescription]:
         return load_published(self, self.data)
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         return self.rows_of(seed=0)
 
-    def rows_of(self, seed: int) -> Rows:
+    def rows_of(self, seed: int) -> RewardTable:
         entry, description = self._loaded
         changes = entry.arrays["numbers"]  # rewards come from these, however the contexts are scaled
         portfolios = generator(seed, "env portfolios").uniform(-1, 1, (changes.shape[1], _ARMS))
         means = np.einsum("rs,sa->ra", changes, portfolios / np.linalg.norm(portfolios, axis=0))
         names = [f"portfolio {arm}" for arm in range(_ARMS)]
-        return Rows(entry.arrays["x"], means, replace(description, arm_names=names))
+        return RewardTable(entry.arrays["x"], means, replace(description, arm_names=names))
 
     def pay(self, means: Tensor, lanes: Lanes, index: int) -> Tensor:
         deviations = 0.01 * torch.arange(1, _ARMS + 1, device=lanes.device, dtype=torch.float64)

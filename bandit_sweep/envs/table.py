@@ -15,7 +15,7 @@ from bandit_sweep.data.user_tables.doubts import sorted_warnings
 from bandit_sweep.data.user_tables.features import stored_encoding, understood
 from bandit_sweep.data.user_tables.file_settings import FileSettings, users_file
 from bandit_sweep.data.user_tables.labelled_table import TableColumns, load_table
-from bandit_sweep.envs.shared.rows import Rows, RowsEnvironment
+from bandit_sweep.envs.shared.rows import RewardTable, RowsEnvironment
 from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
 from bandit_sweep.errors import InputError
 
@@ -37,7 +37,7 @@ class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
                 f"env.rewards: should name 2 to {limits.ARMS:,} columns, not {len(self.rewards):,}"
             )
 
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         file = users_file("env.path", self.path)
         arrays, facts = load_table(file, self, self, self)
         self._warnings: list[str] = facts["warnings"]
@@ -50,7 +50,7 @@ class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
             arm_names=facts["arms"],
             details={"coding": facts["coding"]},
         )
-        return Rows(arrays["x"], arrays["outcomes"], description)
+        return RewardTable(arrays["x"], arrays["outcomes"], description)
 
     @cached_property
     def row_format(self) -> RowFormat:

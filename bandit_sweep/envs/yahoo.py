@@ -8,9 +8,9 @@ from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import Count, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
-from bandit_sweep.data.formats.yahoo import load_visits
 from bandit_sweep.data.text_input import listed
 from bandit_sweep.envs.shared.replay import Replay, ReplayEnvironment
+from bandit_sweep.formats.yahoo import load_visits
 
 _PAGE = "the R6A files from https://webscope.sandbox.yahoo.com/catalog.php?datatype=r&did=49"
 _FEWEST_VISITS = 3_000_000  # the ten days hold 45.8 million; a day with fewer than this is a sample

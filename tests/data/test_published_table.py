@@ -5,8 +5,8 @@ import ncompress
 import pytest
 
 from bandit_sweep.config.build import build_env
-from bandit_sweep.data.formats.published_table import fingerprint
 from bandit_sweep.errors import InputError
+from bandit_sweep.formats.published_table import fingerprint
 
 TEXT = b"1.5,red,yes\n2.5,?,no\n-30,blue,yes\n40,red,no\n"
 CONTEXTS = [[1.5, 0, 0, 1], [2.5, 1, 0, 0], [-30, 0, 1, 0], [40, 0, 0, 1]]

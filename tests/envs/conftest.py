@@ -13,8 +13,8 @@ from bandit_sweep.config.build import build_env, target_of
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.data import pmlb
-from bandit_sweep.data.formats import cifar
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, LiveEnvironment
+from bandit_sweep.formats import cifar
 
 CONFIGS = {path.stem: yaml.safe_load(path.read_text()) for path in sorted((CONF / "env").glob("*.yaml"))}
 LIVE = [

@@ -9,9 +9,9 @@ from sklearn.datasets import load_digits
 from sklearn.preprocessing import StandardScaler
 
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.data.formats import cifar
 from bandit_sweep.envs.shared import fitted_comparator as fitted
 from bandit_sweep.errors import InputError
+from bandit_sweep.formats import cifar
 from bandit_sweep.models.resnet import ResNet
 
 

@@ -7,9 +7,9 @@ from sklearn.datasets import load_svmlight_file
 
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.data import text_input
-from bandit_sweep.data.formats import letor
 from bandit_sweep.engine import new_game
 from bandit_sweep.errors import InputError
+from bandit_sweep.formats import letor
 
 CLEAN = "2 qid:7 1:0.5 3:-2\n0 qid:7 2:1e2\n1 qid:9 1:4 2:5 3:6\n3 qid:7 1:1\n"
 

@@ -20,7 +20,7 @@ from bandit_sweep.envs.shared.fitted_comparator import fitted_choices
 from bandit_sweep.errors import TooManyRoundsError
 
 
-class Rows(NamedTuple):
+class RewardTable(NamedTuple):
     x: NDArray[np.float32]  # [rows, features]
     outcomes: NDArray[Any]  # the right arm, [rows] of integers; or each arm's reward, [rows, arms] of float64
     description: DataDescription  # with `arm_names`
@@ -36,11 +36,11 @@ class RowsEnvironment(Coding, LiveEnvironment):
     varies_by_seed: ClassVar[bool] = False
 
     @abstractmethod
-    def load(self) -> Rows:
+    def load(self) -> RewardTable:
         """Called once, by `rows`."""
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> RewardTable:
         return self.load()
 
     @property
@@ -115,7 +115,7 @@ class RowsEnvironment(Coding, LiveEnvironment):
 
         return block
 
-    def rows_of(self, seed: int) -> Rows:
+    def rows_of(self, seed: int) -> RewardTable:
         """One run's table, shaped like `rows`. Asked only if `varies_by_seed`."""
         return self.rows
 
@@ -131,7 +131,7 @@ class RowsEnvironment(Coding, LiveEnvironment):
     def _shared_arrays(self) -> list[NDArray[Any]]:
         return self._arrays(self.rows)
 
-    def _arrays(self, rows: Rows) -> list[NDArray[Any]]:
+    def _arrays(self, rows: RewardTable) -> list[NDArray[Any]]:
         """A value a row: contexts, outcomes and, if wanted, the fitted model's arm."""
         rival = [fitted_choices(rows.x, rows.outcomes, self.arms)] if self.fitted_regret else []
         return [rows.x, rows.outcomes, *rival]
