@@ -12,7 +12,7 @@ from bandit_sweep.config.describe import Describer
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.data.encode import Column
 from bandit_sweep.report.analysis.evaluations import SCOREBOARDS
-from bandit_sweep.report.analysis.grouping import Contender, Problem, StoredRun, Trial
+from bandit_sweep.report.analysis.grouping import Contender, StoredProblem, StoredRun, Trial
 from bandit_sweep.report.analysis.verdict import judge
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.plan import Pack, PlannedRun
@@ -44,7 +44,7 @@ class Judge:
                 write_run(folder, pack.name, pack.planned_record(run), outcome.columns, description)
                 runs[run.seed] = StoredRun(folder, run.name, description, "finished", folder.record(run.name))
             contender = Contender(description.agent, [Trial({}, runs)], [], {}, description.agent)
-            verdict = judge(SCOREBOARDS[description.evaluation](Problem([contender])))
+            verdict = judge(SCOREBOARDS[description.evaluation](StoredProblem([contender])))
 
         def choose(frame):
             x = env._facts["encoding"].transform([Column(name, frame[name].to_numpy()) for name in frame])

@@ -10,8 +10,8 @@ _SELECTED = "The style file chooses what is shown. Tests, ranks and ratios are a
 
 def show_report(folders: list[Folder], into: Path | None = None, style: Path | None = None) -> None:
     """Write the report, and print its summary and its path."""
-    gc.set_threshold(100_000)  # the runs' records last, so searching them for garbage only costs time
-    from bandit_sweep.report.analysis.fairness import tuning_doubts
+    gc.set_threshold(100_000)  # the runs' records stay in use, so collecting garbage often only costs time
+    from bandit_sweep.report.analysis.fairness import tuning_warnings
     from bandit_sweep.report.analysis.findings import Findings
     from bandit_sweep.report.render.drawing import Size
     from bandit_sweep.report.render.page import write_page
@@ -21,7 +21,7 @@ def show_report(folders: list[Folder], into: Path | None = None, style: Path | N
     lineup, size = read_style(style) if style else (None, Size())
     findings = Findings([folder.path for folder in folders], lineup)
     print_summary(findings)
-    for doubt in tuning_doubts(findings.boards):
-        print(doubt)
+    for warning in tuning_warnings(findings.boards):
+        print(warning)
     notes = [_SELECTED] if lineup and (lineup.agents or lineup.environments) else []
     print(f"Report: {write_page(findings, into or folders[0].path / 'report', size, notes)}")

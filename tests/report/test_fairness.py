@@ -2,7 +2,7 @@
 
 import pytest
 
-from bandit_sweep.report.analysis.fairness import tuning_doubts
+from bandit_sweep.report.analysis.fairness import tuning_warnings
 from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.render.provenance import cautions
 
@@ -15,8 +15,8 @@ def tune(sweep, agent, regrets, **more):
 
 def doubts(sweep):
     boards = Findings([sweep.path]).boards
-    assert set(tuning_doubts(boards)) <= set(cautions(boards))
-    return tuning_doubts(boards)
+    assert set(tuning_warnings(boards)) <= set(cautions(boards))
+    return tuning_warnings(boards)
 
 
 def test_unequal_budgets_are_named(sweep):

@@ -140,7 +140,7 @@ def test_tuning_on_one_seed_gives_a_setting_but_no_score(sweep):
 def test_unfinished_trials(sweep, rival, whole, count):
     with sweep:
         tune(sweep, "a", {1: GOOD, 2: rival})
-    assert boards(sweep)[0].cells[0].whole == whole
+    assert boards(sweep)[0].cells[0].complete == whole
     assert table(sweep)["toy"]["a (tuned)"].endswith(count)
     assert (winners_yaml(boards(sweep)) is None) == (PENDING in rival)
 

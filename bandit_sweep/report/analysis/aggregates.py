@@ -22,7 +22,7 @@ def mean_rank(table: Scores) -> Floats:
 
 
 def relative_to_best(scores: Floats) -> Floats | None:
-    """One environment's scores over its best mean. None unless that is positive: ratios would mislead."""
+    """One environment's scores divided by its best mean, or None if that mean is not positive."""
     best = scores.mean(-1).min()
     return scores / best if best > 0 else None
 
@@ -44,7 +44,7 @@ def profile(table: Scores, thresholds: Floats) -> Floats:
 def bootstrapped(
     statistic: Callable[[Scores], Floats], table: Scores, widenings: Sequence[float]
 ) -> list[Estimate]:
-    """An estimate an agent. Seeds are resampled within each environment, the same ones for every agent.
+    """An estimate for each agent. Seeds are resampled within each environment, alike for all agents.
 
     Percentile intervals are too narrow with few seeds, so the bootstrap gives only the standard error.
     """

@@ -11,7 +11,7 @@ from bandit_sweep.report.analysis.statistics import Floats
 from bandit_sweep.results.curves import read_columns
 
 WINDOWS = 50
-SHORTEST = 20  # rounds in a window
+SHORTEST = 20  # the fewest rounds in a window
 
 
 class Shares(NamedTuple):
@@ -27,7 +27,7 @@ class Shares(NamedTuple):
 
 
 def arm_shares(cell: Cell, column: str = "arm") -> Shares | None:
-    """None if its runs lack the column, or choose among a query's documents, whose order means nothing."""
+    """None if the runs lack the column, or if their arms are a query's documents, which change each round."""
     rounds = cell.board.horizon
     edges = np.linspace(0, rounds, np.clip(rounds // SHORTEST, 1, WINDOWS) + 1).round().astype(int)
     by_seed = {}
@@ -42,7 +42,7 @@ def arm_shares(cell: Cell, column: str = "arm") -> Shares | None:
 
 
 def most_played(all_shares: list[Shares]) -> list[int]:
-    """The arms that were played, by their highest share of any one run: a seed's favourite comes early."""
+    """The played arms, sorted by their highest share of any one run."""
     peaks: Counter[int] = Counter()
     for run in (run for shares in all_shares for run in shares.by_seed.values()):
         peaks |= Counter(dict(enumerate(run.mean(0))))

@@ -1,14 +1,14 @@
-"""A scoreboard for each kind of evaluation: all that the report does differently for one lies here."""
+"""A scoreboard for each kind of evaluation. It holds all that the report does differently for that kind."""
 
 import math
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
 from bandit_sweep.core.datasets import Evaluation
 from bandit_sweep.report.analysis import replay_intervals, statistics
-from bandit_sweep.report.analysis.grouping import Problem, StoredRun
+from bandit_sweep.report.analysis.grouping import StoredProblem, StoredRun
 from bandit_sweep.report.analysis.offline_intervals import Terms, Units, mean_over_units, terms_of
 from bandit_sweep.report.analysis.replay_intervals import FEWEST_CLICKS, Accepted, with_log_error
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
@@ -27,7 +27,7 @@ class LiveScoreboard(Scoreboard):
 
 
 class LogScoreboard(Scoreboard):
-    """In the log's own units, against the policy that wrote it."""
+    """Scores are in the log's own units, and are compared with the logging policy's."""
 
     metric, metric_name = "value", "mean reward"
     measure = "reward an event (higher is better)"
@@ -48,24 +48,22 @@ class LogScoreboard(Scoreboard):
 
     @property
     def _obstacle(self) -> str:
-        """To every test on this log."""
-        few = f"the log has fewer than {FEWEST_CLICKS} clicks" * (self.details["clicks"] < FEWEST_CLICKS)
-        return "the log misleads" if self.faults else few
+        """Why no significance test can be made on this log, or "" if one can."""
+        if self.faults:
+            return "the log misleads"
+        few = self.details["clicks"] < FEWEST_CLICKS
+        return f"the log has fewer than {FEWEST_CLICKS} clicks" if few else ""
 
     def _about_the_log(self) -> str:
         dependence = self.details.get("dependence")
         gaps = "".join(f" Note that {gap}." for gap in self.details.get("gaps", ()))
         return (f" In intervals, {dependence}." if dependence else "") + gaps
 
-    def _for_trials(self, cell: Cell) -> float:
-        """Every seed tunes on the same log, so the best trial was partly lucky in it: Bonferroni's widening.
-
-        Trials with the very same scores count once.
-        """
+    def _tuning_widening(self, cell: Cell) -> float:
+        """Bonferroni's widening for choosing the best trial on one log. Equal trials count once."""
         scores = {tuple(map(self.score, trial.runs.values())) for trial in cell.contender.trials}
-        return NormalDist().inv_cdf(statistics.ALPHA / 2 / len(scores)) / NormalDist().inv_cdf(
-            statistics.ALPHA / 2
-        )
+        quantile = NormalDist().inv_cdf
+        return quantile(statistics.ALPHA / 2 / len(scores)) / quantile(statistics.ALPHA / 2)
 
 
 class ReplayScoreboard(LogScoreboard):
@@ -73,8 +71,8 @@ class ReplayScoreboard(LogScoreboard):
     caveat = "Replay intervals include the log's sampling error, and rewards include the cost of learning."
     curve_points = 40  # each costs a pass over the accepted events
 
-    def __init__(self, problem: Problem) -> None:
-        self._read: dict[Cell, Accepted] = {}
+    def __init__(self, problem: StoredProblem) -> None:
+        self._accepted = cache(self._read_accepted)
         super().__init__(problem)
 
     @property
@@ -103,7 +101,7 @@ class ReplayScoreboard(LogScoreboard):
 
     @cached_property
     def _events_read(self) -> float:
-        """In the file's order, runs that stop early are compared with the same period."""
+        """How far the runs got in the log. The logging policy is scored on that same period."""
         ends = [self._accepted(cell).events[:, -1].mean() + 1 for cell in self.cells if cell.runs]
         early = "reward_sums" in self.details and ends and np.mean(ends) < 0.98 * self.details["events"]
         return float(np.mean(ends) if early else self.details["events"])
@@ -118,7 +116,7 @@ class ReplayScoreboard(LogScoreboard):
         if len(scores) == 1:  # the log's error remains
             estimate = Estimate(estimate.mean, 0.0, 1)
         accepted = self._accepted(cell).until(rounds)
-        return with_log_error(estimate, self._click, accepted, widening=self._for_trials(cell))
+        return with_log_error(estimate, self._click_reward, accepted, widening=self._tuning_widening(cell))
 
     def band(self, cell: Cell, column: str) -> Floats:
         if column != self.metric:
@@ -136,25 +134,24 @@ class ReplayScoreboard(LogScoreboard):
             return super().widened(difference, pair, seeds)
         first, second = (self._accepted(c).of_seeds([*map(list(c.runs).index, seeds)]) for c in pair)
         few = replay_intervals.distinct_clicks(first, second) < FEWEST_CLICKS
-        widened = with_log_error(difference, self._click, first, second, max(map(self._for_trials, pair)))
+        widening = max(map(self._tuning_widening, pair))
+        widened = with_log_error(difference, self._click_reward, first, second, widening)
         return widened, f"fewer than {FEWEST_CLICKS} clicks met" if few else self._obstacle
 
     @cached_property
-    def _click(self) -> float:
-        """What a click pays: the range of the rewards that were met, or else of the log's."""
+    def _click_reward(self) -> float:
+        """What a click pays: the range of the accepted rewards, or of the log's if those are all equal."""
         ranges = [np.ptp(self._accepted(cell).rewards) for cell in self.cells if cell.runs]
         return float(max(ranges, default=0) or np.ptp(self.details.get("reward_range", [0, 1])))
 
-    def _accepted(self, cell: Cell) -> Accepted:
-        if cell not in self._read:
-            wanted = {"event", "reward", "unit"}.__contains__
-            runs = [read_columns(run.folder, run.name, wanted) for run in cell.runs.values()]
-            events = np.array([run["event"][: self.horizon] for run in runs], np.int64)
-            rewards = np.array([run["reward"][: self.horizon] for run in runs], float)
-            named = all("unit" in run for run in runs)
-            units = np.array([run["unit"][: self.horizon] for run in runs], np.int64) if named else events
-            self._read[cell] = Accepted(events, rewards, units)
-        return self._read[cell]
+    def _read_accepted(self, cell: Cell) -> Accepted:
+        wanted = {"event", "reward", "unit"}.__contains__
+        runs = [read_columns(run.folder, run.name, wanted) for run in cell.runs.values()]
+        events = np.array([run["event"][: self.horizon] for run in runs], np.int64)
+        rewards = np.array([run["reward"][: self.horizon] for run in runs], float)
+        named = all("unit" in run for run in runs)
+        units = np.array([run["unit"][: self.horizon] for run in runs], np.int64) if named else events
+        return Accepted(events, rewards, units)
 
 
 class OfflineScoreboard(LogScoreboard):
@@ -165,8 +162,8 @@ class OfflineScoreboard(LogScoreboard):
     caveat = "Offline values are doubly robust estimates for policies that no longer explore."
     tuning = "A tuned agent has its best trial's score, and an interval widened for that choice."
 
-    def __init__(self, problem: Problem) -> None:
-        self._terms_of = lru_cache(maxsize=32)(self._read_terms)  # each holds a number an event
+    def __init__(self, problem: StoredProblem) -> None:
+        self._terms_of = lru_cache(maxsize=32)(self._read_terms)  # bounded, as each is as long as the log
         super().__init__(problem)
 
     @property
@@ -184,7 +181,7 @@ class OfflineScoreboard(LogScoreboard):
         return run.total("value")
 
     def choices(self, losses: Floats) -> list[int | None]:
-        """Other seeds hold no other data, so all take the one trial that would be shipped."""
+        """All seeds share the log, so cross-fitting has no held-out data: each takes the best trial."""
         return [statistics.best_setting(losses)] * len(losses)
 
     def terms(self, cell: Cell, seeds: list[int] | None = None) -> Terms:
@@ -194,10 +191,10 @@ class OfflineScoreboard(LogScoreboard):
         if not len(scores):
             return Estimate(math.nan)
         terms = self.terms(cell)
-        return self._mean(terms.values, terms.hidden, [cell])
+        return self._mean(terms.values, terms.extra_variance, [cell])
 
     def band(self, cell: Cell, column: str) -> Floats:
-        """The final interval, shared out as the terms' squares are."""
+        """The final interval, scaled at each point by the share of the terms' variance up to there."""
         values = self.terms(cell).values
         squares = np.square(values - values.mean()).cumsum()[self.points - 1]
         shares = squares / squares[-1] if squares[-1] else self.points / self.horizon
@@ -205,7 +202,7 @@ class OfflineScoreboard(LogScoreboard):
 
     def lift(self, cell: Cell) -> tuple[Estimate, str]:
         terms = self.terms(cell)
-        gain = self._mean(terms.values - self._log[0], terms.hidden, [cell])
+        gain = self._mean(terms.values - self._log[0], terms.extra_variance, [cell])
         return gain, self._obstacle or terms.weights.obstacle
 
     def widened(self, difference: Estimate, pair: list[Cell], seeds: list[int]) -> tuple[Estimate, str]:
@@ -213,15 +210,15 @@ class OfflineScoreboard(LogScoreboard):
             return difference, "no shared seed"
         first, second = (self.terms(cell, seeds) for cell in pair)
         differences = first.values - second.values
-        hidden = (first.hidden + second.hidden) * differences.any()
-        unjudged = "the log cannot judge both" * bool(first.weights.obstacle or second.weights.obstacle)
-        return self._mean(differences, hidden, pair), self._obstacle or unjudged
+        extra_variance = first.extra_variance + second.extra_variance if differences.any() else 0.0
+        unjudged = "the log cannot judge both" if first.weights.obstacle or second.weights.obstacle else ""
+        return self._mean(differences, extra_variance, pair), self._obstacle or unjudged
 
-    def _mean(self, values: Floats, hidden: float, cells: list[Cell]) -> Estimate:
-        estimate = mean_over_units(values, self._log[1], hidden)
+    def _mean(self, values: Floats, extra_variance: float, cells: list[Cell]) -> Estimate:
+        estimate = mean_over_units(values, self._log[1], extra_variance)
         rounding = 1e-9 * np.abs(self.details["reward_range"]).max()
         mean = estimate.mean if abs(estimate.mean) > rounding else 0.0
-        return Estimate(mean, estimate.error * max(map(self._for_trials, cells)), estimate.freedom)
+        return Estimate(mean, estimate.error * max(map(self._tuning_widening, cells)), estimate.freedom)
 
     @cached_property
     def _log(self) -> tuple[Floats, Units]:

@@ -1,4 +1,4 @@
-"""Whether the agents were tuned alike, and far enough."""
+"""Warns of unequal numbers of trials, and of a best trial at the edge of its range."""
 
 import math
 from collections import defaultdict
@@ -13,11 +13,11 @@ from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.verdict import listed
 
 
-def tuning_doubts(boards: list[Scoreboard]) -> list[str]:
-    doubts = []
+def tuning_warnings(boards: list[Scoreboard]) -> list[str]:
+    warnings = []
     for budgets, same in grouped(boards, _budgets).items():
         if budgets:
-            doubts.append(
+            warnings.append(
                 f"Unequal search{_where(same, boards)}: {budgets}. More trials favour an agent; "
                 "tune=true trials=N gives each the same number."
             )
@@ -28,10 +28,10 @@ def tuning_doubts(boards: list[Scoreboard]) -> list[str]:
                 edges[cell.label][edge].append(board)
     for label, found in edges.items():
         said = ", and ".join(edge + _where(same, boards) for edge, same in found.items())
-        doubts.append(
+        warnings.append(
             f"The best trial of {label} is on the edge of its range: {said}. A wider one may do better."
         )
-    return doubts
+    return warnings
 
 
 def _where(some: list[Scoreboard], boards: list[Scoreboard]) -> str:
@@ -39,7 +39,7 @@ def _where(some: list[Scoreboard], boards: list[Scoreboard]) -> str:
 
 
 def _budgets(board: Scoreboard) -> str:
-    """Empty if they are equal. An agent without settings needs none, nor does a tuned one's plain twin."""
+    """The numbers of trials, if unequal. Ignores agents without settings, and a tuned one's untuned row."""
     contenders = board.problem.contenders
     tuned = {one.agent for one in contenders if one.tuned}
     rivals = [one for one in contenders if one.tuned or (one.agent not in tuned and _has_numbers(one))]
@@ -61,7 +61,7 @@ def is_number(value: object) -> TypeGuard[float]:
 
 
 def _edges(cell: Cell) -> Iterator[str]:
-    """An edge is the outer tenth of the values tried, or the outermost. A tie with the rest is no sign."""
+    """Settings whose best value is in the outer tenth of those tried, and strictly better than the rest."""
     contender, board = cell.contender, cell.board
     if not (contender.tuned and contender.settled and cell.winner):
         return
@@ -72,7 +72,7 @@ def _edges(cell: Cell) -> Iterator[str]:
     for key in contender.tuned:
         values = sorted({value for trial in losses if is_number(value := trial.settings.get(key))})
         best, depth = cell.winner.settings.get(key), max(1, len(values) // 10)
-        if len(values) < 3 or best == 0:  # of two values both are edges, and below 0 there is nothing
+        if len(values) < 3 or best == 0:  # two values are both edges, and a range cannot extend below 0
             continue
         for side, edge in (("bottom", values[:depth]), ("top", values[-depth:])):
             others = [loss for trial, loss in losses.items() if trial.settings.get(key) not in edge]

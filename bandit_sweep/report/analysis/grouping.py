@@ -25,7 +25,7 @@ K = TypeVar("K", bound=Hashable)
 Settings = Mapping[str, Any]
 
 AGENT_GROUPS = ("agent.", "model.", "update.")
-_CONDITIONS = ("feedback.", "drift.")  # like `env.`, they make the problem: no agent may choose them
+_CONDITIONS = ("feedback.", "drift.")  # like `env.`, these keys define the problem and not the agent
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,8 @@ class Contender:
     tuned: list[str]  # the keys that its trials differ in
     fixed: Settings  # the other settings, and `code`
     label: str = ""  # equal for the contenders that share a row of the tables
-    swept: Settings = field(default_factory=dict)  # what tells it from the agent's other contenders
-    name: str = ""  # the agent's, as the reader sees it
+    swept: Settings = field(default_factory=dict)  # the settings that differ among the agent's contenders
+    name: str = ""  # the agent's display name
 
     @property
     def runs(self) -> list[StoredRun]:
@@ -76,7 +76,7 @@ class Contender:
 
     @property
     def settled(self) -> bool:
-        """No run is still to come."""
+        """Whether every run has finished or failed."""
         return all(run.status in ("finished", "failed") for run in self.runs)
 
     @property
@@ -85,14 +85,14 @@ class Contender:
 
 
 @dataclass(eq=False)
-class Problem:
+class StoredProblem:
     contenders: list[Contender]
     label: str = ""
-    name: str = ""  # the label, without what tells it from its namesakes
+    name: str = ""  # the label, without the settings in brackets
 
     @property
     def description(self) -> RunDescription:
-        """Of any of its runs: they agree about the environment."""
+        """That of its first run. All its runs have the same environment."""
         return self.contenders[0].runs[0].description
 
     @property
@@ -100,16 +100,16 @@ class Problem:
         return [run for contender in self.contenders for run in contender.runs]
 
 
-def read_problems(folders: Sequence[Path]) -> list[Problem]:
+def read_problems(folders: Sequence[Path]) -> list[StoredProblem]:
     runs = [run for folder in folders for run in _read_runs(Folder.existing(folder))]
     if not runs:
         names = ", ".join(map(str, folders))
         raise InputError(f"no runs were planned in {names}: there is nothing to report")
-    problems = [Problem(_contenders(members)) for members in grouped(runs, _problem_key).values()]
+    problems = [StoredProblem(_contenders(members)) for members in grouped(runs, _problem_key).values()]
     _label_problems(problems)
     _label_contenders(problems)
     namesakes = grouped(problems, lambda problem: (problem.description.env, problem.name)).values()
-    return [problem for same in namesakes for problem in sorted(same, key=_hardship)]
+    return [problem for same in namesakes for problem in sorted(same, key=_condition_order)]
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -153,7 +153,7 @@ def _read_runs(folder: Folder) -> list[StoredRun]:
     return runs
 
 
-def _hardship(problem: Problem) -> tuple[int, int, int]:
+def _condition_order(problem: StoredProblem) -> tuple[int, int, int]:
     conditions = problem.description.conditions
     return conditions.drift_every or 0, conditions.batch, conditions.delay
 
@@ -185,21 +185,21 @@ def _contenders(runs: list[StoredRun]) -> list[Contender]:
 def _trials(runs: list[StoredRun]) -> list[Trial]:
     """A run that lies in several folders counts once: a finished copy, with diagnostics if one has them."""
 
-    def merit(run: StoredRun) -> tuple[bool, bool]:
+    def preference(run: StoredRun) -> tuple[bool, bool]:
         return run.finished, run.description.conditions.diagnostics
 
     trials = []
     for same in grouped(runs, lambda run: _key(run.settings(AGENT_GROUPS))).values():
         copies = grouped(same, lambda run: int(run.record["seed"]))
-        once = {seed: max(copies[seed], key=merit) for seed in sorted(copies)}
+        once = {seed: max(copies[seed], key=preference) for seed in sorted(copies)}
         trials.append(Trial(same[0].settings(AGENT_GROUPS), once))
     keys = varying([trial.settings for trial in trials])
     return sorted(trials, key=lambda trial: [in_order(trial.settings.get(key)) for key in keys])
 
 
-def _label_problems(problems: list[Problem]) -> None:
-    """By a short name, and by what tells the problems of one name apart."""
-    names: dict[Problem, str] = {}
+def _label_problems(problems: list[StoredProblem]) -> None:
+    """Labels each by a short name, and by the settings that differ among the problems of that name."""
+    names: dict[StoredProblem, str] = {}
     for siblings in grouped(problems, lambda problem: problem.description.env).values():
         several_files = len({_files(problem) for problem in siblings}) > 1
         names |= {problem: _short_name(problem, several_files) for problem in siblings}
@@ -222,8 +222,8 @@ def _label_problems(problems: list[Problem]) -> None:
                 problem.name, problem.label = name, f"{name} ({note})" if note else name
 
 
-def _short_name(problem: Problem, several_files: bool) -> str:
-    """Where one environment serves many tables, the table's."""
+def _short_name(problem: StoredProblem, several_files: bool) -> str:
+    """The table's name if the environment serves many tables, and otherwise the environment's."""
     one = problem.description
     for run in reversed(problem.runs):  # a user's own table may have got its name in a later command
         if (name := run.description.config["env"].get("name")) not in (None, ""):
@@ -235,16 +235,16 @@ def _short_name(problem: Problem, several_files: bool) -> str:
     return one.env
 
 
-def _files(problem: Problem) -> str:
+def _files(problem: StoredProblem) -> str:
     return "+".join(file["name"] for file in problem.description.data.files)
 
 
-def _label_contenders(problems: list[Problem]) -> None:
+def _label_contenders(problems: list[StoredProblem]) -> None:
     """A row is named by what varies within a problem, not by a width that each environment prefers."""
     keys: dict[str, dict[str, None]] = defaultdict(dict)  # by agent, in order
     for problem in problems:
         for agent, rivals in grouped(problem.contenders, lambda contender: contender.agent).items():
-            keys[agent] |= dict.fromkeys(_telling_keys(rivals))
+            keys[agent] |= dict.fromkeys(_distinguishing_keys(rivals))
     for problem in problems:
         agents = list(dict.fromkeys(contender.agent for contender in problem.contenders))
         for contender in problem.contenders:
@@ -255,7 +255,7 @@ def _label_contenders(problems: list[Problem]) -> None:
             contender.name = contender.agent
             contender.label = f"{contender.agent} ({name})" if name else contender.agent
         for twins in grouped(problem.contenders, lambda contender: contender.label).values():
-            for number, contender in enumerate(twins[1:], start=2):  # one has a setting more
+            for number, contender in enumerate(twins[1:], start=2):  # they differ by a setting that one lacks
                 contender.label += f" #{number}"
         problem.contenders.sort(
             key=lambda contender: (agents.index(contender.agent), [*map(in_order, contender.swept.values())])
@@ -269,17 +269,16 @@ def _facts(contender: Contender) -> dict[str, Any]:
     return {**presets, **contender.fixed, "code": contender.fixed["code"][:8]}
 
 
-def _telling_keys(rivals: list[Contender]) -> list[str]:
+def _distinguishing_keys(rivals: list[Contender]) -> list[str]:
     """The keys that tell one agent's contenders apart. `model=ntk` stands for all that changes with it."""
     facts = [_facts(contender) for contender in rivals]
 
-    def tells(key: str) -> bool:
+    def distinguishes(key: str) -> bool:
         group, dot, _ = key.partition(".")
-        return not dot or any(
-            key in varying(same) for same in grouped(facts, lambda f: f.get(group)).values()
-        )
+        by_preset = grouped(facts, lambda fact: fact.get(group))
+        return not dot or any(key in varying(same) for same in by_preset.values())
 
-    return list(filter(tells, varying(facts)))
+    return list(filter(distinguishes, varying(facts)))
 
 
 def _joined(*parts: str) -> str:

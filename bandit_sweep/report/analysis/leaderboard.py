@@ -31,7 +31,7 @@ class Standing:
     label: str
     rank: Span
     ratio: Span  # the geometric mean of its regret over the best
-    seconds: Span  # a finished run's
+    seconds: Span  # of a finished run
     failed: int
     runs: int
     duels: dict[str, Duel]  # by rival
@@ -46,7 +46,7 @@ class Standing:
 
 
 def leaderboard(suite: Suite) -> list[Standing]:
-    """Best mean rank first."""
+    """Sorted by mean rank, best first."""
     labels = suite.labels
     ranks = np.array([aggregates.mean_rank([regrets]) for regrets in suite.regrets])  # [boards, rows]
     duels, standings = _duels(ranks), []
@@ -68,7 +68,7 @@ def leaderboard(suite: Suite) -> list[Standing]:
 
 
 def geometric_mean(ratios: Sequence[Floats], widening: float = 1.0) -> Span:
-    """Of an agent's means. `ratios` has its seeds in each environment, in units of the best mean there."""
+    """Over environments. `ratios` has, for each, an agent's regret by seed divided by the best mean."""
     if not ratios:
         return Span(math.nan, math.nan, math.nan)
     means = [statistics.mean_of(scores, widening) for scores in ratios]
@@ -80,7 +80,7 @@ def geometric_mean(ratios: Sequence[Floats], widening: float = 1.0) -> Span:
 
 
 def _over_environments(values: Floats, from_seeds: Estimate) -> Estimate:
-    """The spread between environments holds the seeds' noise too, but a few of them can agree by chance."""
+    """The seeds' variance is added because a few environments can agree by chance and hide it."""
     estimate = statistics.mean_of(values)
     return estimate.plus(from_seeds.error**2, from_seeds.freedom) if from_seeds.error > 0 else estimate
 

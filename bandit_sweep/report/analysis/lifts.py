@@ -30,21 +30,20 @@ class Lift:
 
     @property
     def share(self) -> float:
-        """Of the logging policy's reward. NaN where negative rewards leave a ratio without meaning."""
+        """The gain as a share of the logging policy's reward, or NaN if the log has negative rewards."""
         board = self.cell.board
         base = board.logging.mean if board.logging and board.details.get("reward_range", [0])[0] >= 0 else 0
         return self.gain.mean / base if base > 0 else math.nan
 
     @property
     def figures(self) -> str:
-        assert self.cell.board.logging
+        logging = self.cell.board.logging
+        assert logging
         gain, half_width = self.gain.mean, self.gain.half_width
-        # Two digits of the interval, and of the logging policy's reward however wide the interval is.
-        finest = min(half_width or abs(gain) or 1, abs(self.cell.board.logging.mean) or math.inf)
+        # Show two significant digits of the interval, and of the logging policy's reward.
+        finest = min(half_width or abs(gain) or 1, abs(logging.mean) or math.inf)
         decimals = max(0, 1 - math.floor(math.log10(max(finest, half_width / 100))))
-        own, base = (
-            f"{mean:z,.{decimals}f}" for mean in (self.cell.estimate.mean, self.cell.board.logging.mean)
-        )
+        own, base = (f"{mean:z,.{decimals}f}" for mean in (self.cell.estimate.mean, logging.mean))
         lift, low, high = (
             f"{value:+z,.{decimals}f}" for value in (gain, gain - half_width, gain + half_width)
         )
@@ -53,8 +52,8 @@ class Lift:
 
 
 def lifts_of(board: Scoreboard) -> list[Lift]:
-    """Of the whole cells, the best first."""
-    lifts = [Lift(cell, *board.lift(cell)) for cell in board.cells if cell.whole and board.logging]
+    """The lift of each complete cell, best first."""
+    lifts = [Lift(cell, *board.lift(cell)) for cell in board.cells if cell.complete and board.logging]
     raw = [math.nan if lift.obstacle else lift.gain.p_value for lift in lifts]
     for lift, adjusted in zip(lifts, statistics.holm(raw), strict=True):
         lift.p_value = float(adjusted)
@@ -62,17 +61,15 @@ def lifts_of(board: Scoreboard) -> list[Lift]:
 
 
 def in_words(lifts: list[Lift]) -> str:
-    """`lifts` has at least one."""
+    """The verdict on a log, as a sentence. `lifts` must not be empty."""
     if better := [lift for lift in lifts if lift.sign > 0]:
         return f"{better[0].cell.label} beats the {LOGGING_POLICY}: it earns {better[0].figures}."
     best, alone = lifts[0], len(lifts) == 1
-    estimate = (
-        f"{'It' if alone else f'The best estimate is for {best.cell.label}, which'} earns {best.figures}"
-    )
+    subject = "It" if alone else f"The best estimate is for {best.cell.label}, which"
+    estimate = f"{subject} earns {best.figures}"
     if all(lift.sign < 0 for lift in lifts):
-        return (
-            f"keep the {LOGGING_POLICY}: {best.cell.label if alone else 'every agent'} is worse. {estimate}."
-        )
+        who = best.cell.label if alone else "every agent"
+        return f"keep the {LOGGING_POLICY}: {who} is worse. {estimate}."
     why = ""
     if best.obstacle:
         why = f", but {best.obstacle}"

@@ -7,46 +7,41 @@ from typing import TypeVar
 
 from bandit_sweep.core.messages import choices, warn
 from bandit_sweep.errors import InputError
-from bandit_sweep.report.analysis.grouping import Contender, Problem
+from bandit_sweep.report.analysis.grouping import Contender, StoredProblem
 
-Entry = TypeVar("Entry", Problem, Contender)
+Entry = TypeVar("Entry", StoredProblem, Contender)
 
 
 @dataclass(frozen=True)
 class Lineup:
-    """An entry goes by its whole label, such as `npr (width=16)`, or with its siblings by its name, `npr`."""
+    """A label such as `npr (width=16)` refers to one entry, and a name such as `npr` to all of that name."""
 
-    source: str  # the file that says so
+    source: str  # the style file, for messages
     names: Mapping[str, str] = field(default_factory=dict)
     agents: Sequence[str] = ()  # empty is all, in the order of planning
     environments: Sequence[str] = ()
 
 
-def arranged(problems: list[Problem], lineup: Lineup | None) -> list[Problem]:
+def arranged(problems: list[StoredProblem], lineup: Lineup | None) -> list[StoredProblem]:
     if lineup is None:
         return problems
     rows = _aliases([contender for problem in problems for contender in problem.contenders])
-    columns = _aliases(problems)
-    for key, wanted, known in (
-        ("agents", lineup.agents, rows),
-        ("environments", lineup.environments, columns),
-    ):
-        for name in wanted:
-            if name not in known:
-                raise InputError(
-                    f"--style {lineup.source}: {key}: the results have no {name}; {choices(name, known)}"
-                )
-    for name in lineup.names:
-        if name not in rows | columns:  # one file may serve several sweeps
-            warn(
-                f"--style {lineup.source}: names: the results have no {name}; {choices(name, rows | columns)}"
-            )
+    columns, where = _aliases(problems), f"--style {lineup.source}"
+
+    def absent(key: str, known: set[str]) -> list[str]:
+        names = (name for name in getattr(lineup, key) if name not in known)
+        return [f"{where}: {key}: the results have no {name}; {choices(name, known)}" for name in names]
+
+    if errors := absent("agents", rows) + absent("environments", columns):
+        raise InputError(errors[0])
+    for message in absent("names", rows | columns):  # only a warning, as one file may serve several sweeps
+        warn(message)
 
     for problem in problems:
         problem.contenders = _chosen(problem.contenders, lineup.agents)
     problems = _chosen([problem for problem in problems if problem.contenders], lineup.environments)
     if not problems:
-        raise InputError(f"--style {lineup.source}: none of its agents played any of its environments")
+        raise InputError(f"{where}: none of its agents played any of its environments")
     for entries in (problems, [contender for problem in problems for contender in problem.contenders]):
         _rename(entries, lineup)
     return problems
@@ -64,8 +59,8 @@ def _chosen(entries: list[Entry], wanted: Sequence[str]) -> list[Entry]:
     return sorted(kept, key=lambda entry: places[entry.label if entry.label in places else entry.name])
 
 
-def _rename(entries: Sequence[Problem | Contender], lineup: Lineup) -> None:
-    """Rows and columns are matched by their labels, so two must not get one."""
+def _rename(entries: Sequence[StoredProblem | Contender], lineup: Lineup) -> None:
+    """Rows and columns are matched by their labels, so no two may get the same one."""
     labels = {}
     for entry in entries:
         old, name = entry.label, lineup.names.get(entry.name, entry.name)

@@ -1,7 +1,7 @@
-"""The error of a doubly robust estimate. Arrays in, numbers out.
+"""The standard error of a doubly robust estimate.
 
-Its terms' spread over the log's units is only the first of three parts. The others are those that leave a
-plain interval too narrow: folds that teach each other's judges, and heavy weights that the log did not show.
+The variance of its terms over the log's units gives too narrow an interval. Two parts are added: the
+covariance between folds, and the variance of rare events with large weights that the log happens to lack.
 """
 
 import math
@@ -16,18 +16,18 @@ from bandit_sweep.report.analysis.statistics import Estimate, Floats
 
 Units = NDArray[np.int64] | None
 
-# Squared shifts times this are the part of the variance that a policy's dependence on its rows makes. Where
-# it has learnt only noise, the policy of four folds and that of five disagree 0.3 times as often as two
-# independent ones, whose squared difference is twice that part.
+# Turns squared shifts into the variance that is due to the policy's training data. On pure noise, policies
+# fitted to four and to five folds disagree 0.3 times as often as two independent ones, whose squared
+# difference is twice that variance. So this is about 1 / (0.3 * 2).
 SHIFT_FACTOR = 1.7
-_SURE = 4  # standard errors
+_GAP_ERRORS = 4  # a mean weight within so many standard errors of 1 counts as 1
 _LEAST_GAP = 0.05
 
 
 class Weights(NamedTuple):
-    """Means over the seeds."""
+    """A policy's importance weights. Each figure is a mean over the seeds."""
 
-    mean: float  # 1, but for chance, if the log can judge the policy
+    mean: float  # near 1 if the log can judge the policy
     largest: float
     effective_events: float
     gap: float  # 1 - mean, or 0 if chance explains it
@@ -43,10 +43,10 @@ class Weights(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """One policy's, over its seeds."""
+    """One policy's doubly robust terms, averaged over its seeds."""
 
-    values: Floats  # [events]: each event's mean term
-    hidden: float  # the variance of their mean that their spread does not show
+    values: Floats  # [events]
+    extra_variance: float  # of their mean, beyond what their spread shows
     weights: Weights
 
 
@@ -55,49 +55,49 @@ def terms_of(
 ) -> Terms:
     """`runs` have the columns of an offline run. `spread` is the range of the rewards.
 
-    A fold's noise moves its own terms, and again those of the other folds through the policy that it
-    teaches. That covariance is at most the variance which the policy's dependence on its rows makes.
+    An event affects its own fold's terms, and those of the other folds by being in their training data.
+    That covariance is at most the variance that is due to the policy's training data.
     """
     events, heavy = len(logged), 0.25 / least_propensity
     values, weights, figures = np.zeros(events), np.zeros(events), []
     for run in runs:
         values, weights, own = values + run["reward"], weights + run["weight"], run["weight"]
-        shared = min(
+        covariance = min(
             SHIFT_FACTOR * _squares(run["shift"], units).sum(), _squares(run["reward"] - logged, units).sum()
         )
         effective = own.sum() ** 2 / (own @ own) if own.any() else 0
-        figures.append([shared, 1 - own[own <= heavy].sum() / events, own.max(), effective])
-    shared, rare, largest, effective = np.mean(figures, 0).tolist()
+        figures.append([covariance, 1 - own[own <= heavy].sum() / events, own.max(), effective])
+    covariance, rare, largest, effective = np.mean(figures, 0).tolist()
     weight = mean_over_units(weights / len(figures), units)
-    gap = (1 - weight.mean) * (abs(1 - weight.mean) > _SURE * weight.error + 1e-9)
+    gap = 1 - weight.mean if abs(1 - weight.mean) > _GAP_ERRORS * weight.error + 1e-9 else 0.0
 
-    # The share `rare` of its choices may have the least propensity. They make this variance, of which a few
-    # events that the log happens to lack may be all; and they can err by no more than the rewards' range.
+    # Up to a share `rare` of the policy's choices have the least propensity, and the log may lack them all.
+    # Their variance is bounded three ways: by that share, by a few unseen clicks, and by the rewards' range.
     rare, squares = max(rare, 0), np.square((logged - logged.mean()) / (spread or 1))
-    surprise = spread * math.sqrt(squares @ squares / (squares.sum() or 1))  # a click, where clicks are rare
+    residual = spread * math.sqrt(squares @ squares / (squares.sum() or 1))  # one click's, if they are rare
     unseen = min(
         rare * logged.var() / least_propensity / events,
-        UNSEEN_CLICKS * (surprise / least_propensity / events) ** 2,
+        UNSEEN_CLICKS * (residual / least_propensity / events) ** 2,
         (rare * spread / 2) ** 2,
     )
-    hidden = shared + max(unseen, (gap * spread / 2) ** 2)
-    return Terms(values / len(figures), float(hidden), Weights(weight.mean, largest, effective, gap))
+    extra_variance = covariance + max(unseen, (gap * spread / 2) ** 2)
+    return Terms(values / len(figures), float(extra_variance), Weights(weight.mean, largest, effective, gap))
 
 
-def mean_over_units(values: Floats, units: Units, hidden: float = 0.0) -> Estimate:
-    """The mean of `values`, [events], of which those of one unit may depend on each other."""
+def mean_over_units(values: Floats, units: Units, extra_variance: float = 0.0) -> Estimate:
+    """The mean of `values`, [events], with a standard error that is clustered by unit."""
     squares = _squares(values, units)
-    variance = squares.sum() + hidden
+    variance = squares.sum() + extra_variance
     if not variance:
         return Estimate(float(values.mean()), 0.0, max(1, len(squares) - 1))
-    # The effective number of units behind that variance: few, where a few heavy weights make it.
+    # The degrees of freedom are the effective number of units, which is small if a few weights dominate.
     freedom = min(2 * variance**2 / max(squares @ squares, 1e-300), len(squares) - 1)
     return Estimate(float(values.mean()), math.sqrt(variance), float(max(1, freedom)))
 
 
 def _squares(values: Floats, units: Units) -> Floats:
     """What each unit adds to the variance of the mean."""
-    moves = (values - values.mean()) / len(values)
+    deviations = (values - values.mean()) / len(values)
     if units is not None:
-        moves = np.bincount(units, moves)
-    return np.square(moves) * len(moves) / max(1, len(moves) - 1)
+        deviations = np.bincount(units, deviations)
+    return np.square(deviations) * len(deviations) / max(1, len(deviations) - 1)

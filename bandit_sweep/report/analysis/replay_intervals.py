@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
 
-FEWEST_CLICKS = 50  # distinct clicks that two agents must have met between them for a verdict
-UNSEEN_CLICKS = 2  # added to the variance, as by Agresti and Coull, so that no clicks is not certainty
+FEWEST_CLICKS = 50  # a verdict needs so many distinct clicks among two agents' accepted events
+UNSEEN_CLICKS = 2  # as in Agresti and Coull's interval, so that a run without clicks still has a variance
 
 
 class Accepted(NamedTuple):
@@ -29,22 +29,22 @@ class Accepted(NamedTuple):
 def with_log_error(
     estimate: Estimate, click: float, first: Accepted, second: Accepted | None = None, widening: float = 1.0
 ) -> Estimate:
-    """`estimate` is over seeds, of `first`'s mean reward or of that less `second`'s. A click pays `click`.
+    """Adds the log's error to `estimate`, which is `first`'s mean reward, or that less `second`'s.
 
     An event moves the estimate by its reward less the mean, times the share of all rounds that used it.
-    Units are independent. In a difference, an event that both agents accepted mostly cancels.
+    In a difference, an event that both agents accepted mostly cancels. A click pays `click`.
     """
     sides = [(first, 1.0)] if second is None else [(first, 1.0), (second, -1.0)]
     units = np.concatenate([side.units.ravel() for side, _ in sides])
-    surprises = [
+    residuals = [
         sign * (side.rewards - side.rewards.mean()).ravel() / side.events.size for side, sign in sides
     ]
-    squares = np.square(np.bincount(units, np.concatenate(surprises)))
+    squares = np.square(np.bincount(units, np.concatenate(residuals)))
     unseen = (click * max(_typical_share(side) for side, _ in sides)) ** 2
     variance = squares.sum() + UNSEEN_CLICKS * unseen
-    # The effective number of units behind that variance: about the clicks, in a sparse log.
     if not variance:
         return estimate
+    # The degrees of freedom are the effective number of units: in a sparse log, about the number of clicks.
     freedom = variance**2 / (squares @ squares + UNSEEN_CLICKS * unseen**2)
     return estimate.plus(float(variance) * widening**2, float(freedom))
 
@@ -64,6 +64,6 @@ def distinct_clicks(*sides: Accepted) -> int:
 
 
 def _typical_share(side: Accepted) -> float:
-    """Of all these runs' rounds, the share that used the same event as a round picked at random."""
+    """The probability that two of these runs' rounds, picked at random, used the same event."""
     uses = np.bincount(side.events.ravel())
     return float(uses @ uses) / side.events.size**2

@@ -1,4 +1,4 @@
-"""Scores a problem's contenders. `evaluations.py` says by what."""
+"""Scores a problem's contenders. `evaluations.py` has a subclass for each kind of evaluation."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ import numpy as np
 
 from bandit_sweep.core.datasets import ColumnKind
 from bandit_sweep.report.analysis import statistics
-from bandit_sweep.report.analysis.grouping import Contender, Problem, StoredRun, Trial
+from bandit_sweep.report.analysis.grouping import Contender, StoredProblem, StoredRun, Trial
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
 from bandit_sweep.results.curves import curves_at, read_columns
 
@@ -18,7 +18,7 @@ class Scoreboard(ABC):
     """One problem, scored. Rounds are read only when asked for, and thinned at once."""
 
     metric: str  # the curve whose last point is a run's score
-    metric_name: str  # this and the next three are its words for a reader
+    metric_name: str  # this and the next two are how the report names the metric
     measure: str
     axis_labels: tuple[str, str]
     drawn_from: tuple[ColumnKind, ...]  # the columns that its curves need
@@ -26,13 +26,13 @@ class Scoreboard(ABC):
     caveat = ""
     tuning = "Tuned agents are cross-fitted."
     sign = 1  # a score times this is a loss: lower is better
-    noisy_share = 0.0  # of a curve: its first part, which may leave the panel
+    noisy_share = 0.0  # the first share of a curve, which is so noisy that the axis need not fit it
     curve_points = 100
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: StoredProblem) -> None:
         self.problem, self.label, self.description = problem, problem.label, problem.description
         self.details = self.description.data.details
-        # The flag goes wherever the name goes, into a paper too.
+        # The flag is part of the title, so that it also reaches figures and tables copied into a paper.
         self.title = f"{self.label} [sample]" if self.description.data.sample else self.label
         # Replays of a whole log stop at different rounds, and are cut to the shortest.
         self.horizon = int(min((run.total("rounds") for run in problem.runs if run.finished), default=0))
@@ -60,11 +60,11 @@ class Scoreboard(ABC):
 
     @property
     def faults(self) -> list[str]:
-        """Of the data, for which no winner is named."""
+        """Faults in the data. If there are any, no winner is named."""
         return []
 
     def lift(self, cell: "Cell") -> tuple[Estimate, str]:
-        """Where there is a `logging` policy: the gain over it, and the reason, if any, not to test that."""
+        """The gain over the `logging` policy, and the reason, if any, not to test it."""
         raise NotImplementedError
 
     def choices(self, losses: Floats) -> list[int | None]:
@@ -76,7 +76,7 @@ class Scoreboard(ABC):
         """A finished run's score."""
 
     def estimate(self, cell: "Cell", scores: Floats, rounds: int) -> Estimate:
-        """Of the mean of `scores`, which the cell's seeds had after `rounds`."""
+        """The mean of `scores`, which are the cell's by seed after so many `rounds`."""
         return statistics.mean_of(scores, cell.widening)
 
     def band(self, cell: "Cell", column: str) -> Floats:
@@ -84,8 +84,8 @@ class Scoreboard(ABC):
         return statistics.band_of(cell.curves(column), cell.widening)
 
     def widened(self, difference: Estimate, pair: list["Cell"], seeds: list[int]) -> tuple[Estimate, str]:
-        """A difference with the errors that all seeds share, and the reason, if any, not to test it."""
-        return difference, "fewer than 2 shared seeds" * (len(seeds) < 2)
+        """Adds the error that all seeds share to a difference. Also gives any reason not to test it."""
+        return difference, "fewer than 2 shared seeds" if len(seeds) < 2 else ""
 
     def score(self, run: StoredRun | None) -> float:
         return self.final(run) if run and run.finished and self.scorable else math.nan
@@ -96,7 +96,7 @@ class Scoreboard(ABC):
             kind_of = run.description.kind_of
             columns = read_columns(run.folder, run.name, lambda name: kind_of(name) in self.drawn_from)
             self._curves[run] = curves_at(self.points, columns, run.description)
-            for name in ("reward", "relative_ctr"):  # the metric says it better
+            for name in ("reward", "relative_ctr"):  # these would only repeat the main curve
                 self._curves[run].pop(name, None)
         return self._curves[run]
 
@@ -125,15 +125,15 @@ class Cell:
     board: Scoreboard
     contender: Contender
     runs: dict[int, StoredRun]  # by seed: the run that scores it, where there is one
-    winner: Trial | None  # the best on all seeds: the one to use, though its own mean is optimistic
+    winner: Trial | None  # the trial with the best mean over all seeds, which is optimistic
 
     @property
     def label(self) -> str:
         return self.contender.label
 
     @cached_property
-    def whole(self) -> bool:
-        """Every seed has a score and no run is still to come. Only whole cells are compared."""
+    def complete(self) -> bool:
+        """Whether every seed has a score and no run is unfinished. Only such cells are compared."""
         return self.contender.settled and len(self.runs) == len(self.contender.seeds)
 
     @property
@@ -150,7 +150,7 @@ class Cell:
 
     @cached_property
     def seconds(self) -> Estimate:
-        """No interval: the lanes of a pack share one measurement."""
+        """It has no interval, as the lanes of a pack share one measurement."""
         return Estimate(float(np.mean([run.record["seconds"] for run in self.runs.values()])))
 
     @property

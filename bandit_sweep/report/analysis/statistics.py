@@ -1,4 +1,4 @@
-"""Intervals, paired tests and cross-fitting. Arrays in, numbers out."""
+"""Intervals, paired tests and cross-fitting."""
 
 import math
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class Estimate(NamedTuple):
 
     @property
     def p_value(self) -> float:
-        """Two-sided, against a true mean of zero."""
+        """The two-sided p-value against a true mean of zero."""
         if self.error == 0:
             # Equal counts are often a coincidence, and t would call them certain: use the sign test.
             return 1.0 if self.mean == 0 else 0.5**self.freedom
@@ -59,7 +59,7 @@ class Estimate(NamedTuple):
 
 
 def mean_of(scores: Floats, widening: float = 1.0) -> Estimate:
-    """Over seeds. One seed has no interval."""
+    """The mean over seeds. One seed has no interval."""
     if len(scores) < 2:
         return Estimate(float(scores[0]) if len(scores) else math.nan)
     error = float(scores.std(ddof=1)) / math.sqrt(len(scores))
@@ -67,7 +67,7 @@ def mean_of(scores: Floats, widening: float = 1.0) -> Estimate:
 
 
 def difference_of(first: Floats, second: Floats, widening: float = 1.0) -> Estimate:
-    """Paired by seed. What lies within the rounding of the scores themselves counts as zero."""
+    """The mean difference, paired by seed. A difference as small as rounding errors counts as zero."""
     estimate = mean_of(first - second, widening)
     rounding = 1e-9 * np.abs([first, second]).max(initial=0)
     return estimate._replace(
@@ -85,13 +85,13 @@ def band_of(curves: Floats, widening: float = 1.0) -> Floats:
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """Two-sided, against even chances."""
+    """The two-sided p-value against wins and losses being equally likely."""
     as_lopsided = sum(math.comb(wins + losses, count) for count in range(min(wins, losses) + 1))
     return min(1.0, 2 * as_lopsided / (1 << wins + losses))
 
 
 def holm(p_values: Sequence[float]) -> Floats:
-    """Adjusted so that any false finding at all has chance ALPHA. NaN (no test) stays NaN."""
+    """Holm's adjusted p-values, which control the family-wise error rate. NaN (no test) stays NaN."""
     raw = np.asarray(p_values, dtype=float)
     tests = int(np.isfinite(raw).sum())
     order = np.argsort(raw)[:tests]
@@ -104,7 +104,7 @@ def cross_fit(losses: Floats) -> list[int | None]:
     """For each seed, the setting with the least loss on the other seeds.
 
     `losses` is [seeds, settings], NaN where a run did not finish. A setting must have finished on all the
-    other seeds to be chosen. Whether it finished on the seed itself is not looked at: that would be peeking.
+    other seeds to be chosen. Whether it finished on the seed itself is ignored: that would leak its result.
     """
     if len(losses) < 2:
         return [None] * len(losses)

@@ -33,7 +33,7 @@ class Suite:
 
     @property
     def least_ratio(self) -> float:
-        """A regret against a fitted or noisy rival can be negative."""
+        """The lower bound of a ratio. There is none if a regret, such as `fitted_regret`, is negative."""
         return 0 if all(ratios.min() >= 0 for ratios in self.ratios.values()) else -math.inf
 
     @property
@@ -42,11 +42,11 @@ class Suite:
 
     @cached_property
     def ranks(self) -> list[Estimate]:
-        """Mean ranks, with the error that the seeds give them."""
+        """Mean ranks, with standard errors over seeds."""
         return aggregates.bootstrapped(aggregates.mean_rank, self.regrets, self.widenings)
 
     def summaries(self) -> dict[str, list[Span]]:
-        """With intervals over seeds alone."""
+        """Each agent's summaries, by name, with intervals over seeds alone."""
         summaries = {"mean rank": [rank.within(1, len(self.rows)) for rank in self.ranks]}
         if ratios := list(self.ratios.values()):
             means = aggregates.bootstrapped(aggregates.interquartile_mean, ratios, self.widenings)
@@ -55,9 +55,9 @@ class Suite:
 
 
 def suite_of(boards: list[Scoreboard], column: str = "regret") -> Suite | None:
-    """None unless two agents have played out two environments that have this regret, on a common seed.
+    """None unless two agents have completed two environments that have this regret, on a common seed.
 
-    An agent needs results on more than half of the environments, and an environment those of all such agents.
+    An agent is kept if it has results on most environments, and an environment if all those agents have some.
     """
     cells = {board: {cell.label: cell for cell in board.cells} for board in boards if _has(board, column)}
     played = {
@@ -81,7 +81,7 @@ def suite_of(boards: list[Scoreboard], column: str = "regret") -> Suite | None:
     for board, by_row in shared.items():
         finals = np.array([[_final(board, run, column) for run in row] for row in by_row])
         times = np.array([[run.record.get("seconds") for run in row] for row in by_row], float)
-        regrets.append(_charged(finals, board, column))
+        regrets.append(_failures_as_worst(finals, board, column))
         seconds.append(np.where(np.isfinite(finals), times, math.nan))
     everyone = dict.fromkeys(label for by_label in cells.values() for label in by_label)
     rows = [[cells[board][label] for board in shared] for label in kept]
@@ -100,8 +100,8 @@ def _final(board: Scoreboard, run: StoredRun, column: str) -> float:
     return float(board.curves(run).get(column, [math.nan])[-1])
 
 
-def _charged(finals: Floats, board: Scoreboard, column: str) -> Floats:
-    """A failed run counts as the worst that any run finished with: the survivors alone would flatter."""
+def _failures_as_worst(finals: Floats, board: Scoreboard, column: str) -> Floats:
+    """Gives a failed run the worst score of any finished run. Leaving it out would favour its agent."""
     if np.isfinite(finals).all():
         return finals
     worst = max(filter(math.isfinite, (_final(board, run, column) for run in board.problem.runs)))
@@ -109,15 +109,15 @@ def _charged(finals: Floats, board: Scoreboard, column: str) -> Floats:
 
 
 def _counted_runs(cell: Cell) -> dict[int, StoredRun]:
-    """By seed, the run that stands for it, finished or failed. Nothing while runs are still to come."""
+    """The finished or failed run that scores each seed. It is empty while any run is unfinished."""
     contender, board = cell.contender, cell.board
-    if cell.whole or not contender.settled:
-        return cell.runs if cell.whole else {}
+    if cell.complete or not contender.settled:
+        return cell.runs if cell.complete else {}
     seeds, trials = contender.seeds, contender.trials
     # A seed that fails under every setting must not keep the other seeds from choosing one.
     losses = np.array([[board.score(trial.runs.get(seed)) for trial in trials] for seed in seeds])
     planned = np.array([[seed in trial.runs for trial in trials] for seed in seeds])
-    losses[planned] = _charged(losses[planned], board, board.metric)
+    losses[planned] = _failures_as_worst(losses[planned], board, board.metric)
     choices = statistics.cross_fit(losses) if len(trials) > 1 else [0] * len(seeds)
     return {
         seed: trials[choice].runs[seed]

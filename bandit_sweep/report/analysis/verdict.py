@@ -38,13 +38,13 @@ class Comparison:
 @dataclass
 class Verdict:
     board: Scoreboard
-    comparisons: list[Comparison]  # every pair of whole cells
-    unbeaten: list[Cell]  # the whole cells that no other is shown to beat, best mean first
-    lifts: list[Lift]  # of a log's whole cells over its logging policy, best first
+    comparisons: list[Comparison]  # every pair of complete cells
+    unbeaten: list[Cell]  # the complete cells that no other is shown to beat, best mean first
+    lifts: list[Lift]  # of a log's complete cells over its logging policy, best first
 
     @property
     def winner(self) -> Cell | None:
-        """It beat every other contender itself, and any logging policy, and every contender is whole."""
+        """The cell that is shown to beat every other one, and the logging policy if there is one."""
         rivals = len(self.board.cells) - 1 + bool(self.lifts)
         wins = [pair.first for pair in self.comparisons if pair.decided] + self.improvements
         return next((cell for cell in self.unbeaten if rivals and wins.count(cell) == rivals), None)
@@ -62,13 +62,13 @@ class Verdict:
     def brief(self) -> str:
         if len(self.board.cells) == 1 and not self.lifts:
             return "nothing to compare"
-        if not all(cell.whole for cell in self.board.cells):
+        if not all(cell.complete for cell in self.board.cells):
             return "no winner: incomplete"
         if self.winner or self.logging_wins:
             return f"{self.winner.label if self.winner else LOGGING_POLICY} is best"
-        return (
-            f"{self.improvements[0].label} beats the {LOGGING_POLICY}" if self.improvements else CANNOT_TELL
-        )
+        if self.improvements:
+            return f"{self.improvements[0].label} beats the {LOGGING_POLICY}"
+        return CANNOT_TELL
 
     @property
     def sentence(self) -> str:
@@ -79,7 +79,7 @@ class Verdict:
             return f"{CANNOT_TELL}, as the log would mislead: {'; and '.join(board.faults)}."
         if len(board.cells) == 1 and not self.lifts:
             return "one agent, so nothing to compare."
-        if partial := [cell.label for cell in board.cells if not cell.whole]:
+        if partial := [cell.label for cell in board.cells if not cell.complete]:
             return f"no winner is named while results are missing for {listed(partial)}."
         if self.lifts:
             return in_words(self.lifts) + self._about_the_others
@@ -96,15 +96,15 @@ class Verdict:
 
     @property
     def _about_the_others(self) -> str:
-        """Follows the words on an agent that beats the logging policy."""
+        """How the agent that beats the logging policy compares with the other agents."""
         if not self.improvements or len(self.board.cells) == 1:
             return ""
         if self.winner:
             return " It also beats every other agent."
         best = self.improvements[0]
         beaten = [pair.second for pair in self.comparisons if pair.decided and pair.first is best]
-        level = [lift.cell.label for lift in self.lifts if lift.cell not in (best, *beaten)]
-        return f" It is not shown to be better than {listed(level, between=' or ')}."
+        tied = [lift.cell.label for lift in self.lifts if lift.cell not in (best, *beaten)]
+        return f" It is not shown to be better than {listed(tied, between=' or ')}."
 
 
 def judge_folders(folders: Sequence[Path], lineup: Lineup | None = None) -> list[Verdict]:
@@ -113,13 +113,13 @@ def judge_folders(folders: Sequence[Path], lineup: Lineup | None = None) -> list
 
 
 def judge(board: Scoreboard) -> Verdict:
-    whole = sorted((cell for cell in board.cells if cell.whole), key=lambda c: board.sign * c.estimate.mean)
-    comparisons = [_compare(*pair) for pair in itertools.combinations(whole, 2)]
+    cells = sorted((c for c in board.cells if c.complete), key=lambda c: board.sign * c.estimate.mean)
+    comparisons = [_compare(*pair) for pair in itertools.combinations(cells, 2)]
     raw = [math.nan if pair.obstacle else pair.difference.p_value for pair in comparisons]
     for pair, adjusted in zip(comparisons, statistics.holm(raw), strict=True):
         pair.p_value = float(adjusted)
     beaten = {pair.second for pair in comparisons if pair.decided}
-    return Verdict(board, comparisons, [cell for cell in whole if cell not in beaten], lifts_of(board))
+    return Verdict(board, comparisons, [cell for cell in cells if cell not in beaten], lifts_of(board))
 
 
 def _compare(first: Cell, second: Cell) -> Comparison:

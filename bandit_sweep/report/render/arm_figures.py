@@ -22,8 +22,8 @@ COLOURS = [
     to_hex(matplotlib.colormaps["tab20"](i)) for i in (*range(0, 20, 2), *range(1, 20, 2)) if i // 2 != 7
 ]
 REST = "#DDDDDD"  # the palette's own greys are left out
-STRIP = 0.42  # inches
-LETTERS = 19  # to a line of its label
+STRIP = 0.42  # a strip's height, in inches
+LETTERS = 19  # in a line of a strip's label
 BEST = "best arm"
 
 
@@ -41,8 +41,9 @@ def _figure(board: Scoreboard, played: dict[Cell, Shares]) -> Iterator[Sheet]:
     arms = sorted(ranked[: len(COLOURS)])
     known = board.description.data.arm_names
     names = [known[arm] if known else str(arm) for arm in arms]
-    keys = [("arm " * name.isdigit() + name, colour) for name, colour in zip(names, COLOURS, strict=False)]
-    keys += [(f"{len(ranked) - len(arms):,} other arms", REST)] * (len(ranked) > len(arms))
+    keys = list(zip((f"arm {name}" if name.isdigit() else name for name in names), COLOURS, strict=False))
+    if len(ranked) > len(arms):
+        keys.append((f"{len(ranked) - len(arms):,} other arms", REST))
     legend = [Series(name, Pen(colour, "-", "s", filled=True), *np.zeros((3, 0))) for name, colour in keys]
     edges = next(iter(played.values())).edges.astype(float)
 
@@ -77,6 +78,6 @@ def _draw(axes: Axes, strips: list[tuple[str, Floats]], edges: Floats, colours: 
     axes.add_collection(PolyCollection(areas, facecolors=colours * len(strips), lw=0), autolim=False)
     drawing.label_rows(axes, [label for label, _ in strips], LETTERS)
     axes.set_xlim(0, edges[-1])
-    axes.xaxis.set(**drawing.ticks(3, whole=True))
+    axes.xaxis.set(**drawing.ticks(3, integer=True))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

@@ -49,7 +49,7 @@ class Panel:
     legend: Sequence[Series] = ()
     size: tuple[float, float] = (2.5, 2.05)  # inches
     slack: float = 0.9  # how much narrower it can be drawn
-    has_rows: bool = False  # whose number sets its height
+    has_rows: bool = False  # if so, the number of rows sets its height
 
 
 class Sheet(NamedTuple):
@@ -78,7 +78,7 @@ class Picture(NamedTuple):
 
 
 def render(sheet: Sheet, size: Size) -> Picture:
-    """The panels in a grid, over one legend."""
+    """Draws the panels in a grid, above one legend."""
     panels = sheet.panels
     columns, width, height = _grid(sheet, size.width)
     rows = math.ceil(len(panels) / columns)
@@ -118,12 +118,12 @@ def render(sheet: Sheet, size: Size) -> Picture:
         png, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(png, format="png", dpi=sheet.dpi, pil_kwargs={"compress_level": 3})
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    too_wide = f" It needs a width of {width:.1f} inches." * (width > (size.width or width))
+    too_wide = f" It needs a width of {width:.1f} inches." if size.width and width > size.width else ""
     return Picture(sheet.name, sheet.caption + too_wide, png.getvalue(), pdf.getvalue(), width)
 
 
 def _grid(sheet: Sheet, wanted: float | None) -> tuple[int, float, float]:
-    """Its columns, the figure's width and a panel's height. Text keeps its size, whatever is wanted."""
+    """The number of columns, the figure's width and a panel's height. Text is never scaled."""
     panels = sheet.panels
     width, height = (max(panel.size[axis] for panel in panels) for axis in (0, 1))
     least = max(panel.size[0] - panel.slack for panel in panels)
@@ -141,7 +141,7 @@ def _grid(sheet: Sheet, wanted: float | None) -> tuple[int, float, float]:
 
 
 def _legend_columns(names: list[str], width: float) -> list[list[str]]:
-    """As few rows as fit. matplotlib fills a legend column by column, as `array_split` does."""
+    """Splits the names into as many columns as fit, in the way that matplotlib fills a legend."""
     columns = []
     for rows in range(1, len(names) + 1):
         columns = [part.tolist() for part in np.array_split(names, math.ceil(len(names) / rows))]
@@ -169,14 +169,14 @@ def curves(
     if log:
         _log_x(axes)
     else:
-        axes.xaxis.set(**ticks(int(np.clip(_inches(axes) / 0.8, 2, 5)), whole=True))
+        axes.xaxis.set(**ticks(int(np.clip(_inches(axes) / 0.8, 2, 5)), integer=True))
         axes.set_xlim(left=0)
     if limits:
         axes.set_ylim(limits)
 
 
 def measures(axes: Axes, lines: Sequence[Series]) -> None:
-    """Curves in units of the agents' own, which may lie orders of magnitude apart."""
+    """Curves of a column that agents record, on a logarithmic axis if their sizes differ widely."""
     curves(axes, lines)
     means = np.concatenate([line.y[np.isfinite(line.y)] for line in lines])
     if 0 < 50 * means.min() < means.max():
@@ -187,14 +187,8 @@ def measures(axes: Axes, lines: Sequence[Series]) -> None:
 
 def scatter(axes: Axes, dots: Sequence[Series], log: bool = True) -> None:
     for dot in dots:
-        look: dict[str, Any] = {
-            "color": dot.pen.colour,
-            "marker": dot.pen.marker,
-            "ms": 5,
-            "lw": 0.9,
-            "ls": "none",
-        }
-        axes.errorbar(dot.x, dot.y, None if np.isnan(dot.error).all() else dot.error, **look)
+        error = None if np.isnan(dot.error).all() else dot.error
+        axes.errorbar(dot.x, dot.y, error, color=dot.pen.colour, marker=dot.pen.marker, ms=5, lw=0.9, ls="")
     axes.grid(axis="y")
     axes.margins(0.08)
     axes.yaxis.set(**ticks(6))
@@ -248,9 +242,8 @@ def heat_size(texts: list[list[str]], rows: list[str], columns: list[str]) -> tu
     names = [wrapped(name, 16) for name in columns]
     cell = 0.2 + CHARACTER * _longest([*names, *(text for row in texts for text in row)])
     width, height = rows_size(rows)
-    return max(2.3, width - 1.6 + cell * len(columns)), height + 0.1 * len(rows) + ROW * _longest(
-        columns
-    ) // 16
+    height = height + 0.1 * len(rows) + ROW * _longest(columns) // 16
+    return max(2.3, width - 1.6 + cell * len(columns)), height
 
 
 def wrapped(text: str, width: int) -> str:
@@ -283,8 +276,8 @@ def tick_label(value: float, _position: int = 0) -> str:
     return f"{value:z,.10g}".replace("-", "\N{MINUS SIGN}")
 
 
-def ticks(most: int, whole: bool = False) -> dict[str, Any]:
-    locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
+def ticks(most: int, integer: bool = False) -> dict[str, Any]:
+    locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
     return {"major_locator": locator, "major_formatter": tick_label}
 
 

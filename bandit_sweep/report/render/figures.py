@@ -38,7 +38,7 @@ def row_pens(boards: list[Scoreboard]) -> tuple[Pens, Pens]:
 
 def curve(cell: Cell, label: str, pen: Pen, column: str | None = None, banded: bool = True) -> Series:
     column = column or cell.board.metric
-    if not cell.whole:
+    if not cell.complete:
         label += f" [incomplete on {cell.board.label}]"
     band = cell.board.band(cell, column) if banded else np.full(len(cell.board.points), math.nan)
     means = np.ma.masked_invalid(cell.curves(column)).mean(0).filled(math.nan)  # of the seeds that have one
@@ -49,7 +49,7 @@ def curve(cell: Cell, label: str, pen: Pen, column: str | None = None, banded: b
 
 
 def curve_limits(board: Scoreboard, lines: Sequence[Series]) -> tuple[float, float] | None:
-    """Fits the means and the final intervals."""
+    """The limits of a y axis that shows the means and the final intervals."""
     ends = [line.y[-1] + sign * line.error[-1] for line in lines for sign in (-1, 1)]
     means = [value for line in lines for value in line.y[int(len(board.points) * board.noisy_share) :]]
     floor = min([board.baseline, *means])
@@ -66,7 +66,7 @@ def curve_panel(
 
 
 def in_scale(cells: list[Cell]) -> list[Cell]:
-    """Without `uniform` where its regret would flatten everyone else's."""
+    """The cells that set an axis's scale: all, but not `uniform` if its regret would flatten the rest."""
     others = [cell for cell in cells if cell.contender.agent != "uniform"]
     if len(others) < 2 or cells[0].board.sign < 0:
         return cells
@@ -78,16 +78,16 @@ def main_curves(boards: list[Scoreboard], pens: Pens, size: Size) -> Iterator[Sh
     drawable = [board for board in boards if 0 < len(_scored(board)) <= MOST_LINES]
     for metric, alike in grouped(drawable, lambda board: board.metric).items():
         if len(alike) <= PAGE_PANELS:
-            yield Sheet(
-                metric, BANDS, [curve_panel(one, one.title, *_main_lines(one, pens)) for one in alike]
-            )
+            panels = [curve_panel(one, one.title, *_main_lines(one, pens)) for one in alike]
+            yield Sheet(metric, BANDS, panels)
             continue
         to_a_page = min(PAGE_PANELS, 4 * tile_columns(size))
         for first in range(0, len(alike), to_a_page):
             page = alike[first : first + to_a_page]
             tiles = [_tile(board, pens) for board in page]
             caption = f"From {page[0].title} to {page[-1].title}. {BANDS}"
-            caption += " † Some curves lack seeds." * any(tile.title.endswith("†") for tile in tiles)
+            if any(tile.title.endswith("†") for tile in tiles):
+                caption += " † Some curves lack seeds."
             yield Sheet(metric, caption, [tiled_panel(tiles, *page[0].axis_labels, size)], dpi=140)
 
 
@@ -104,10 +104,11 @@ def _logging_line(board: Scoreboard) -> Iterator[Series]:
 
 
 def _tile(board: Scoreboard, pens: Pens) -> Tile:
-    """The title says what is incomplete: in a running sweep, the legend would fill the page."""
+    """A dagger in the title marks incomplete curves. Saying so in the legend could fill the page."""
     cells, (lines, limits) = _scored(board), _main_lines(board, pens)
     lines[: len(cells)] = [line._replace(label=cell.label) for cell, line in zip(cells, lines, strict=False)]
-    return Tile(board.title + " †" * any(not cell.whole for cell in cells), lines, limits or (0, 1))
+    title = board.title if all(cell.complete for cell in cells) else f"{board.title} †"
+    return Tile(title, lines, limits or (0, 1))
 
 
 def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
@@ -136,7 +137,7 @@ def further_columns(boards: list[Scoreboard]) -> dict[str, ColumnKind]:
 def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
     times, trade_offs = [], []
     for board in boards:
-        cells = [cell for cell in board.cells if cell.whole and cell.seconds.mean > 0]
+        cells = [cell for cell in board.cells if cell.complete and cell.seconds.mean > 0]
         if len(cells) < 2:
             continue
         dots = [_dot(cell.label, pens[cell.label], cell.seconds) for cell in cells]

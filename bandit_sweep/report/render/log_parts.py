@@ -19,7 +19,7 @@ Record = dict[str, object]
 def add_logging_policies(
     verdicts: list[Verdict], columns: dict[Scoreboard, dict[str, Text]], records: list[Record]
 ) -> None:
-    """Gives the verdict's table a row for each log's own policy, and its CSV the lifts over that."""
+    """Adds a row for the logging policy to the verdict's table, and the lifts over it to its CSV."""
     gains = {(v.board.label, lift.cell.label): lift.gain for v in verdicts for lift in v.lifts}
     for verdict in verdicts:
         board = verdict.board
@@ -33,10 +33,10 @@ def add_logging_policies(
             records.append(
                 like | dict.fromkeys(("finished", "planned", "trials"), "") | own | bounds(board.logging)
             )
-    for record in records if any(verdict.board.logging for verdict in verdicts) else ():
-        record |= _lift_bounds(
-            gains.get((str(record["environment"]), str(record["agent"])), Estimate(math.nan))
-        )
+    if any(verdict.board.logging for verdict in verdicts):
+        for record in records:
+            gain = gains.get((str(record["environment"]), str(record["agent"])), Estimate(math.nan))
+            record |= _lift_bounds(gain)
 
 
 def log_tables(verdicts: list[Verdict]) -> list[ReportTable]:
@@ -48,8 +48,8 @@ def conclusions(verdicts: list[Verdict]) -> Iterator[str]:
     for verdict in verdicts:
         if verdict.board.logging:
             yield f"\n{verdict.board.title}: {verdict.sentence}"
-        for cell in verdict.improvements[:1] if isinstance(verdict.board, OfflineScoreboard) else ():
-            run = next(iter(cell.runs.values()))
+        if verdict.improvements and isinstance(verdict.board, OfflineScoreboard):
+            run = next(iter(verdict.improvements[0].runs.values()))
             if not run.description.settings["agent._target_"].endswith(".Proposed"):
                 yield f"Its policy, learnt from the whole log: {run.folder.runs / run.name}"
 

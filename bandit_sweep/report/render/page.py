@@ -73,22 +73,18 @@ def write_page(findings: Findings, into: Path, size: Size = Size(), notes: Itera
 
 
 def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
-    verdicts, boards, suite, standings = (
-        findings.verdicts,
-        findings.boards,
-        findings.suite,
-        findings.standings,
-    )
+    verdicts, boards = findings.verdicts, findings.boards
+    suite, standings = findings.suite, findings.standings
     many = tables.are_many(boards)
     agent_pens, pens = figures.row_pens(boards)
     tuned = [cell for board in boards for cell in board.cells if cell.contender.tuned]
 
-    # Only the main curves are drawn for every environment, however many: the rest would bury them.
+    # With many environments, only the main curves are drawn for all of them.
     drawn = boards if len(boards) <= figures.PAGE_PANELS else boards[: figures.PAGE_PANELS // 2]
 
     def of_the_first(sheets: Iterable[Sheet]) -> list[Sheet]:
-        note = f" Only the first {len(drawn)} of {len(boards)} environments are drawn." * (drawn != boards)
-        return [sheet._replace(caption=sheet.caption + note) for sheet in sheets]
+        note = f" Only the first {len(drawn)} of {len(boards)} environments are drawn."
+        return [one if drawn == boards else one._replace(caption=one.caption + note) for one in sheets]
 
     leading: dict[str, list[Part]] = {
         "Verdict": [tables.verdicts_table(verdicts), *log_tables(verdicts)],

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bandit_sweep.report.analysis.fairness import tuning_doubts
+from bandit_sweep.report.analysis.fairness import tuning_warnings
 from bandit_sweep.report.analysis.grouping import StoredRun, grouped, show
 from bandit_sweep.report.analysis.scores import Scoreboard
 from bandit_sweep.report.render.table_formats import ReportTable
@@ -35,11 +35,11 @@ def cautions(boards: list[Scoreboard]) -> list[str]:
             "Settings that were swept by hand have a row each. The best of an agent's rows flatters it: "
             "for one fair score an agent, use tune=true."
         )
-    return found + tuning_doubts(boards)
+    return found + tuning_warnings(boards)
 
 
 def footnotes(boards: list[Scoreboard]) -> dict[str, str]:
-    """What is printed under the verdict about each environment, by the names of those that it is true of."""
+    """The notes under the verdict, keyed by the names of the environments that each applies to."""
 
     def footnote(board: Scoreboard) -> str:
         return (f"{board.extent} " if board.horizon else "") + board.description.data.preprocessing
@@ -75,8 +75,9 @@ def _data(boards: list[Scoreboard]) -> ReportTable:
     for board in boards:
         data = board.description.data
         size = "" if data.rows is None else f"{data.rows:,}"
+        flag = "sample" if data.sample else ""
         for file in data.files or [{"name": "no file", "sha256": data.checksum}]:
-            origin = ", ".join(filter(None, ["sample" * data.sample, origins[file.get("publishers")]]))
+            origin = ", ".join(filter(None, [flag, origins[file.get("publishers")]]))
             rows.append([board.label, size, file["name"], origin, file["sha256"]])
     caption = "The files that were read. Rows are the environment's, over all its files."
     header = ["environment", "rows", "file", "origin", "SHA-256"]

@@ -27,14 +27,14 @@ from bandit_sweep.report.render.figures import (
 from bandit_sweep.report.render.style import Pen
 from bandit_sweep.report.render.table_formats import decimals_for, interval
 
-MOST_COLUMNS = 6  # of a grid of curves, and its rows
+MOST_COLUMNS = 6  # of a grid of curves, which also has at most so many rows
 MOST_HEAT_COLUMNS = 10
 MOST_HEAT_ROWS = 60
 MOST_VALUES = 12  # of one tuned setting, in a heat map
 
 
 def sensitivity_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
-    """`pens` are the agents'."""
+    """`pens` is keyed by agent, not by row label."""
     for board in boards:
         yield from _grid_by_hand(board, pens)
     cells = [cell for board in boards for cell in board.cells]
@@ -73,7 +73,7 @@ def _sweeps(cells: list[Cell]) -> Iterator[tuple[str, list[Cell]]]:
 
 
 def _is_scattered(cell: Cell) -> bool:
-    """Its trials are drawn from ranges, or so many that a heat map would be long or mostly empty."""
+    """Whether a heat map of its trials would be long or mostly empty, as when they come from ranges."""
     settings = [trial.settings for trial in cell.contender.trials]
     counts = [len(_values(settings, key)) for key in cell.contender.tuned]
     return math.prod(counts) > 2 * len(settings) or max(counts, default=0) > MOST_VALUES
@@ -82,7 +82,7 @@ def _is_scattered(cell: Cell) -> bool:
 def _search_panels(cell: Cell, pens: Pens) -> Iterator[Panel]:
     contender, board, pen = cell.contender, cell.board, pens[cell.contender.agent]
     scored = {trial: board.of_trial(contender, trial) for trial in contender.trials}
-    means = {trial: one.scores().mean() for trial, one in scored.items() if one.whole}
+    means = {trial: one.scores().mean() for trial, one in scored.items() if one.complete}
     kinds = {
         "trial": (pen._replace(marker="."), list(means)),
         "best trial": (Pen("black", "-", "*"), [trial for trial in means if trial is cell.winner]),
@@ -111,7 +111,7 @@ def _heat_panel(title: str, cells: list[Cell]) -> Iterator[Panel]:
     """The last key that fits goes across, and every combination of the others goes down."""
     settings = [cell.contender.swept for cell in cells]
     keys = varying(settings)
-    if not keys or keys == ["code"] or not any(cell.whole for cell in cells):
+    if not keys or keys == ["code"] or not any(cell.complete for cell in cells):
         return
     across = next((key for key in reversed(keys) if len(_values(settings, key)) <= MOST_HEAT_COLUMNS), "")
     down = [key for key in keys if key != across]
@@ -127,13 +127,13 @@ def _heat_panel(title: str, cells: list[Cell]) -> Iterator[Panel]:
     if len(rows) > MOST_HEAT_ROWS:
         return
     values, texts = np.full((len(rows), len(columns)), np.nan), [[""] * len(columns) for _ in rows]
-    means = [cell.scores().mean() if cell.whole else np.nan for cell in cells]
+    means = [cell.scores().mean() if cell.complete else np.nan for cell in cells]
     decimals = decimals_for(means)
     for cell, mean, place in zip(cells, means, places, strict=True):
         row, column = rows.index(place[0]), columns.index(place[1])
         values[row, column] = mean
         count = f"{len(cell.runs)} of {len(cell.contender.seeds)}"
-        texts[row][column] = interval(Estimate(mean), decimals) if cell.whole else count
+        texts[row][column] = interval(Estimate(mean), decimals) if cell.complete else count
     board = cells[0].board
     draw = partial(
         drawing.heat_map, values=values, texts=texts, rows=rows, columns=columns, low_is_good=board.sign > 0

@@ -66,7 +66,7 @@ class Pen(NamedTuple):
 
 
 def agent_pens(agents: Iterable[str]) -> dict[str, Pen]:
-    """An agent's line is the same in every report, and so is its colour, unless another here has it first.
+    """An agent has the same line in every report, and the same colour unless another agent has taken it.
 
     A user's agent gets its pen from its name, or the next one that is free.
     """
@@ -75,15 +75,13 @@ def agent_pens(agents: Iterable[str]) -> dict[str, Pen]:
     spare = range(len(BUILT_IN), len(COLOURS) * len(DASHES))
     for agent in sorted(present - set(BUILT_IN)):
         start = zlib.crc32(agent.encode()) % len(spare)
-        wishes = [*spare[start:], *spare[:start]]
-        slots[agent] = next((slot for slot in wishes if slot not in slots.values()), wishes[0])
-    wished = {
-        agent: GREY if agent == "uniform" else COLOURS[slots[agent] % len(COLOURS)] for agent in present
-    }
-    free = [colour for colour in reversed(COLOURS) if colour not in wished.values()]
+        candidates = [*spare[start:], *spare[:start]]
+        slots[agent] = next((slot for slot in candidates if slot not in slots.values()), candidates[0])
+    usual = {agent: GREY if agent == "uniform" else COLOURS[slots[agent] % len(COLOURS)] for agent in present}
+    free = [colour for colour in reversed(COLOURS) if colour not in usual.values()]
     pens: dict[str, Pen] = {}
     for agent in (agent for agent in slots if agent in present):
-        clashes = any(pen.colour == wished[agent] for pen in pens.values())
+        clashes = any(pen.colour == usual[agent] for pen in pens.values())
         line = slots[agent] // len(COLOURS)
-        pens[agent] = Pen(free.pop(0) if clashes and free else wished[agent], DASHES[line], MARKERS[line])
+        pens[agent] = Pen(free.pop(0) if clashes and free else usual[agent], DASHES[line], MARKERS[line])
     return pens

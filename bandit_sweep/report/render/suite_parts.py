@@ -67,7 +67,7 @@ def mean_time_figures(standings: list[Standing], pens: Pens) -> Iterator[Sheet]:
 
 
 def across_parts(boards: list[Scoreboard], suite: Suite | None, pens: Pens) -> Iterator[ReportTable | Sheet]:
-    """What holds of these very environments: the intervals are over seeds alone."""
+    """Summaries of just these environments, so their intervals are over seeds alone."""
     if suite is None:
         return
     summaries = {
@@ -90,21 +90,18 @@ def across_parts(boards: list[Scoreboard], suite: Suite | None, pens: Pens) -> I
 def _leaderboard_table(suite: Suite, standings: list[Standing]) -> ReportTable:
     any_failed = any(one.failed for one in standings)
     decimals = decimals_for([one.seconds.mean for one in standings])
-    header = ["agent", "mean rank", RATIO, "won-lost", "seconds a run", *["failed runs"] * any_failed]
-    rows = [
-        [one.label, spanned(one.rank), spanned(one.ratio), f"{one.wins}-{one.losses}"]
-        + [spanned(one.seconds, decimals)]
-        + [f"{one.failed:,} of {one.runs:,}"] * any_failed
-        for one in standings
-    ]
-    records = []
+    header = ["agent", "mean rank", RATIO, "won-lost", "seconds a run"]
+    if any_failed:
+        header.append("failed runs")
+    rows, records = [], []
     for one in standings:
+        won_lost, seconds = f"{one.wins}-{one.losses}", spanned(one.seconds, decimals)
+        rows.append([one.label, spanned(one.rank), spanned(one.ratio), won_lost, seconds])
+        if any_failed:
+            rows[-1].append(f"{one.failed:,} of {one.runs:,}")
         record: dict[str, object] = {"agent": one.label}
-        for name, span in {
-            "mean_rank": one.rank,
-            "regret_over_best": one.ratio,
-            "seconds": one.seconds,
-        }.items():
+        spans = {"mean_rank": one.rank, "regret_over_best": one.ratio, "seconds": one.seconds}
+        for name, span in spans.items():
             record |= {name: span.mean, f"{name}_low": span.low, f"{name}_high": span.high}
         counts = {"wins": one.wins, "losses": one.losses, "failed": one.failed, "runs": one.runs}
         records.append(record | counts | {"environments": len(suite.boards)})
@@ -125,8 +122,10 @@ def _leaderboard_table(suite: Suite, standings: list[Standing]) -> ReportTable:
 
 def _wins_table(standings: list[Standing]) -> ReportTable:
     def entry(one: Standing, rival: Standing) -> Text:
-        duel = one.duels.get(rival.label)
-        return Text(f"{duel.wins}-{duel.losses}{'*' * duel.won}", bold=duel.won) if duel else Text("")
+        if rival is one:
+            return Text("")
+        duel = one.duels[rival.label]
+        return Text(f"{duel.wins}-{duel.losses}{'*' if duel.won else ''}", bold=duel.won)
 
     places = [str(place) for place in range(1, len(standings) + 1)]
     rows = [

@@ -31,7 +31,7 @@ class ReportTable:
     numeric: range = range(0)  # columns to align right
     footer: list[Text] = field(default_factory=list)
     folded: bool = False  # on the page, until clicked
-    paper_caption: str = ""  # for LaTeX, if it has more to say: its cells carry no notes
+    paper_caption: str = ""  # replaces `caption` in LaTeX, whose cells carry no notes
     not_in_paper: Sequence[int] = ()  # columns that LaTeX leaves out, as it does the footer
     wraps: bool = False  # its last column holds long text
 

@@ -43,7 +43,7 @@ def verdict_caption(verdicts: list[Verdict], for_paper: bool = False) -> str:
         and any(verdict.winner for verdict in verdicts),
         **{cell.board.tuning: True for cell in cells if cell.contender.tuned},
         "† Incomplete: a mean of the survivors, which is not compared.": any(
-            c.runs and not c.whole for c in cells
+            c.runs and not c.complete for c in cells
         ),
     }
     return " ".join(part for part, applies in parts.items() if applies)
@@ -60,7 +60,7 @@ def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
         | {
             "rounds": verdict.board.horizon,
             "trials": len(cell.contender.trials),
-            "complete": cell.whole,
+            "complete": cell.complete,
             "best": cell is verdict.winner,
             "sample": verdict.board.description.data.sample,
         }
@@ -86,7 +86,8 @@ def leaders_table(verdicts: list[Verdict]) -> ReportTable:
         else:
             rows.append([board.title, "", "n/a", "incomplete"])
     caption = f"Mean {measure([verdict.board for verdict in verdicts])} ± 95% interval over seeds."
-    caption += " † A mean of the survivors." * any("†" in str(row[2]) for row in rows)
+    if any("†" in str(row[2]) for row in rows):
+        caption += " † A mean of the survivors."
     if len(verdicts) > len(rows):
         caption += f" The report has the other {len(verdicts) - len(rows)} environments."
     return ReportTable("leaders", caption, ["environment", "best mean", "score", "verdict"], rows)
@@ -213,7 +214,7 @@ def by_environment(
 
 
 def _counts(cells: list[Cell]) -> str:
-    """In sentences, what `_score` notes in each cell."""
+    """The numbers of seeds and trials, as sentences for a caption."""
 
     def seeds(cell: Cell) -> str:
         planned = count(len(cell.contender.seeds), "seed")
@@ -227,7 +228,7 @@ def _counts(cells: list[Cell]) -> str:
 
 
 def _each(noun: str, cells: list[Cell], counted: Callable[[Cell], str]) -> str:
-    """The usual count, and then the exceptions, by their row if the whole row is one."""
+    """States the most common count and its exceptions. A row whose cells agree is named only once."""
     if not cells:
         return ""
     ((usual, _),) = Counter(map(counted, cells)).most_common(1)
@@ -248,7 +249,7 @@ def _score(cell: Cell, decimals: int | None = None, bold: bool = False) -> Text:
         note += f", {finished} of {len(runs)} runs" if finished < len(runs) else ""
         if len(contender.seeds) < 2 and not cell.runs:
             return Text("cross-fitting needs 2 seeds", f"{len(contender.trials)} trials")
-    dagger = "†" if cell.runs and not cell.whole else ""
+    dagger = "†" if cell.runs and not cell.complete else ""
     return Text(interval(cell.estimate, decimals) + dagger, note, bold)
 
 

@@ -25,7 +25,7 @@ def print_summary(findings: Findings) -> None:
         parts += [*log_parts.log_tables(findings.verdicts), *log_parts.conclusions(findings.verdicts)]
     console = Console()
     if not console.is_terminal:
-        console.width = 400  # a log has no edge to wrap at
+        console.width = 400  # output to a file need not wrap
     for part in parts:
         if isinstance(part, ReportTable):
             for block in _blocks(part, console.width):
@@ -35,7 +35,7 @@ def print_summary(findings: Findings) -> None:
 
 
 def _blocks(table: ReportTable, width: int) -> Iterator[Table]:
-    """Columns that do not fit follow below, under the first again: squeezed, they would break every word."""
+    """Splits a wide table into tables that fit, each of which repeats the first column."""
     rows = [table.header, *([*map(str, row)] for row in [*table.rows, table.footer] if row)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     blocks = [[0, 1]]

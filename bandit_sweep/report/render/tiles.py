@@ -19,7 +19,7 @@ COLUMNS = 4
 POINTS = 51  # of a curve
 INCHES = 2.5, 2.05  # of a tile
 NARROWEST = 2.15  # inches
-LEFT, WIDTH, BOTTOM, HEIGHT = 0.2, 0.72, 0.11, 0.72  # its plot, in shares of it
+LEFT, WIDTH, BOTTOM, HEIGHT = 0.2, 0.72, 0.11, 0.72  # a tile's plot, as shares of the tile
 
 
 class Tile(NamedTuple):

@@ -19,7 +19,7 @@ HEADER = """\
 
 
 def winners_command(boards: list[Scoreboard]) -> str:
-    """It also names the folders in which the sweep found the user's YAML files and modules."""
+    """The command that runs the winners. It names the folders of the user's YAML files and modules."""
     runs = [run for board in boards for run in board.problem.runs]
     modules = {name for run in runs for name in run.record["sources"]} - {"bandit_sweep"}
     choices = {
