@@ -32,14 +32,14 @@ def paced(self, played):
         self.started = time.monotonic()
     if (early := self.started + seconds * played / 10000 - time.monotonic()) > 0.1:
         time.sleep(early)
-    return wants_a_look(self, played)
+    return stream_is_due(self, played)
 
-spent, seconds, wants_a_look = [], float(sys.argv.pop(1)), mirror.Mirror.wants_a_look
-mirror.Mirror.wants_a_look = paced
-for name in ("begin", "look", "end"):
+spent, seconds, stream_is_due = [], float(sys.argv.pop(1)), mirror.Mirror.stream_is_due
+mirror.Mirror.stream_is_due = paced
+for name in ("begin", "stream", "end"):
     setattr(mirror.Mirror, name, clocked(getattr(mirror.Mirror, name)))
 if sys.argv.pop(1) == "whole":
-    mirror.FIRST_LOOK_SECONDS = math.inf
+    mirror.FIRST_STREAM_SECONDS = math.inf
 atexit.register(lambda: print(sum(spent) + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])))
 runpy.run_module("bandit_sweep", run_name="__main__")
 """

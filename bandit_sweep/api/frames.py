@@ -13,7 +13,7 @@ from pyarrow import parquet
 
 @contextmanager
 def frames_as_files(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The settings, with a path for each of the environment's frames. The files last as long as this."""
+    """The settings, with each of the environment's frames replaced by the path of a temporary file."""
     files = {
         key: frame
         for key, frame in settings.items()
@@ -27,14 +27,14 @@ def frames_as_files(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _as_table(frame: pd.DataFrame) -> pa.Table:
-    """An index counts only if it has a name."""
+    """A named index becomes a column, and an unnamed one is dropped."""
     if indexed := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(indexed)
     return pa.table([_as_array(column) for _, column in frame.items()], [str(name) for name in frame.columns])
 
 
 def _as_array(column: "pd.Series[Any]") -> pa.Array:
-    """What Parquet has no plain type for, such as a mixture or the bands of `pd.cut`, becomes text."""
+    """A column without a plain Parquet type, such as mixed types or `pd.cut`'s intervals, becomes text."""
     try:
         array = pa.array(column.astype(object) if column.dtype == "category" else column, from_pandas=True)
         if not isinstance(array.type, pa.ExtensionType):

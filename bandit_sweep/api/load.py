@@ -19,7 +19,7 @@ def load(folder: str | os.PathLike[str]) -> "Results":
 class Results(loading.Results):
     def policy(self, run: str, *, trust: bool = False) -> "Policy":
         """What a run has learned, ready to choose. `trust` is as in `load_policy`."""
-        from bandit_sweep.policies.policy import load_policy  # which loads torch
+        from bandit_sweep.policies.policy import load_policy  # imported late, as it loads torch
 
         if not isinstance(run, str) or self._folder.missing_files(run):
             raise InputError(f"{self.folder} has no finished run called {run}: see the column summary.run")

@@ -91,7 +91,7 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-_Arguments = dict[str, dict[str, Any]]  # argparse's options, by an argument's names
+_Arguments = dict[str, dict[str, Any]]  # argparse's options, keyed by an argument's space-separated names
 _FOLDER: _Arguments = {"folder": {"metavar": "DIR"}}
 _CONFIG_DIR: _Arguments = {
     "--config-dir -cd": {"type": _directory, "action": "append", "default": [], "metavar": "DIR"}

@@ -42,9 +42,9 @@ class SweepProgress:
         settled = {*names_in(self._folder.runs)} | self._folder.failed()
         work, runs = 0.0, 0
         for pack in self._packs:
-            over = sum(run.name in settled for run in pack.runs)
-            runs += over
-            if over == len(pack.runs):
+            ended = sum(run.name in settled for run in pack.runs)
+            runs += ended
+            if ended == len(pack.runs):
                 work += pack.work
             elif pack.name in started and (beat := PackLock(self._folder, pack.name).heartbeat()):
                 work += pack.work * min(beat.round / max(pack.first.horizon, 1), 0.99)

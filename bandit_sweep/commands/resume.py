@@ -20,7 +20,7 @@ _ONE_COMMAND_ONLY = ("dry_run", "detach", "retry", "allow_changed_code")  # `res
 
 
 def resume(path: str, overrides: list[str], config_dirs: list[Path]) -> int:
-    """The launcher and options are the last command's, but for those that `overrides` name."""
+    """The launcher and options are the last command's, except those that `overrides` name."""
     folder = Folder.existing(path)
     plans = read_plans(folder)
     if not plans:

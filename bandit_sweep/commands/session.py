@@ -23,7 +23,7 @@ from bandit_sweep.sweep.plan.packing import Jobs, Packer
 from bandit_sweep.sweep.plan.remaining import FolderState, Remaining
 from bandit_sweep.sweep.worker.signals import Stop, catching
 from bandit_sweep.tracking import notice
-from bandit_sweep.tracking.mirror import foretell
+from bandit_sweep.tracking.mirror import warn_if_unusable
 
 
 class Session:
@@ -35,31 +35,31 @@ class Session:
         self._module_dirs = module_dirs
         self._packer = Packer(launcher, options.device, options.max_lanes, options.pack_gb)
 
-    def run(self, folder: Folder, new: bool = False, wholes: list[Pack] | None = None) -> int:
-        """Play what is missing of `wholes`, or else of the folder's own plans. Gives the exit status."""
-        wanted = None if wholes is None else {run.name for whole in wholes for run in whole.runs}
+    def run(self, folder: Folder, new: bool = False, planned: list[Pack] | None = None) -> int:
+        """Play the missing runs of `planned`, or else of the folder's own plans. Returns the exit status."""
+        wanted = None if planned is None else {run.name for pack in planned for run in pack.runs}
         if self._options.dry_run:
-            remaining = self._remaining(fresh_name(folder) if new else folder, wholes)
+            remaining = self._remaining(fresh_name(folder) if new else folder, planned)
             jobs = self._jobs_for(remaining)
             print(_outline(remaining, jobs, wanted), *_details(remaining, jobs), sep="\n")
             return 0
         with taken(folder, new) as folder:
-            remaining = self._remaining(folder, wholes)
+            remaining = self._remaining(folder, planned)
             plan = self._submit(folder, remaining, wanted)
         refresh_summary(folder)
         if self._options.detach:
             if plan.jobs:
-                foretell(folder, plan)
+                warn_if_unusable(folder, plan)
             print(f"To follow it: {folder_command('status', folder)}")
             return 0
         stop = self._wait(folder, plan, remaining) if plan.jobs else Stop()
         return self._conclude(folder, stop, wanted)
 
-    def _remaining(self, folder: Folder, wholes: list[Pack] | None) -> Remaining:
+    def _remaining(self, folder: Folder, planned: list[Pack] | None) -> Remaining:
         state = FolderState(folder)
-        if wholes is None:
+        if planned is None:
             return state.remaining(state.unfinished_packs(), self._options, wait_for_others=False)
-        packs = state.packs_for(wholes, self._packer)
+        packs = state.packs_for(planned, self._packer)
         return state.remaining(packs, self._options, wait_for_others=not self._launcher.remote)
 
     def _jobs_for(self, remaining: Remaining) -> Jobs:
@@ -85,7 +85,7 @@ class Session:
         for run in remaining.to_retry:
             folder.failure_file(run).unlink()
         if self._options.save_policy:
-            _warn_of_lacking_policies(folder, remaining)
+            _warn_of_missing_policies(folder, remaining)
         print(_outline(remaining, jobs, wanted), f"Output: {folder.path}", sep="\n", flush=True)
         try:
             if plan.jobs:
@@ -124,17 +124,17 @@ class Session:
         return int(any(run.status != "finished" for run in runs if wanted is None or run.name in wanted))
 
 
-def _warn_of_lacking_policies(folder: Folder, remaining: Remaining) -> None:
-    from bandit_sweep.policies.keeper import why_no_policy  # which loads torch
+def _warn_of_missing_policies(folder: Folder, remaining: Remaining) -> None:
+    from bandit_sweep.policies.keeper import why_no_policy  # imported late, as it loads torch
 
-    lacking, finished = 0, folder.finished()
+    missing, finished = 0, folder.finished()
     for pack in remaining.packs:
         if reason := why_no_policy(pack.first):
             warn(reason)
         else:
-            lacking += sum(r.name in finished and not folder.policy_file(r.name).exists() for r in pack.runs)
-    if lacking:
-        warn(f"no policy was kept for {count(lacking, 'run')} that had finished: use a new folder for those")
+            missing += sum(r.name in finished and not folder.policy_file(r.name).exists() for r in pack.runs)
+    if missing:
+        warn(f"no policy was kept for {count(missing, 'run')} that had finished: use a new folder for those")
 
 
 def _outline(remaining: Remaining, jobs: Jobs, wanted: set[str] | None) -> str:

@@ -22,7 +22,7 @@ def status(path: str) -> None:
 
 
 def show_status(folder: Folder) -> list[RunStatus]:
-    """Bring summary.csv up to date, and print how the runs stand."""
+    """Bring summary.csv up to date, and print the runs' states."""
     plans = read_plans(folder)
     runs = run_statuses(folder, plans)
     refresh_summary(folder, runs)
@@ -79,16 +79,16 @@ def _lines_for(folder: Folder, runs: list[RunStatus]) -> list[str]:
     alike = defaultdict(list)
     for run in runs:
         if run.status == "failed":
-            fate = run.record(folder)["error"].strip().splitlines()[-1]
+            detail = run.record(folder)["error"].strip().splitlines()[-1]
         else:
             cause = f"; {run.cause}" if run.cause else ""
-            fate = f"round {run.round:,} of {run.description.horizon:,}{cause}"
-        alike[run.description.name, fate].append(run)
+            detail = f"round {run.round:,} of {run.description.horizon:,}{cause}"
+        alike[run.description.name, detail].append(run)
     lines = []
-    for (name, fate), same in alike.items():
+    for (name, detail), same in alike.items():
         seeds = [str(run.seed) for run in same]
         shown = ", ".join(seeds if len(seeds) <= 8 else [*seeds[:3], "...", seeds[-1]])
-        lines.append(f"  {same[0].status}: {name}, seed{'s' * (len(seeds) > 1)} {shown}: {fate}")
+        lines.append(f"  {same[0].status}: {name}, {'seeds' if len(seeds) > 1 else 'seed'} {shown}: {detail}")
         if same[0].status == "failed":
             lines[-1] += f" (see {folder.failure_file(same[0].name)})"
     return lines

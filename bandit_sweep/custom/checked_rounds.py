@@ -1,4 +1,4 @@
-"""The rounds of a user's environment, held to what `Environment.round` promises."""
+"""The rounds of a user's environment, checked against the contract of `Environment.round`."""
 
 import functools
 import itertools
@@ -31,7 +31,7 @@ class Round(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one context."""
+        """The shape of one context."""
         return self.x.shape[self.per_arm :]
 
 
@@ -58,14 +58,14 @@ class CheckedClass:
             with _users_code():
                 return self._kind(**self._options, **dict.fromkeys(self._wanted, rng))
         except Exception as error:
-            raise InputError(f"{self.name} cannot be built: {_said(error)}") from error
+            raise InputError(f"{self.name} cannot be built: {_located(error)}") from error
 
     def round(self, instance: Environment, t: int, rng: np.random.Generator) -> Round:
         with _users_code():
             return self._round(instance, t, rng, self.first, np.inf)
 
     def run(self, seed: int, every: int | None = None, most_arms: float = np.inf) -> Iterator[Round]:
-        """For `next_rounds`. After `every` so many there is a new instance."""
+        """One seed's rounds, to be read by `next_rounds`. A new instance takes over every `every` rounds."""
         rng, period = generator(seed, "env rounds"), every or sys.maxsize
         for t in itertools.count():
             if t % period == 0:
@@ -78,7 +78,7 @@ class CheckedClass:
         try:
             returned = instance.round(t, rng)
         except Exception as error:
-            raise InputError(f"{self.name}, round {t}: {_said(error)}") from error
+            raise InputError(f"{self.name}, round {t}: {_located(error)}") from error
         try:
             return _checked(returned, first, most_arms)
         except InputError as fault:
@@ -91,12 +91,12 @@ def next_rounds(run: Iterator[Round], count: int) -> list[Round]:
 
 
 def _users_code() -> torch.inference_mode:
-    """It may train a network of its own."""
+    """Leaves inference mode, as the user's class may train a network of its own."""
     return torch.inference_mode(False)
 
 
-def _said(error: Exception) -> str:
-    """With the last line that was reached in the user's own file."""
+def _located(error: Exception) -> str:
+    """The error's text, with the last line that was reached in the user's own file."""
     _, *frames = places = traceback.extract_tb(error.__traceback__)
     place = [one for one in places if one.filename == (frames or places)[0].filename][-1]
     return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
@@ -134,11 +134,10 @@ def _numbers(part: str, given: Any) -> NDArray[Any]:
     try:
         with np.errstate(over="ignore"):
             array = np.asarray(given).astype(_PARTS[part], casting="same_kind")
-    except (TypeError, ValueError, RuntimeError):  # the last from a tensor that requires a gradient
+    except (TypeError, ValueError, RuntimeError):  # a tensor that requires a gradient raises the last
         raise InputError(f"{part} should be an array of numbers, not {reprlib.repr(given)}") from None
     if not np.isfinite(array).all():
         bad = np.asarray(given)[~np.isfinite(array)].flat[0]
-        raise InputError(
-            f"{part} should be finite{' in float32' * np.isfinite(bad).item()}, but one number is {bad}"
-        )
+        finite = "finite in float32" if np.isfinite(bad) else "finite"
+        raise InputError(f"{part} should be {finite}, but one number is {bad}")
     return array

@@ -21,10 +21,10 @@ from bandit_sweep.custom.environment import Environment
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, each_round
 from bandit_sweep.errors import InputError
 
-_SAMPLED_RUNS = 4  # the sample from which the scale and the number of arms are judged
+_SAMPLED_RUNS = 4  # instances in the sample that sets the rewards' scale and the number of arms
 _LEAST_SAMPLE, _LARGE_SAMPLE = 1024, 32_768  # rounds, over all those runs
-_WHOLE_HORIZON = 4096  # of a horizon up to this, the sample has every round
-_FIRST_ROUNDS = 8  # are tried twice before any run starts
+_WHOLE_HORIZON = 4096  # the sample has every round of a horizon up to this
+_FIRST_ROUNDS = 8  # so many are drawn twice before any run starts, and must agree
 _REDRAWS = 32  # so many instances with the same means show that drift would change nothing
 _HEADROOM = 2  # times the most arms in the sample, where their number varies
 
@@ -71,7 +71,7 @@ class EnvironmentAdapter(LiveEnvironment):
         return self._blocks(lanes, rounds, None)
 
     def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
-        """Arms with their own contexts do not last, so there each period has a new instance."""
+        """Per-arm contexts have no fixed arms to rotate, so each period gets a new instance."""
         if self._class.first.per_arm:
             return self._blocks(lanes, rounds, every)
         return super().open_drifting(lanes, rounds, every)
@@ -91,7 +91,7 @@ class EnvironmentAdapter(LiveEnvironment):
                     except InputError as error:
                         served, fault = [], (_with_traceback(error), error.__cause__ or error)
                         faults |= {lane: fault for lane, own in enumerate(lanes.seeds) if own == seed}
-                    drawn.append(served or [self._class.first] * count)  # filler, as the others go on
+                    drawn.append(served or [self._class.first] * count)  # a failed seed gets filler
                 yield index, _stacked(drawn, lanes)._replace(faults=dict(faults))
 
         blocks, reached = in_order(), -1
@@ -99,7 +99,9 @@ class EnvironmentAdapter(LiveEnvironment):
         @functools.lru_cache(1)
         def block(index: int) -> Block:
             nonlocal blocks, reached
-            blocks, reached = blocks if index > reached else in_order(), index
+            if index <= reached:
+                blocks = in_order()
+            reached = index
             return next(one for place, one in blocks if place == index)
 
         return block
@@ -112,19 +114,18 @@ class EnvironmentAdapter(LiveEnvironment):
         return int(value)
 
     def _try_first_rounds(self, count: int) -> None:
-        """A class that has randomness of its own would give each agent other rounds."""
+        """Refuses randomness from outside `rng`, which would give each agent different rounds."""
         tries = [next_rounds(self._class.run(0), count) for _ in range(2)]
         for t, (one, again) in enumerate(zip(*tries, strict=True)):
-            if not all(
-                a.shape == b.shape and np.allclose(a, b, 1e-6, 0) for a, b in zip(one, again, strict=True)
-            ):
+            pairs = zip(one, again, strict=True)
+            if not all(a.shape == b.shape and np.allclose(a, b, 1e-6, 0) for a, b in pairs):
                 raise InputError(
                     f"{self._class.name}, round {t}: it came out differently when it was drawn again. "
                     "Take all randomness from `rng`, also in the constructor"
                 )
 
     def _arms(self, rounds: int) -> int:
-        """It shapes the agents' random streams, so it depends on no seed."""
+        """The most arms in a round. It shapes the agents' random streams, so no seed may change it."""
         if not self._class.first.per_arm:
             return len(self._class.first.means)
         if self._class.example.max_arms is not None:
@@ -133,7 +134,7 @@ class EnvironmentAdapter(LiveEnvironment):
         return max(sizes) * (_HEADROOM if len(sizes) > 1 else 1)
 
     def _draw_sample(self, horizon: int, least: int = _LEAST_SAMPLE) -> list[NDArray[np.float64]]:
-        """The rewards of rounds from all over the horizon. A bad one is left to the run that meets it."""
+        """The rewards of rounds from all over the horizon. A run reports any bad round later."""
         times = np.linspace(0, horizon - 1, max(min(horizon, _WHOLE_HORIZON), least)).round().astype(int)
         parts = np.array_split(generator(0, "env sample").permutation(times), _SAMPLED_RUNS)
         rewards = [self._class.first.rewards]

@@ -8,7 +8,7 @@ from bandit_sweep.errors import InputError
 
 
 def wanted_by(group: str, kind: type[Any], options: Mapping[str, Any], supplied: Sequence[str]) -> list[str]:
-    """Those of `supplied` that its constructor names, beside the `options`."""
+    """The names in `supplied` that the constructor takes. Raises if it cannot take the `options`."""
     signature = inspect.signature(kind)
     wanted = [name for name in supplied if name in signature.parameters]
     if inspect.isabstract(kind):

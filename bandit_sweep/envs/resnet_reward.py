@@ -42,7 +42,7 @@ class ResNetReward(LiveEnvironment):
             raise InputError(f"env.depth={self.depth}: should be 6n + 2, such as 8, 14, 20 or 32")
 
     def problem(self, rounds: int | None) -> Problem:
-        self.describe()  # trains, at planning
+        self.describe()  # this trains the network at planning, not during a run
         shape = (3, self.image_size, self.image_size)
         return Problem(len(cifar.CLASSES), shape, per_arm=False, rounds=rounds or self.horizon)
 
@@ -115,9 +115,8 @@ class ResNetReward(LiveEnvironment):
             pixels, labels = map(torch.from_numpy, cifar.read(self._files))
             seen = len(labels) - len(labels) // 10
             network = self._network()
-            batches = torch.cat([torch.randperm(seen) for _ in range(self.epochs)]).split(
-                _RECIPE["batch_size"]
-            )
+            order = torch.cat([torch.randperm(seen) for _ in range(self.epochs)])
+            batches = order.split(_RECIPE["batch_size"])
             remaining = iter(batches)
 
             def loss() -> Tensor:
@@ -127,9 +126,8 @@ class ResNetReward(LiveEnvironment):
                 return nn.functional.cross_entropy(network(images), labels[batch])
 
             train(network, loss, len(batches), _RECIPE["lr"], f"Training ResNet-{self.depth} on CIFAR-10")
-        guesses = torch.cat(
-            [network(_centred(chunk / 255)).argmax(1) for chunk in pixels[seen:].split(_CHUNK)]
-        )
+        held_out = pixels[seen:].split(_CHUNK)
+        guesses = torch.cat([network(_centred(chunk / 255)).argmax(1) for chunk in held_out])
         weights = hashlib.sha256()
         for name, tensor in network.state_dict().items():
             writer.append(name, tensor.numpy().ravel())

@@ -84,9 +84,9 @@ class Jester(Published):
         return self._split(np.arange(_JOKES))
 
     def rows_of(self, seed: int) -> RewardTable:
-        return (
-            self._split(generator(seed, "env jokes").permutation(_JOKES)) if self.shuffle_jokes else self.rows
-        )
+        if not self.shuffle_jokes:
+            return self.rows
+        return self._split(generator(seed, "env jokes").permutation(_JOKES))
 
     def _split(self, jokes: NDArray[np.int64]) -> RewardTable:
         columns = [Column(str(joke), self._ratings[:, joke]) for joke in jokes[:-_ARMS]]

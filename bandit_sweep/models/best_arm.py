@@ -7,12 +7,13 @@ from torch import Tensor
 def best_arms(scores: Tensor, priority: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
     """The arms, and the sums of the scores on offer, for `scores` [lanes, events, pool].
 
-    A tie goes to the highest `priority`, which is [lanes, 1, at least pool] and never negative.
+    A sum that is not finite shows a failed lane. A tie goes to the highest `priority`, which is
+    [lanes, 1, at least pool] and never negative.
     """
     if mask is None:
-        health = scores.sum(2)
+        sums = scores.sum(2)
     else:
-        health = scores.where(mask, 0.0).sum(2)
+        sums = scores.where(mask, 0.0).sum(2)
         scores = scores.where(mask, -torch.inf)
     beaten = scores < scores.amax(2, keepdim=True)
-    return priority[:, :, : scores.shape[2]].masked_fill(beaten, -1).argmax(2), health
+    return priority[:, :, : scores.shape[2]].masked_fill(beaten, -1).argmax(2), sums

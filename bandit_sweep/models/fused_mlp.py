@@ -42,8 +42,8 @@ class FusedMLPNetwork(MLPNetwork):
         )
         self._headless = self._layout._replace(outputs=1)  # so that rows are not sorted by their outputs
         self._slope = torch.empty(self.size, dtype=torch.float32)
-        self._copies: list[Tensor] = []  # those whose addresses the present call uses
-        self._room = 0
+        self._copies: list[Tensor] = []  # converted tensors, kept alive while a kernel uses their addresses
+        self._scratch_rows = 0
         self._entries: NonzeroEntries | None = None
 
     def values(self, params: Tensor, batch: Batch) -> Tensor:
@@ -107,7 +107,7 @@ class FusedMLPNetwork(MLPNetwork):
     ) -> bool:
         """`rates` is [steps] or [models, steps], and the penalty, `constants[3]`, a number or [models]."""
         addresses = tuple([self._address(tensor) for tensor in state])
-        if self._copies:  # which the steps would change, in place of the state
+        if self._copies:  # the steps would change these copies and not the state
             self._copies.clear()
             return False
         table = np.array(rates, np.float64, order="C", ndmin=2)
@@ -124,11 +124,9 @@ class FusedMLPNetwork(MLPNetwork):
         return tensor.data_ptr()
 
     def _scratch_for(self, rows: int) -> int:
-        if rows > self._room:
-            self._room, self._scratch = (
-                rows,
-                torch.empty(scratch_bytes(self._layout, rows), dtype=torch.uint8),
-            )
+        if rows > self._scratch_rows:
+            self._scratch_rows = rows
+            self._scratch = torch.empty(scratch_bytes(self._layout, rows), dtype=torch.uint8)
         return self._scratch.data_ptr()
 
     def _run(

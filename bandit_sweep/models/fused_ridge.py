@@ -19,7 +19,7 @@ from bandit_sweep.models.network import Network
 from bandit_sweep.models.ridge import Prior, Ridge
 from bandit_sweep.models.thompson import UnknownNoiseSampler
 
-LARGEST = 160  # features that the kernels factorise. Beyond, LAPACK gains by working in blocks
+LARGEST = 160  # the most features that the kernels factorise; with more, LAPACK is faster
 _NO_MASK, _NO_MATRICES, _NO_VECTORS = np.empty((0, 0, 0), bool), np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
 
 
@@ -28,7 +28,7 @@ def _array(tensor: Tensor, dtype: type = np.float64) -> NDArray[Any]:
 
 
 def _of_lanes(setting: float | Tensor) -> NDArray[np.float64]:
-    """[lanes], or [1] if they agree."""
+    """A setting as an array [lanes], or [1] if all lanes share it."""
     return _array(setting).ravel() if isinstance(setting, Tensor) else np.array([setting], np.float64)
 
 
@@ -47,7 +47,7 @@ class FusedRidge(Ridge):
     def mean_and_deviation(self, contexts: Contexts) -> tuple[Tensor, Tensor]:
         if contexts.x.dtype != torch.float32:
             return super().mean_and_deviation(contexts)
-        x = np.ascontiguousarray(contexts.x.numpy())
+        x = _array(contexts.x, np.float32)
         x = x.reshape(*x.shape[:2], -1, self.mean.shape[2])
         mask = _NO_MASK if contexts.mask is None else np.ascontiguousarray(contexts.mask.numpy())
         results = np.empty((2, *x.shape[:2], x.shape[2] if contexts.per_arm else self.groups))
@@ -55,13 +55,8 @@ class FusedRidge(Ridge):
         return torch.from_numpy(results[0]), torch.from_numpy(results[1])
 
     def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        kernels.add(
-            self._scratch,
-            (self.root.numpy(), self.mean.numpy(), self.count.numpy(), self.residual.numpy()),
-            np.ascontiguousarray(x.numpy(), np.float64).ravel(),
-            np.ascontiguousarray(arm.numpy()),
-            np.ascontiguousarray(reward.numpy(), np.float64),
-        )
+        state = self.root.numpy(), self.mean.numpy(), self.count.numpy(), self.residual.numpy()
+        kernels.add(self._scratch, state, _array(x).ravel(), _array(arm, np.int64), _array(reward))
 
     def matched(self, before: Tensor, after: Tensor, arms: Tensor, steps: int) -> Tensor:
         lanes, count, features = after.shape

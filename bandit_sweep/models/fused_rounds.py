@@ -17,17 +17,17 @@ _NO_MASK = np.empty((0, 0, 0), bool)
 
 def best_arms(scores: Tensor, priority: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
     doubles = np.ascontiguousarray(scores.numpy(), np.float64)
-    arms, health = np.empty(doubles.shape[:2], np.int64), np.empty(doubles.shape[:2])
+    arms, sums = np.empty(doubles.shape[:2], np.int64), np.empty(doubles.shape[:2])
     offered = _NO_MASK if mask is None else np.ascontiguousarray(mask.numpy())
     ranks = np.ascontiguousarray(priority.numpy())
     if ranks.shape[2] < doubles.shape[2]:  # the kernel would read out of bounds
         raise ValueError(f"{doubles.shape[2]} scores, for at most {ranks.shape[2]} arms")
-    kernels.best(doubles, ranks, offered, arms, health)
-    return torch.from_numpy(arms), torch.from_numpy(health)
+    kernels.best(doubles, ranks, offered, arms, sums)
+    return torch.from_numpy(arms), torch.from_numpy(sums)
 
 
 class FusedHistory(History):
-    """In float32."""
+    """It stores rows in float32."""
 
     rebuilt = ("_arrays",)
 

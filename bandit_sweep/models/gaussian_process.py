@@ -23,16 +23,16 @@ from bandit_sweep.core.state import Stateful
 KernelName = Literal["laplace", "gaussian"]
 
 JITTER = 1e-8  # on the diagonal of G, which close centres would make singular
-LEAST_NOVELTY = 1e-5  # a row of which the centres leave less unexplained is not worth a slot
+LEAST_NOVELTY = 1e-5  # a row becomes a centre only if its variance given the centres exceeds this
 
 
 def _distances(x: Tensor, y: Tensor) -> Tensor:
-    """From differences: by way of a matrix product, equal rows would not be at distance 0."""
+    """Computed from differences, as a matrix product would not put equal rows at exactly distance 0."""
     return torch.cdist(x.double(), y.double(), compute_mode="donot_use_mm_for_euclid_dist")
 
 
 def median_distance(x: Tensor) -> Tensor:
-    """Among the distinct rows of x [lanes, rows, features], as [lanes, 1]; 1 if there are none."""
+    """The median distance between unequal rows of x [lanes, rows, features], as [lanes, 1], or else 1."""
     distances = _distances(x, x).flatten(1).sort().values
     equal = (distances == 0).sum(1, keepdim=True)
     median = distances.gather(1, (equal + distances.shape[1] - 1) // 2)
@@ -89,11 +89,12 @@ class GaussianProcess(Stateful):
         is_centre = new_slot.sum(2, keepdim=True)
 
         known = k @ explained
-        surprise = reward - (k * weights).sum(2)
-        spread = (1 - (known * k).sum(2)).clamp_(min=0) + self.lam
+        residual = reward - (k * weights).sum(2)
+        variance = (1 - (known * k).sum(2)).clamp_(min=0) + self.lam
         direction = new_slot + (1 - is_centre) * projection - known
-        self.weights.index_add_(0, group, direction * (surprise / spread)[..., None])
-        self.explained.index_copy_(0, group, explained.baddbmm_(direction.mT, direction / spread[..., None]))
+        self.weights.index_add_(0, group, direction * (residual / variance)[..., None])
+        explained.baddbmm_(direction.mT, direction / variance[..., None])
+        self.explained.index_copy_(0, group, explained)
 
         # Where the row is no new centre, these add zeros.
         slot = group * budget + count[:, 0].clamp(max=budget - 1)

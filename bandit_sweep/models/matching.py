@@ -46,13 +46,13 @@ def nearest_semidefinite(matrices: Tensor) -> Tensor:
 
 
 def by_eigenvalues(matrices: Tensor) -> Tensor:
-    """The same, for finite matrices."""
+    """`nearest_semidefinite` for finite matrices."""
     values, vectors = torch.linalg.eigh(matrices)
     return (vectors * values.clamp(min=0)[..., None, :]) @ vectors.mT
 
 
 def by_matrix_sign(matrices: Tensor) -> Tensor:
-    """The same, as (A + A sign(A)) / 2 by Newton-Schulz, since `eigh` makes the host wait for a GPU."""
+    """`nearest_semidefinite` as (A + A sign(A)) / 2 by Newton-Schulz, since `eigh` waits for a GPU."""
     flat = (matrices + matrices.mT).flatten(0, -3) / 2
     sign = flat / torch.linalg.matrix_norm(flat, keepdim=True).clamp(min=1e-300)
     for _ in range(SIGN_ITERATIONS):

@@ -59,7 +59,7 @@ def _seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _deterministic() -> Iterator[None]:
-    """Convolutions on a GPU give the same bits every time."""
+    """Makes convolutions on a GPU give the same bits every time."""
     before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
     try:
         yield
@@ -144,9 +144,8 @@ class ModuleNetwork(Network):
             result: Tensor = functional_call(self._module, tensors, self._shaped(x))
             return result
         seen: list[Tensor] = []
-        with self._module.get_submodule(self._head).register_forward_pre_hook(
-            lambda _, args: seen.append(args[0])
-        ):
+        head = self._module.get_submodule(self._head)
+        with head.register_forward_pre_hook(lambda _, args: seen.append(args[0])):
             functional_call(self._module, tensors, self._shaped(x))
         return seen[-1]
 

@@ -16,16 +16,16 @@ class NonzeroEntries:
         self.x = history.x
         self._listed = 0
         self._rows = history.x.flatten(2).numpy()
-        self._suits = not history.limit and self._rows.shape[2] <= np.iinfo(PLACE).max
+        self._is_sparse = not history.limit and self._rows.shape[2] <= np.iinfo(PLACE).max
         self._make_room(0)
 
     def catch_up(self, count: int) -> bool:
-        """List the first `count` rows, or return False if they are not worth it."""
-        if not self._suits:
+        """List the first `count` rows, or return False if they are too dense to gain from it."""
+        if not self._is_sparse:
             return False
         slots = np.count_nonzero(self._rows[:, self._listed : count], 2).max(initial=0)
         if slots > SHARE * self._rows.shape[2]:
-            self._suits = False
+            self._is_sparse = False
             self._make_room(0)
             return False
         if slots > self.places.shape[2]:

@@ -1,6 +1,6 @@
 """The reward model q of the doubly robust estimate. It belongs to the evaluation, and serves every agent.
 
-One ridge regression on the users' features for all arms, and for each arm another on what that leaves.
+One ridge regression on the users' features for all arms, and another for each arm on its residuals.
 Generalised cross-validation chooses each penalty. A poor q widens an interval, but biases nothing.
 """
 
@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 _WIDEST = 256  # more features are projected on so many random directions
-_MOST_CELLS = 2**24  # of the rows that it is fitted to: the last ones
+_MOST_CELLS = 2**24  # a larger log is fitted on its last rows only
 _PENALTIES = 10.0 ** np.arange(-2, 9, 0.5)[:, None]
-_PRIOR_ROWS = 10  # that pull an arm's mean towards the others'
+_PRIOR_ROWS = 10  # the weight, in rows, of the prior that pulls an arm's mean towards the others'
 
 
 class RewardModel:
     def __init__(
         self, users: NDArray[Any], shown: NDArray[Any], rewards: NDArray[Any], arms: int, events: NDArray[Any]
     ) -> None:
-        """It is fitted to `events`, which index the three arrays."""
+        """Fits the rows `events` of `users`, `shown` and `rewards`."""
         self._users, features = users, users.shape[1]
         events = events[-_MOST_CELLS // min(features, _WIDEST) :]
         sample = users[events[:: 1 + len(events) * features // _MOST_CELLS]]
@@ -32,13 +32,13 @@ class RewardModel:
         z = np.concatenate([self._features(part) for part in np.array_split(events, 1 + len(events) // 4096)])
         shown, mean = shown[events], rewards[events].mean()
         common = _ridge(z, rewards[events] - mean)
-        left = rewards[events] - mean - z @ common
+        residuals = rewards[events] - mean - z @ common
         self._weights = np.tile(common, (arms, 1))
         self._weights[:, -1] += mean
         by_arm = np.split(np.argsort(shown, kind="stable"), np.bincount(shown).cumsum()[:-1])
         for arm, own in enumerate(by_arm):
-            offset = left[own].sum() / (len(own) + _PRIOR_ROWS)
-            self._weights[arm] += _ridge(z[own], left[own] - offset)
+            offset = residuals[own].sum() / (len(own) + _PRIOR_ROWS)
+            self._weights[arm] += _ridge(z[own], residuals[own] - offset)
             self._weights[arm, -1] += offset
         self._range = rewards[events].min(), rewards[events].max()
 
@@ -56,9 +56,9 @@ def _ridge(z: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64
     if len(y) < _PRIOR_ROWS:
         return np.zeros(z.shape[1])
     values, vectors = np.linalg.eigh(z.T @ z)
-    values, pulls = values.clip(min=0), vectors.T @ (z.T @ y)
+    values, projections = values.clip(min=0), vectors.T @ (z.T @ y)
     inverses = 1 / (values + _PENALTIES)  # [penalties, features]
-    misfit = y @ y - (pulls**2 * inverses * (2 - values * inverses)).sum(1)
-    spent = (values * inverses).sum(1) / len(y)
-    score = np.where(spent < 0.5, misfit / (1 - spent.clip(max=0.5)) ** 2, np.inf)
-    return np.asarray(vectors @ (pulls * inverses[score.argmin()]))
+    squared_error = y @ y - (projections**2 * inverses * (2 - values * inverses)).sum(1)
+    leverage = (values * inverses).sum(1) / len(y)
+    score = np.where(leverage < 0.5, squared_error / (1 - leverage.clip(max=0.5)) ** 2, np.inf)
+    return np.asarray(vectors @ (projections * inverses[score.argmin()]))

@@ -16,7 +16,7 @@ def sketched_size(problem: Problem) -> int:
 
 
 class Sketch:
-    """The same for every seed. It keeps lengths, on average."""
+    """The projection is the same for every seed, and keeps lengths on average."""
 
     def __init__(self, problem: Problem, lanes: Lanes) -> None:
         self._axes, size = len(problem.shape), sketched_size(problem)

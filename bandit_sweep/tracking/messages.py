@@ -8,7 +8,7 @@ Status = Literal["running", "finished", "failed", "interrupted"]
 
 @dataclass(frozen=True)
 class Destination:
-    """None leaves the choice to wandb's own settings."""
+    """Where runs go. A project or entity of None is left to wandb's own settings."""
 
     project: str | None
     entity: str | None

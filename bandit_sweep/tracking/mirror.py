@@ -1,4 +1,4 @@
-"""A job's side of W&B: it decides when there is something to tell, and hands that to the job's relay."""
+"""A job's side of W&B: it decides when to send updates, and hands them to the job's relay."""
 
 import math
 import os
@@ -16,11 +16,11 @@ from bandit_sweep.tracking import notice
 from bandit_sweep.tracking.payload import Payloads, stride_of
 from bandit_sweep.tracking.relay import Orders
 
-FIRST_LOOK_SECONDS = 20.0  # a pack that is over sooner is sent whole; a longer one shows by half a minute
-LOOK_SECONDS = 15.0  # wandb sends no more often than this
-LOOK_SHARE = 0.005  # of the time at most, however large the record
-STREAMS = 32  # runs of a pack at most: each costs wandb a thread, and the server two requests a look
-STOPPING_SECONDS = 15.0  # what a job that was told to stop still waits for its relay
+FIRST_STREAM_SECONDS = 20.0  # a pack that ends sooner is sent once, at its end
+STREAM_SECONDS = 15.0  # between updates; wandb sends no more often than this
+STREAM_SHARE = 0.005  # the largest share of a job's time that preparing updates may take
+STREAMS = 32  # at most, of one pack: each costs wandb a thread, and the server two requests an update
+STOPPING_SECONDS = 15.0  # how long a job that was told to stop still waits for its relay
 
 Outcomes = Sequence[tuple[Mapping[str, Any], str | None]]  # for each lane, its columns so far and any error
 
@@ -34,7 +34,7 @@ class Mirror:
         mode = self._options["mode"]
         self._on = (os.environ.get("WANDB_MODE") if mode == "auto" else mode) != "disabled"
         self._relay: subprocess.Popen[bytes] | None = None
-        self._lanes: list[int] = []  # of the pack in play, those whose end W&B has not been told
+        self._lanes: list[int] = []  # the current pack's lanes whose end is not yet reported
         self._streamed: list[int] = []  # those that W&B shows as running
         self._due_time, self._due_round = math.inf, 0
 
@@ -42,7 +42,7 @@ class Mirror:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        """Waits for what is on its way. The relay has a deadline of its own."""
+        """Waits for the relay to send what it has. The relay has a deadline of its own."""
         if self._relay is None:
             return
         with self._guarded():
@@ -59,13 +59,13 @@ class Mirror:
             notice.leave(self._home, "W&B was cut off before it had everything")
 
     def start(self) -> None:
-        """Starts the relay, which finds out beside the play whether W&B can be reached."""
+        """Starts the relay, which checks whether W&B can be reached while the job plays."""
         if not self._on or self._relay:
             return
         with self._guarded():
             self._payloads = Payloads(self._folder)
             environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-            environment.pop("WANDB_SERVICE", None)  # that of a user's agent, if it uses wandb itself
+            environment.pop("WANDB_SERVICE", None)  # a user's agent may have started a wandb service
             self._relay = subprocess.Popen(
                 [sys.executable, "-P", "-c", "from bandit_sweep.tracking.relay import main; main()"],
                 stdin=subprocess.PIPE,
@@ -82,13 +82,13 @@ class Mirror:
         # The first seeds of every variant make a better preview than every seed of the first variants.
         self._pack, self._lanes = pack, sorted(lanes, key=lambda lane: pack.runs[lane].seed)
         self._streamed = []
-        self._due_time, self._due_round = time.monotonic() + FIRST_LOOK_SECONDS, 0
+        self._due_time, self._due_round = time.monotonic() + FIRST_STREAM_SECONDS, 0
 
-    def wants_a_look(self, played: int) -> bool:
-        """Asked after every round."""
+    def stream_is_due(self, played: int) -> bool:
+        """Whether it is time to call `stream`. This is asked after every round."""
         return self._on and played >= self._due_round and time.monotonic() >= self._due_time
 
-    def look(self, played: int, outcomes: Callable[[], Outcomes]) -> None:
+    def stream(self, played: int, outcomes: Callable[[], Outcomes]) -> None:
         """Streams the curves of the pack in play."""
         with self._guarded():
             started, pack, so_far = time.monotonic(), self._pack, outcomes()
@@ -101,10 +101,10 @@ class Mirror:
                 self._send(self._payloads.playing(pack, pack.runs[lane], so_far[lane][0]))
             stride, now = stride_of(pack.first), time.monotonic()
             self._due_round = (played // stride + 1) * stride
-            self._due_time = now + max(LOOK_SECONDS, (now - started) / LOOK_SHARE)
+            self._due_time = now + max(STREAM_SECONDS, (now - started) / STREAM_SHARE)
 
     def end(self, cause: str | None) -> None:
-        """Tells how the pack's runs ended. `cause` is why any are still missing."""
+        """Reports how the pack's runs ended. `cause` says why any are unfinished."""
         with self._guarded():
             for lane in self._lanes if self._on else []:
                 run = self._pack.runs[lane]
@@ -127,8 +127,8 @@ class Mirror:
             notice.leave(self._home, f"W&B was skipped ({error})")
 
 
-def foretell(folder: Folder, plan: Plan) -> None:
-    """For a command that leaves before its jobs start: says now if W&B cannot be used from here."""
+def warn_if_unusable(folder: Folder, plan: Plan) -> None:
+    """Warns now if W&B cannot be used from here, for a command that exits before its jobs start."""
     with Mirror(folder, plan) as mirror:
         mirror.start()
     notice.tell(plan.home(folder))

@@ -15,13 +15,13 @@ from bandit_sweep.results.plan import Pack, PlannedRun, latest_packs
 from bandit_sweep.results.plan_file import read_plans
 from bandit_sweep.tracking.messages import Destination, Status, Update
 
-POINTS = 50  # of each curve: each costs a call into wandb
+POINTS = 50  # of a curve; each costs a call into wandb
 LONGEST_TAG = 64  # W&B's limit
-LONGEST_ERROR = 4000  # characters; a traceback's end says most
+LONGEST_ERROR = 4000  # characters; the end of a longer traceback is kept
 
 
 class Payloads:
-    """Of one folder's runs."""
+    """Builds the updates of one folder's runs."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
@@ -41,7 +41,7 @@ class Payloads:
         return hashlib.sha256(f"{self._sweep['id']}/{run.name}".encode()).hexdigest()[:16]
 
     def playing(self, pack: Pack, run: PlannedRun, columns: Mapping[str, Any]) -> Update:
-        history = _history(columns, run.description, whole=False)
+        history = _history(columns, run.description, ended=False)
         return self._update(run, pack.code, "running", history, {})
 
     def failed(self, pack: Pack, run: PlannedRun, error: str) -> Update:
@@ -56,7 +56,7 @@ class Payloads:
             return self.failed(pack, run, read_json(self._folder.failure_file(run.name))["error"])
         record = self._folder.record(run.name)
         table = parquet.ParquetFile(self._folder.rounds_file(run.name)).read()
-        history = _history({name: table[name] for name in table.column_names}, run.description, whole=True)
+        history = _history({name: table[name] for name in table.column_names}, run.description, ended=True)
         summary = {key: value for key, value in record["totals"].items() if value is not None}
         return self._update(
             run, record["code"], "finished", history, summary | {"seconds": record["seconds"]}
@@ -70,7 +70,7 @@ class Payloads:
         for key, value in one.settings.items():
             group, _, name = key.partition(".")
             settings[group][name.strip("_")] = value
-        tags = dict.fromkeys([one.agent, one.env, *["sample"] * one.data.sample])
+        tags = dict.fromkeys([one.agent, one.env, "sample"] if one.data.sample else [one.agent, one.env])
         identity = {
             "id": self.id_of(run),
             "name": f"{variant} {one.env} seed={run.seed}",
@@ -105,7 +105,7 @@ def _panel_of(description: RunDescription) -> str:
 
 
 def _variants(packs: list[Pack]) -> dict[str, str]:
-    """For each run, its agent and whatever else tells it from runs that it must not be averaged with."""
+    """The name by which W&B groups each run: its agent, and the settings that vary for that agent."""
     alike: dict[tuple[str, str], dict[str, dict[str, Any]]] = defaultdict(dict)
     for pack in packs:
         for run in pack.runs:
@@ -120,10 +120,10 @@ def _variants(packs: list[Pack]) -> dict[str, str]:
     return names
 
 
-def _history(rounds: Mapping[str, Any], description: RunDescription, whole: bool) -> list[dict[str, float]]:
+def _history(rounds: Mapping[str, Any], description: RunDescription, ended: bool) -> list[dict[str, float]]:
     played, stride = len(rounds["arm"]), stride_of(description)
     points = np.arange(stride, played + 1, stride)
-    if whole and played % stride:
+    if ended and played % stride:
         points = np.append(points, played)
     curves = curves_at(points, rounds, description)
     panel = _panel_of(description)

@@ -20,7 +20,7 @@ from bandit_sweep.tracking.sender import AT_ONCE, Sender
 PROBE_SECONDS = 5  # for the server's first answer
 STEP_SECONDS = 15  # for any later one
 OFFLINE_SECONDS = 60.0  # after a failure, until the server is tried again
-STUCK_SECONDS = 300.0  # after the job's end, a relay that carries nothing for so long gives up
+STUCK_SECONDS = 300.0  # after the job's end, a relay that delivers nothing for so long gives up
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Relay:
             notice.leave(orders.plan_home, "W&B stays offline, as `wandb offline` or WANDB_MODE says")
         self._online()
 
-    def carry(self, updates: list[Update]) -> None:
+    def deliver(self, updates: list[Update]) -> None:
         """A run that has ended goes into offline files, unless the server confirms that it has it."""
         if self._online():
             try:
@@ -53,7 +53,7 @@ class Relay:
                     notice.leave(self._orders.plan_home, f"W&B did not take {run} ({reason})")
                 if len(refused) < len(updates):
                     self._save_workspace()
-                elif len(refused) > 1:  # the next ones would only wait for the same
+                elif len(refused) > 1:  # later updates would only wait to be refused too
                     self._go_offline("it takes no runs")
                 updates = [update for update in updates if update.run in refused]
         if self._sender.mode != "disabled":
@@ -89,23 +89,23 @@ def main() -> None:
     pipe = os.fdopen(os.dup(sys.stdin.fileno()), "rb")  # Python cannot exit while a thread reads sys.stdin
     orders: Orders = pickle.load(pipe)
     inbox: queue.SimpleQueue[Update | None] = queue.SimpleQueue()
-    carried = threading.Event()
+    delivered = threading.Event()
 
     def read() -> None:
         with suppress(EOFError, pickle.UnpicklingError):  # the job was killed
             while update := pickle.load(pipe):
                 inbox.put(update)
         inbox.put(None)
-        while carried.wait(STUCK_SECONDS):
-            carried.clear()
+        while delivered.wait(STUCK_SECONDS):
+            delivered.clear()
         os._exit(1)
 
     threading.Thread(target=read, daemon=True).start()
     try:
         with closing(Relay(orders)) as relay:
             while updates := _next_batch(inbox):
-                relay.carry(updates)
-                carried.set()
+                relay.deliver(updates)
+                delivered.set()
     except Exception as error:
         notice.leave(orders.plan_home, f"W&B was skipped ({error})")
         os._exit(1)  # wandb's own exit would mark open runs as finished

@@ -1,4 +1,4 @@
-"""All that is said to wandb. It is imported late, as that takes over a second."""
+"""Every call to wandb. It is imported late, as that takes over a second."""
 
 import math
 import multiprocessing
@@ -40,7 +40,7 @@ class Sender:
     """An InputError from it means that the server cannot be used at all, and says why."""
 
     def __init__(self, destination: Destination, mode: str, folder: Path | None, seconds: int) -> None:
-        """wandb's files are kept in `folder`, or else thrown away. `seconds` is the patience for one step."""
+        """wandb's files are kept in `folder`, or else thrown away. `seconds` is each step's timeout."""
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # offline must mean offline
         import wandb
 
@@ -68,11 +68,11 @@ class Sender:
             Path(self._scratch.name, "wandb").symlink_to(folder.absolute() / "wandb")
 
     def logged_in(self) -> bool:
-        """Neither prompts nor touches the network."""
+        """Checks for a login, without a prompt or the network."""
         return self._wandb.login(prompt=False, verify=False)
 
     def connect(self, seconds: int | None = None) -> None:
-        """Unless this is asked first, `wandb.init` prompts, or retries for over a minute."""
+        """Checks the login and the server. Without this, `wandb.init` prompts or retries for a minute."""
         with self._asking():
             if not self.logged_in():
                 raise InputError("you are not logged in (`wandb login`, or WANDB_API_KEY)")
@@ -83,7 +83,7 @@ class Sender:
         """The ids of the sweep's runs in that state; only those among `ids`, if there are any."""
         filters = {"group": self._destination.group, "state": state} | ({"name": {"$in": ids}} if ids else {})
         with self._asking(), suppress(ValueError):  # the project does not exist yet
-            api = self._wandb.Api(timeout=self._seconds)  # a new one, as it keeps its answers
+            api = self._wandb.Api(timeout=self._seconds)  # a new one, as it caches its answers
             return {run.id for run in api.runs(f"{self.entity}/{self.project}", filters, per_page=500)}
         return set()
 
@@ -98,7 +98,7 @@ class Sender:
             for run_id in self._unconfirmed(state, set(names)):
                 refused[names[run_id]] = f"the server does not show it as {state}"
         if refused:
-            self.connect()  # raises if the fault is not the runs'
+            self.connect()  # raises if the server itself is unusable
         return refused
 
     def write_offline(self, updates: Sequence[Update]) -> None:
@@ -110,11 +110,11 @@ class Sender:
 
         home = f"{self._session.settings.app_url}/{self.entity}/{self.project}"
         arguments = (home, self._destination.group, self._destination.panels)
-        with self._asking(), ThreadPool(1) as pool:  # unlike an executor, it leaves a late call behind
+        with self._asking(), ThreadPool(1) as pool:  # unlike an executor, it does not wait for a late call
             pool.apply_async(save_workspace, arguments).get(self._seconds)
 
     def close(self) -> None:
-        """Left to itself, wandb would mark the runs that are still open as finished."""
+        """Marks the runs that are still open as interrupted, or wandb would mark them as finished."""
         for run in self._open.values():
             run.summary.update({"status": "interrupted", "error": "its job ended without a word"})
         with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -182,7 +182,7 @@ class Sender:
             self._open.pop(update.id, None)
 
     def _abandon(self, run_id: str) -> None:
-        """Frees the id. wandb does not after an `init` that failed, and then refuses it as in use."""
+        """Frees a run's id. After a failed `init`, wandb would otherwise refuse it as still in use."""
         if run := self._open.pop(run_id, None):
             with suppress(Exception):
                 run.finish(EXIT_CODES["interrupted"])
@@ -195,15 +195,14 @@ class Sender:
             yield
         except InputError:
             raise
-        except Exception as error:  # wandb has no one class for them
+        except Exception as error:  # wandb's errors have no common class
             url = self._session.settings.base_url
             raise InputError(f"{url} cannot be reached, or refuses you ({_reason(error)})") from error
 
 
 def _reason(error: BaseException) -> str:
-    """wandb wraps the first cause in advice for a script's author."""
-    if any(
-        isinstance(one, TimeoutError | multiprocessing.TimeoutError) for one in (error, error.__context__)
-    ):
+    """The error's root cause, without the advice that wandb wraps it in."""
+    timeout = TimeoutError | multiprocessing.TimeoutError
+    if isinstance(error, timeout) or isinstance(error.__context__, timeout):
         return "timed out"
     return _reason(error.__cause__) if error.__cause__ else str(error).partition("\n")[0] or repr(error)

@@ -17,7 +17,7 @@ STEP_SECONDS = 30  # for any one answer of the server
 class Receipt:
     project: str  # as ENTITY/PROJECT
     arrived: int = 0
-    problems: list[str] = field(default_factory=list)  # a line for each thing that did not
+    problems: list[str] = field(default_factory=list)  # a line for each thing that did not arrive
 
 
 def upload(folder: Folder, given: dict[str, str]) -> Receipt:

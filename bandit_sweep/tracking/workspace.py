@@ -9,7 +9,7 @@ from wandb_workspaces import expr
 
 
 def save_workspace(project_url: str, group: str, metrics: tuple[str, ...]) -> None:
-    """Unless the server has it already, in which case it may hold the user's edits."""
+    """Does nothing if the server has the workspace already, as it may hold the user's edits."""
     token = hashlib.sha256(repr((group, metrics)).encode()).hexdigest()[:11]
     with suppress(ValueError):  # not found
         workspaces.Workspace.from_url(f"{project_url}?nw={token}")

@@ -22,7 +22,7 @@ def test_a_large_pack_streams_the_first_seeds_of_every_variant_and_all_its_failu
     mirror.begin(pack, [*range(320)])
 
     outcomes = [(live_run(lane, rounds=10), "diverged" if lane == 319 else None) for lane in range(320)]
-    mirror.look(10, lambda: outcomes)
+    mirror.stream(10, lambda: outcomes)
     failed, *running = sent
     assert (failed.identity["name"], failed.summary["error"]) == ("a agent.alpha=7 toy seed=39", "diverged")
     configs = [update.identity["config"] for update in running]

@@ -67,7 +67,7 @@ def test_the_mode_is_wandbs_own_unless_the_command_sets_it(
     else:
         write_settings(tmp_path / where / "settings", f"mode = {setting}")
     with relaying(folder, mode, started_in=[tmp_path / "deleted", tmp_path / "first"]) as job:
-        job.carry(finished(folder)[:1])
+        job.deliver(finished(folder)[:1])
     assert (len(server.runs), len(offline_runs(folder))) == (ends == "online", ends == "offline")
     assert bool(server.requests) == (ends == "online")
     assert ("stays offline" in notice(folder)) == ((mode, ends) == ("auto", "offline"))
@@ -86,7 +86,7 @@ def test_so_are_the_project_and_the_entity(
         monkeypatch.setenv("WANDB_PROJECT", "environment")
         monkeypatch.setenv("WANDB_ENTITY", "environment")
     with relaying(folder, "auto", *["command"] * 2 * in_command) as job:
-        job.carry(finished(folder)[:1])
+        job.deliver(finished(folder)[:1])
     (run,) = server.runs.values()
     assert (run["project"], run["entity"]) == (expected or "bandit_sweep", expected or ENTITY)
     assert (run["state"], notice(folder)) == ("finished", "")
@@ -102,13 +102,13 @@ def test_a_login_stored_for_the_older_host_counts(
     )
     (tmp_path / "netrc").write_text(f"machine {machine} login user password {'0' * 40}\n")
     with relaying(folder) as job:
-        job.carry(finished(folder)[:1])
+        job.deliver(finished(folder)[:1])
     assert (len(server.runs), "not logged in" in notice(folder)) == (found, not found)
 
 
 def test_online_without_a_key_says_so_and_never_prompts(server, logged_out, folder):
     with relaying(folder, "online") as job:
-        job.carry(finished(folder))
+        job.deliver(finished(folder))
     assert "you are not logged in" in notice(folder)
     assert (len(offline_runs(folder)), server.requests) == (3, 0)
 
@@ -122,7 +122,7 @@ def test_a_self_signed_server_is_used_if_wandb_is_told_to(impatient, folder, tmp
     monkeypatch.setenv("WANDB_BASE_URL", server.url)
     monkeypatch.setenv("WANDB_INSECURE_DISABLE_SSL", str(insecure).lower())
     with relaying(folder) as job:
-        job.carry(finished(folder)[:1])
+        job.deliver(finished(folder)[:1])
     server.close()
     assert [run["state"] for run in server.runs.values()] == ["finished"] * insecure
     assert ("certificate" in notice(folder)) != insecure
@@ -143,15 +143,15 @@ def test_a_bad_server_loses_no_run_and_is_tried_again_later(server, impatient, f
     first, second, third = finished(folder)
     with relaying(folder) as job:
         server.refusal = lambda what, _: status if refused in ("everything", what) else None
-        job.carry([first, second])
+        job.deliver([first, second])
         assert len(offline_runs(folder)) == 2 and "W&B" in notice(folder)
 
         server.refusal = lambda *_: None
-        job.carry([third])
+        job.deliver([third])
         assert len(offline_runs(folder)) == 3 and third.id not in server.runs
 
         job._next_try -= relay.OFFLINE_SECONDS
-        job.carry([first, third])
+        job.deliver([first, third])
     assert len(offline_runs(folder)) == 3
     for update in (first, third):
         assert (server.runs[update.id]["state"], steps(server.runs[update.id])) == (
@@ -166,7 +166,7 @@ def test_a_silent_server_costs_one_try(server, logged_in, folder, monkeypatch):
     server.silent = True
     with relaying(folder) as job:
         for update in finished(folder):
-            job.carry([update])
+            job.deliver([update])
     assert "timed out" in notice(folder)
     assert len(offline_runs(folder)) == 3 and server.requests <= 1
 
@@ -175,8 +175,8 @@ def test_one_refused_run_does_not_take_the_others_offline(server, impatient, fol
     deleted, *others = finished(folder)
     server.refusal = lambda what, run: 409 if (what, run) == ("UpsertBucket", deleted.id) else None
     with relaying(folder) as job:
-        job.carry([deleted])
-        job.carry(others)
+        job.deliver([deleted])
+        job.deliver(others)
     assert deleted.run in notice(folder) and len(offline_runs(folder)) == 1
     assert [run["state"] for run in server.runs.values()] == ["finished"] * 2
 
@@ -189,11 +189,11 @@ def test_a_folder_that_was_renamed_is_not_brought_back(server, logged_in, folder
     first, second, third = finished(folder)
     init = wandb.init
     with relaying(folder, mode) as job:
-        job.carry([dataclasses.replace(first, status="running")])
+        job.deliver([dataclasses.replace(first, status="running")])
         monkeypatch.setattr(wandb, "init", lambda **given: folder.rename("renamed") and init(**given))
         for update in (second, third):
             with pytest.raises(OSError):
-                job.carry([update])
+                job.deliver([update])
     assert not folder.exists()
     assert [run["state"] for run in server.runs.values()] == ["killed"] * (mode == "online")
 
@@ -203,7 +203,7 @@ def test_rows_that_other_code_streamed_are_marked(server, logged_in, folder):
     pack = dataclasses.replace(payloads.packs[0], code="earlier")
     for update in (payloads.playing(pack, pack.runs[0], live_run(5, rounds=31)), finished(folder)[0]):
         with relaying(folder) as job:
-            job.carry([update])
+            job.deliver([update])
     (run,) = server.runs.values()
     assert (run["summaries"][-1]["other_code_until_round"], steps(run)) == (30, [*range(2, 101, 2)])
 

@@ -20,7 +20,8 @@ from pathlib import Path
 import bandit_sweep
 from bandit_sweep.tracking import mirror
 
-mirror.FIRST_LOOK_SECONDS, mirror.LOOK_SECONDS, mirror.LOOK_SHARE, mirror.STOPPING_SECONDS = 0, 0, 1e9, 200
+mirror.FIRST_STREAM_SECONDS, mirror.STREAM_SECONDS, mirror.STREAM_SHARE = 0, 0, 1e9
+mirror.STOPPING_SECONDS = 200
 
 
 class Gated(bandit_sweep.Agent):

@@ -24,7 +24,7 @@ class Environment(ABC):
 
     @abstractmethod
     def problem(self, rounds: int | None) -> Problem:
-        """Load the data. None is the environment's own horizon, and too many are a TooManyRoundsError."""
+        """Load the data. `rounds=None` is the environment's horizon; too many raise TooManyRoundsError."""
 
     @abstractmethod
     def describe(self) -> DataDescription: ...
@@ -34,7 +34,7 @@ class Environment(ABC):
         return {"arm": "index", "reward": "reward", "regret": "regret"}
 
     def reward_scale(self) -> RewardScale | None:
-        """What rewards pass through on their way to an agent that asks for `scaled_rewards`."""
+        """The scale, if any, on which an agent with `scaled_rewards` sees the rewards."""
         return None
 
     def downloads(self) -> list[str]:
@@ -63,7 +63,7 @@ class Block(NamedTuple):
     contexts: Callable[[int], Contexts]  # of the block's i-th round, with one event a lane, in float32
     means: Tensor  # [lanes, rounds, arms], float64; -inf for an arm that is not on offer
     rewards: Tensor  # [lanes, rounds, arms], float64: what each arm would pay, finite everywhere
-    comparators: Mapping[str, Tensor] = {}  # further regret columns: a rival's mean, [lanes, rounds]
+    comparators: Mapping[str, Tensor] = {}  # further regret columns: a comparator's mean, [lanes, rounds]
     # [lanes, rounds, arms] each; the played arm's entry is recorded, and one called "arm" replaces the slot
     labels: Mapping[str, Tensor] = {}
     faults: Mapping[int, tuple[str, BaseException]] = {}  # by lane: why a user's class could not serve it
@@ -83,18 +83,17 @@ class LiveEnvironment(Environment):
     def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
         """As `open`, but after every so many rounds each arm's rewards pass to the next arm.
 
-        A comparator is told of the change, so its means stay.
+        A comparator follows the change, so its means stay the same.
         """
         block_at = self.open(lanes, rounds)
 
         def block(index: int) -> Block:
-            still = block_at(index)
-            _, count, arms = still.means.shape
+            stationary = block_at(index)
+            _, count, arms = stationary.means.shape
             changes = (index * BLOCK_ROUNDS + np.arange(count)) // every
-            sources = lanes.put((np.arange(arms) - changes[:, None]) % arms).expand_as(still.means)
-            return still._replace(
-                means=still.means.gather(2, sources), rewards=still.rewards.gather(2, sources)
-            )
+            sources = lanes.put((np.arange(arms) - changes[:, None]) % arms).expand_as(stationary.means)
+            means, rewards = stationary.means.gather(2, sources), stationary.rewards.gather(2, sources)
+            return stationary._replace(means=means, rewards=rewards)
 
         return block
 

@@ -25,7 +25,7 @@ def fitted_choices(x: NDArray[np.float32], outcomes: NDArray[Any], arms: int) ->
         inputs = torch.from_numpy(x)
         means = outcomes if outcomes.ndim == 2 else outcomes[:, None] == np.arange(arms)
         targets = torch.from_numpy((means - means.mean()) / (means.std() or 1)).float()
-        size = inputs[:: len(x) // _CHUNK_ROWS + 1].square().mean().sqrt().clamp(min=1)  # if unscaled
+        size = inputs[:: len(x) // _CHUNK_ROWS + 1].square().mean().sqrt().clamp(min=1)  # for raw features
         width = _RECIPE["width"]
         with seeded():
             hidden = [nn.Linear(x.shape[1], width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()]

@@ -11,7 +11,7 @@ from bandit_sweep.core.progress import progress_bar
 
 @contextmanager
 def seeded() -> Iterator[None]:
-    """A fixed stream from torch's CPU generator, and gradients, whatever the caller has set."""
+    """Seeds torch's CPU generator and enables gradients, whatever the caller has set."""
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
         torch.default_generator.manual_seed(0)
         yield

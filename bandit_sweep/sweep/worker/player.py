@@ -134,10 +134,10 @@ class Player:
 
         while True:
             started = working_clock()
-            game.play(lambda: should_save() or self.mirror.wants_a_look(game.round))
+            game.play(lambda: should_save() or self.mirror.stream_is_due(game.round))
             self._seconds += working_clock() - started
             if not (game.done or should_save()):
-                self.mirror.look(game.round, game.outcomes)
+                self.mirror.stream(game.round, game.outcomes)
                 continue
             paused = time.monotonic()
             stopping = stop.cause is not None
