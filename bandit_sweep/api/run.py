@@ -14,10 +14,10 @@ from omegaconf import OmegaConf
 from bandit_sweep.api.frames import frames_as_files
 from bandit_sweep.api.kept_policies import KeptPolicies
 from bandit_sweep.config import preferences
-from bandit_sweep.config.added import completed
 from bandit_sweep.config.checks import checked_seeds, run_config
+from bandit_sweep.config.defaults import with_defaults
 from bandit_sweep.config.describe import Describer
-from bandit_sweep.config.keys import CONDITION_KEYS, NOT_SETTINGS, nested
+from bandit_sweep.config.keys import CONDITION_KEYS, NOT_SETTINGS, nested, settings_in
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core import devices
 from bandit_sweep.core.conditions import USUAL
@@ -121,7 +121,6 @@ def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[
     for group, choice in choices.items():
         if callable(choice):
             config[group]["_target_"] = choice
-        config[group] = completed(config[group])
     conditions = {}
     for key, value in settings.items():
         group, _, name = key.partition(".")
@@ -145,7 +144,7 @@ def _preset(group: str, choice: Choice) -> Any:
             f'{group}: give a frame as env="table" or "logged", settings={{"env.path": frame, ...}}'
         )
     if callable(choice):
-        return {}
+        return settings_in(with_defaults(group, {"_target_": choice}))
     files = {file.stem: file for file in sorted((CONF / group).glob("*.yaml"))}
     if not isinstance(choice, str) or choice not in files:
         raise InputError(f"{group}={choice}: should be one of {', '.join(files)}")

@@ -10,10 +10,10 @@ from bandit_sweep.sweep.plan.each_env import env_label, for_each_env
 
 
 def fetch(overrides: list[str], config_dirs: list[Path]) -> None:
+    make_importable(config_dirs)
     with composing(config_dirs) as composer:
         line = read_command_line(composer, overrides)
         variants = variants_of(composer, command_config(composer, line), line)
-    make_importable(config_dirs)
 
     from bandit_sweep.config.build import build_env
 

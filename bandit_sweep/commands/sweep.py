@@ -21,7 +21,8 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
         options = read_options(options_in(config))
         launcher = launcher_for(launcher_in(config))
         folder, new = named_folder(config, multirun)
-        variants = variants_of(composer, config, line)
+        # Expanding a user's file imports the class that it names, which has to wait until jobs are forked.
+        variants = [] if composer.finds_users_files(line.shared) else variants_of(composer, config, line)
 
         gc.disable()  # what loads here lasts, so searching it for garbage only costs time
         from bandit_sweep.commands.session import Session
@@ -29,8 +30,9 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
 
         gc.freeze()
         gc.enable()
-        with launcher.standing_by(sum(len(variant.seeds) for variant in variants), options):
+        with launcher.standing_by(sum(len(one.seeds) for one in variants) or options.max_jobs, options):
             session = Session(options, launcher, make_importable(config_dirs))
+            variants = variants or variants_of(composer, config, line)
             planner = Planner(command)
             with naming_ranges(variants):
                 wholes = planner.plan(variants, line.axes, options.dry_run)

@@ -11,7 +11,6 @@ import torch
 
 from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.agents.shared.neural import NeuralAgent
-from bandit_sweep.config.added import as_before
 from bandit_sweep.config.keys import settings_in
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.per_lane import per_lane
@@ -99,7 +98,7 @@ def used_settings(config: Config, agent: LaneAgent, env: Environment, problem: P
     for group, instance in built.items():
         fields = {field.name for field in dataclasses.fields(instance)} if _is_checked(type(instance)) else ()
         used[f"{group}._target_"] = config[group]["_target_"]
-        for name, value in (as_before(type(instance)) | settings_in(config[group])).items():
+        for name, value in settings_in(config[group]).items():
             used[f"{group}.{name}"] = getattr(instance, name) if name in fields else value
     return {key: value for key, value in used.items() if key not in unused}
 
@@ -133,7 +132,7 @@ def _construct(group: str, node: Config, **parts: Any) -> Any:
     if group == "model" and not _is_kind_of(target, Model):
         return ModuleModel(target, settings_in(node))
     try:
-        return target(**as_before(target) | settings_in(node), **parts)
+        return target(**settings_in(node), **parts)
     except pydantic.ValidationError as error:
         raise InputError(_explain(group, target, error)) from None
 

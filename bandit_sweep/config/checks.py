@@ -35,7 +35,7 @@ def run_config(config: Config) -> Config:
 
 
 def _checked_conditions(config: Config) -> dict[str, Any]:
-    """By dotted key. One that the config lacks is as it was before there was such a key."""
+    """By dotted key. One that the config lacks has its usual value."""
     conditions = USUAL.settings()
     for key, value in flat({key: config[key] for key in CONDITION_KEYS if key in config}):
         if key not in conditions:

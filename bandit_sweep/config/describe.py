@@ -2,19 +2,19 @@
 
 import functools
 import json
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from bandit_sweep.config.added import as_before
-from bandit_sweep.config.build import build_agent, build_env, target_of, used_settings
-from bandit_sweep.config.description import Cost, RunDescription, digest
-from bandit_sweep.config.keys import CONDITION_KEYS, GROUPS, Config, flat, patched
-from bandit_sweep.core.conditions import USUAL, Conditions
+from bandit_sweep.config.build import build_agent, build_env, used_settings
+from bandit_sweep.config.description import Cost, RunDescription
+from bandit_sweep.config.keys import CONDITION_KEYS, Config, flat, patched
+from bandit_sweep.config.names import name_of
+from bandit_sweep.core.conditions import Conditions
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.core.settings import AbsolutePath
+from bandit_sweep.custom.adapter import Adapter
+from bandit_sweep.custom.environment_adapter import EnvironmentAdapter
 from bandit_sweep.engine.offline import offline_bytes
 from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.errors import InputError, TooManyRoundsError
@@ -67,8 +67,10 @@ class Describer:
         used |= conditions.settings() if env.evaluation == "live" else {"diagnostics": conditions.diagnostics}
         settings = json.loads(json.dumps(used, default=str, skipkeys=True))  # `run` may be given any object
         live_bytes = agent.lane_bytes(problem) + _engine_bytes(problem, conditions)
+        built = {"agent": agent, "env": env}
+        users = {group for group, one in built.items() if isinstance(one, Adapter | EnvironmentAdapter)}
         return RunDescription(
-            name=_name(choices, config, settings, data),
+            name=name_of(choices, settings, data.checksum, config["rounds"], users),
             agent=choices["agent"],
             env=choices["env"],
             presets={group: choices[group] for group in ("model", "update")},
@@ -140,19 +142,3 @@ def _engine_bytes(problem: Problem, conditions: Conditions) -> int:
     in_flight = min(conditions.delay + conditions.batch - 1, problem.rounds)
     contexts = 4 * problem.features * (problem.arms if problem.per_arm else 1)
     return _RECORD_BYTES * problem.rounds + in_flight * (contexts + 8 * problem.arms + _RECORD_BYTES)
-
-
-def _name(choices: Mapping[str, str], config: Config, settings: dict[str, Any], data: DataDescription) -> str:
-    """Stored folders hold these names, so what goes into the digest must never change."""
-    unchanged = {
-        f"{group}.{name}"
-        for group in {key.partition(".")[0] for key in settings} & {*GROUPS}
-        for name, value in as_before(target_of(group, config[group])).items()
-        if settings.get(f"{group}.{name}") == value
-    } | {key for key, value in USUAL.settings().items() if settings.get(key) == value}
-    telling = json.dumps({key: value for key, value in settings.items() if key not in unchanged})
-    # 1 and 1.0 are one value, also for a user's class that declares no types.
-    normal = json.loads(telling, parse_float=lambda x: int(float(x)) if x.endswith(".0") else float(x))
-    names = [choices["agent"], choices["env"]]
-    safe = [re.sub(r"\W", "_", name, flags=re.ASCII)[:40] for name in names]
-    return "-".join([*safe, digest([*names, normal, data.checksum, config["rounds"]])])

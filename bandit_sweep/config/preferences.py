@@ -2,7 +2,7 @@
 
 The default `model` and `update` presets write their values this way, so that an agent's or environment's
 `prefers:` changes them while any other preset, an experiment or the command line still wins. So do the
-agents whose earlier default an experiment pins: unlike a grid's value, a preference leaves the key to tuning.
+agents' settings that a paper's experiment pins: unlike a grid's value, a preference leaves the key to tuning.
 """
 
 from typing import Any

@@ -7,7 +7,7 @@ KEYS = ("feedback.delay", "feedback.batch", "drift.every", "diagnostics")  # of 
 
 
 class Conditions(NamedTuple):
-    """The defaults are the "as before" values, at which a key is no part of a run's name."""
+    """At its default, a key is no part of a run's name."""
 
     delay: int = 0  # further choices before a reward is due
     batch: int = 1  # rounds between two handovers of the rewards that are due

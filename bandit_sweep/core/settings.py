@@ -49,7 +49,6 @@ def reason_for(error: pydantic.ValidationError) -> str:
 def settings(cls: type[T]) -> type[T]:
     """Make `cls` a dataclass that checks and normalises its fields (`lam=1` becomes `1.0`).
 
-    Fields carry no defaults: a default's one home is the YAML file. A field that is added to a released
-    class needs an entry in `config/added.py`.
+    Fields carry no defaults: a default's one home is the built-in YAML file (see `config/defaults.py`).
     """
     return cast(type[T], pydantic.dataclasses.dataclass(cls, config=_RULES, kw_only=True, eq=False))

@@ -97,10 +97,10 @@ def cached(kind: str, key: Mapping[str, Any], build: Callable[[Writer], Mapping[
     `key` holds, as JSON values, all that they depend on: checksums, settings and the builder's version.
     """
     folder = entry_folder(kind, key)
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, KeyError):
         return _open(folder)
     with writing(folder) as draft:
-        with suppress(OSError, ValueError):  # another process built it while this one waited
+        with suppress(OSError, ValueError, KeyError):  # another process built it while this one waited
             return _open(folder)
         writer = Writer(draft)
         facts = build(writer)
@@ -138,16 +138,14 @@ def writing(target: Path) -> Iterator[Path]:
 
 
 def _open(folder: Path) -> CacheEntry:
-    """Raises OSError or ValueError if the entry is absent or damaged."""
+    """Raises OSError, ValueError or KeyError if the entry is absent or damaged."""
     index = json.loads((folder / "index.json").read_text())
     arrays = {name: _map(folder / name, *layout) for name, layout in index["arrays"].items()}
     built = (folder / "index.json").stat().st_mtime_ns
     for name, array in arrays.items():
-        stat, crc32 = (folder / name).stat(), index.get("crc32", {}).get(name)
+        stat = (folder / name).stat()
         touched = max(stat.st_mtime_ns, stat.st_ctime_ns) > built
-        # An entry of version 0.1.0 has no sums, and is trusted while it is untouched.
-        suspect = touched or (crc32 is not None and array.nbytes <= _ALWAYS_CHECKED)
-        if suspect and _crc32(folder / name) != crc32:
+        if (touched or array.nbytes <= _ALWAYS_CHECKED) and _crc32(folder / name) != index["crc32"][name]:
             raise ValueError(f"{name} is damaged")
     return CacheEntry(arrays, index["facts"])
 

@@ -38,7 +38,6 @@ OPTION_KEYS = tuple(field.name for field in dataclasses.fields(Options))
 
 
 def read_options(config: Mapping[str, Any]) -> Options:
-    config = {"save_policy": False, **config}  # which the plans of the first release lack
     try:
         return Options(**{key: config[key] for key in OPTION_KEYS if key in config})
     except pydantic.ValidationError as error:

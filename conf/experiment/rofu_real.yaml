@@ -1,6 +1,6 @@
 # @package _global_
 # The ROFU paper's Figure 2 and Table 2: 784 runs, up to about 20 CPU minutes, a download of 361 MB.
-# The paper states no horizon or network: these are Riquelme's, with the first release's defaults for each agent.
+# The paper states no horizon or network: these are Riquelme's. The preferences fix how much each agent explores.
 grids:
   - &problems
     env: [census, jester, adult_occupation, statlog, financial, mushroom_risk]

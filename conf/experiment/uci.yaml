@@ -9,7 +9,7 @@ grids:
     model.arms: disjoint
     update.every: 1
     update.loss: squared
-    # The first release's defaults, as in docs/results.md. They are preferences so that tune=true can vary them.
+    # These values define the experiment of docs/results.md. As preferences, they leave tune=true free to vary them.
     +agent.prefers.update.initial_pulls: 1
   - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}
   - {<<: *study, agent: linucb, +agent.prefers.agent.alpha: 0.1}

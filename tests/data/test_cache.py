@@ -75,15 +75,14 @@ def zero_the_middle(folders, keep_stamps=False):
     os.utime(index, ns=(0, path.stat().st_ctime_ns + (10**9 if keep_stamps else -(10**9))))
 
 
-@pytest.mark.parametrize("kind", ["small, by the disk", "large", "of version 0.1.0"])
+@pytest.mark.parametrize("kind", ["small, by the disk", "large", "without checksums"])
 def test_zeros_inside_an_array_are_noticed(folders, monkeypatch, kind):
     cache.cached("toy", {}, Counting())
     if kind == "large":
         monkeypatch.setattr(cache, "_ALWAYS_CHECKED", 0)
-    elif kind == "of version 0.1.0":
+    elif kind == "without checksums":
         index = next(folders.cache.rglob("index.json"))
         index.write_text(json.dumps({k: v for k, v in json.loads(index.read_text()).items() if k != "crc32"}))
-        assert_whole(cache.cached("toy", {}, None))
     zero_the_middle(folders, keep_stamps=kind.startswith("small"))
     assert_whole(cache.cached("toy", {}, Counting()))
 

@@ -1,8 +1,6 @@
 """A report replaces and deletes only what a report wrote."""
 
-import os
 import shutil
-import time
 
 import pytest
 
@@ -99,19 +97,13 @@ def test_an_interrupted_report_does_not_stop_the_next(tmp_path, monkeypatch):
     assert report_in(tmp_path) == FIRST
 
 
-def test_a_report_of_the_first_release_is_rewritten_and_a_copy_is_kept(tmp_path):
+def test_a_report_of_the_first_release_is_rewritten_and_its_files_are_set_aside(tmp_path):
     as_the_first_release_wrote(tmp_path)
-    place(tmp_path / "data.csv")  # an edit that its time does not show
+    place(tmp_path / "data.csv")  # an edit, which nothing can tell from the report's own file
     place(tmp_path / "notes.txt")
     for files in (SECOND, FIRST):
         write_files(tmp_path, files)
         (backup,) = tmp_path.glob("earlier_report_*")
-        assert sorted(contents(backup).values()) == [b"1", b"2", b"4", b"5", b"the user's"]
+        assert sorted(report_in(backup).values()) == [b"1", b"2", b"4", b"5", b"the user's"]
         others = {name: text for name, text in report_in(tmp_path).items() if backup.name not in name}
         assert others == files | {"notes.txt": b"the user's"}
-
-
-def test_but_not_where_it_was_edited_later(tmp_path):
-    as_the_first_release_wrote(tmp_path)
-    os.utime(tmp_path / "verdict.tex", (time.time() + 3600,) * 2)
-    assert_refused(tmp_path, SECOND, "verdict.tex")

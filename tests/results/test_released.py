@@ -1,7 +1,7 @@
 """What users stored or copied with the release, commit bc874ec, works with every later one.
 
-That commit wrote version_1_released/. released_yaml/ holds copies of its YAML files, and names.json the names
-that it gave their runs.
+That commit wrote version_1_released/. released_yaml/ holds a copy of its YAML file for each class that has
+gained a setting since.
 """
 
 import json
@@ -11,52 +11,27 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from omegaconf import OmegaConf
+from stored_folders import bits, described, names_of
 
 import bandit_sweep
-from bandit_sweep.agents import linucb
-from bandit_sweep.commands.cli import main
-from bandit_sweep.config.added import AS_BEFORE
-from bandit_sweep.config.build import build_env
-from bandit_sweep.core.settings import Positive, settings
-from bandit_sweep.models import training
+from bandit_sweep.config.keys import settings_in
+from bandit_sweep.config.paths import CONF
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.plan_file import read_plans
 from bandit_sweep.sweep.compose.composer import composing
 from bandit_sweep.sweep.compose.expand import variants_of
 from bandit_sweep.sweep.compose.grids import read_command_line
-from bandit_sweep.sweep.plan.planner import Planner
 
 HERE = Path(__file__).parent
 YAML = HERE / "released_yaml"
-NAMES = json.loads((YAML / "names.json").read_text())
 QUIET = ("wandb.mode=disabled", "report=false")
+# What that commit called the runs of its own files.
+NAMES = ["my_lints-digits-accad4e6155a", "my_linucb-digits-f1851b9cb6c9", "neural_ts-digits-83b91da98ba9"]
 
 
 @pytest.fixture
 def stored(tmp_path):
     return Path(shutil.copytree(HERE / "version_1_released", tmp_path / "stored"))
-
-
-@pytest.fixture
-def later_release(monkeypatch):
-    """In which LinUCB and the training of networks have each gained a setting."""
-    for module, name in ((linucb, "LinUCB"), (training, "Training")):
-        fields = {"__annotations__": {"novelty": Positive}, "__module__": module.__name__}
-        monkeypatch.setattr(module, name, settings(type(name, (getattr(module, name),), fields)))
-        target = f"{module.__name__}.{name}"
-        monkeypatch.setitem(AS_BEFORE, target, AS_BEFORE.get(target, {}) | {"novelty": 1})
-
-
-def bits(folder, pattern="*"):
-    return {path.parent.name: path.read_bytes() for path in folder.glob(f"runs/{pattern}/rounds.parquet")}
-
-
-def names_of(line):
-    with composing([YAML]) as composer:
-        typed = read_command_line(composer, line.split())
-        variants = variants_of(composer, composer.compose(typed.shared), typed)
-    packs = Planner("").plan(variants, typed.axes, dry_run=False)
-    return sorted(run.description.name for pack in packs for run in pack.runs)
 
 
 def test_its_folder_loads_whole(stored):
@@ -94,55 +69,69 @@ def test_its_folder_resumes_to_the_end_and_reports(stored, command, tmp_path):
     assert bits(stored, "*wheel*") == bits(fresh)
 
 
-def test_a_folder_from_before_the_loss_was_a_setting_resumes(command, tmp_path):
-    stored = Path(shutil.copytree(HERE / "version_1", tmp_path / "stored"))
+def test_a_deleted_run_is_played_again_with_the_values_of_its_plan(stored, command):
     deleted = next(stored.glob("runs/greedy-*"))
     expected = pd.read_parquet(deleted / "rounds.parquet")
     shutil.rmtree(deleted)
+    shutil.rmtree(stored / "plans" / "0003")
     command("resume", stored, "allow_changed_code=true")
     pd.testing.assert_frame_equal(pd.read_parquet(deleted / "rounds.parquet"), expected)
 
 
-def test_its_plans_resume_after_a_setting_is_added(stored, later_release):
-    deleted = next(stored.glob("runs/greedy-*"))
-    shutil.rmtree(deleted)
-    main(["resume", str(stored), "allow_changed_code=true"])
-    results = bandit_sweep.load(stored)
-    assert results.summary["status"].value_counts().to_dict() == {"finished": 10, "failed": 2}
-    assert results.record(deleted.name)["settings"]["update.novelty"] == 1
+def test_a_plan_that_names_a_users_subclass_resumes(stored, command, tmp_path):
+    (tmp_path / "mine.py").write_text("from bandit_sweep.agents.linucb import LinUCB\nclass Own(LinUCB): ...")
+    plan = stored / "plans" / "0003" / "plan.json"
+    text = plan.read_text().replace("bandit_sweep.agents.linucb.LinUCB", "mine.Own")
+    plan.write_text(text.replace(": 8000", ": 20"))
+    command("resume", stored, "allow_changed_code=true", cwd=tmp_path)
+    assert bandit_sweep.load(stored).summary.query("env == 'wheel'")["status"].tolist() == ["finished"] * 2
 
 
-@pytest.mark.parametrize("line", NAMES["made_up"])
-def test_its_yaml_keeps_its_runs_names_after_a_setting_is_added(line, later_release, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("log.csv").write_text(
-        "a,arm,reward\n" + "".join(f"{i % 7},{'xyz'[i % 3]},{i % 2}\n" for i in range(90))
+def test_its_plans_keep_what_later_defaults_changed(stored):
+    packs = {pack.first.env: pack.first for plan in read_plans(Folder(stored)) for pack in plan.packs}
+    for name in ("logged", "ranking"):
+        assert (
+            packs[name].config["env"]["scale_rewards"] is packs[name].settings["env.scale_rewards"] is False
+        )
+
+
+def test_its_folder_reports_the_logging_policy_of_a_uniform_log(stored, command):
+    assert command("report", stored).returncode == 0
+    row = pd.read_csv(stored / "report" / "verdict.csv").set_index("agent").loc["logging policy"]
+    assert row["mean"] == pytest.approx(116 / 300)
+    assert row["high"] - row["mean"] == pytest.approx(1.968 * 0.028116, rel=1e-3)  # Student's t, with 299
+
+
+def test_copies_of_its_agents_and_training_keep_their_runs_names():
+    assert sorted(NAMES) == names_of("agent=my_lints,my_linucb,neural_ts update=my_adam rounds=2", [YAML])
+
+
+@pytest.mark.parametrize("file", sorted(YAML.glob("*/*.yaml")), ids=lambda file: file.stem)
+def test_a_copy_of_its_yaml_keeps_its_values_and_takes_todays_for_the_rest(file):
+    group = file.parent.name
+    then, today = (
+        settings_in(OmegaConf.to_container(OmegaConf.load(path)))
+        for path in (file, CONF / group / file.name.removeprefix("my_"))
     )
-    Path("rank.txt").write_text("".join(f"{i % 3} qid:{i // 4} 1:{i % 5} 2:{i % 7}\n" for i in range(40)))
-    assert names_of(line) == sorted(NAMES["made_up"][line])
+    required = [f"{group}.{name}=x" for name, value in today.items() if value == "???"]
+    with composing([YAML]) as composer:
+        line = read_command_line(composer, [f"{group}={file.stem}", *required])
+        (variant,) = variants_of(composer, composer.compose([]), line)
+    assert today.keys() > then.keys()
+    for name, value in (today | then).items():
+        written = OmegaConf.create(f"value: {str(value).removeprefix('${preferred:').removesuffix('}')}")
+        expected = written.value if "${" in str(value) else "x" if value == "???" else value
+        assert variant.config[group][name] == expected, name
 
 
-@pytest.mark.parametrize("line", NAMES["real"])
-@pytest.mark.long
-def test_its_yaml_keeps_its_runs_names_on_the_publishers_files(line, real_data):
-    assert names_of(line) == sorted(NAMES["real"][line])
-
-
-def test_an_added_setting_can_be_swept_over_a_file_that_lacks_it(later_release):
-    as_before, changed = (
-        names_of(f"agent=my_linucb env=my_digits agent.novelty={value}") for value in (1, 2)
-    )
-    assert as_before[0] in next(iter(NAMES["made_up"].values()))
-    assert changed != as_before
-
-
-def test_every_file_of_its_yaml_still_builds():
-    own = {"path": "a.csv", "label": "y", "arm": "a", "reward": "r", "features": ["x"], "logging": "uniform"}
-    for file in (YAML / "env").iterdir():
-        node = OmegaConf.to_container(OmegaConf.load(file))
-        if "path" in node:
-            node |= {key: value for key, value in own.items() if key in node}
-        assert f"{type(build_env({'env': node})).__module__}." in node["_target_"]
+def test_copies_of_its_environments_are_planned(monkeypatch):
+    monkeypatch.chdir(HERE / "version_2_inputs")
+    log = "env.arm=arm env.reward=click env.features=[age] env.logging=uniform env.label=arm"
+    runs = described(f"agent=linucb env=my_table,my_logged env.path=log.csv {log}", [YAML])
+    runs |= described("agent=linucb env=my_ranking env.path=rank.txt", [YAML])
+    assert [(run.config["env"]["scaling"], run.config["env"]["scale_rewards"]) for run in runs.values()] == [
+        ("standard", True)
+    ] * 3
 
 
 def test_what_a_plan_stores_changes_only_with_its_version(stored, command):
@@ -162,39 +151,11 @@ def test_what_a_plan_stores_changes_only_with_its_version(stored, command):
     ]
 
 
-PAPERS = [
-    "uci",
-    "sensitivity",
-    "web10k",
-    "open_bandit",
-    "yahoo",
-    "rofu_simulated",
-    "rofu_resnet",
-    "rofu_real",
-]
-SET_BY_THE_PAPERS = {
-    "agent": {"anchored", "ascent_steps", "step_size"},
-    "update": {"loss", "lr", "every", "steps", "dense_rounds"},
-}
-
-
 def configs_of(line):
-    with composing([YAML]) as composer:
+    with composing([]) as composer:
         typed = read_command_line(composer, line.split())
         variants = variants_of(composer, composer.compose(typed.shared), typed)
     return [(variant.choices["agent"], variant.config) for variant in variants]
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("experiment", PAPERS)
-def test_a_papers_experiment_keeps_its_defaults(experiment):
-    played = configs_of(f"+experiment={experiment}")
-    names = ",".join({f"my_{agent}" for agent, _ in played})
-    released = dict(configs_of(f"agent={names} update=my_adam env=my_digits"))
-    for agent, config in played:
-        for group, theirs in SET_BY_THE_PAPERS.items():
-            then, now = released[f"my_{agent}"][group], config[group]
-            assert {key for key in then if then[key] != now[key]} <= theirs, agent
 
 
 def test_a_pinned_default_can_still_be_tuned():

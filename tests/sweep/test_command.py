@@ -212,7 +212,6 @@ def test_a_folder_with_someone_elses_summary_is_refused(sweep, lab):
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("linucb", "_target_: mine.Counter", "would be ignored"),
         ("broken", "_target_: [mine", "broken.yaml"),
         ("lost", "_target_: nowhere.Agent", "nowhere"),
     ],

@@ -29,7 +29,7 @@ def packer():
 
 
 def pack(name="pack", seeds=2, horizon=30, lane_work=1e5, lane_bytes=10**6):
-    stored = read_plans(Folder(Path(__file__).parents[1] / "results" / "version_1"))[0].packs[0]
+    stored = read_plans(Folder(Path(__file__).parents[1] / "results" / "version_1_released"))[0].packs[0]
     description = dataclasses.replace(stored.first, horizon=horizon, cost=Cost(lane_work, lane_bytes, 0))
     return dataclasses.replace(stored, name=name, runs=[PlannedRun(description, s) for s in range(seeds)])
 

@@ -196,7 +196,7 @@ def test_changed_code_is_never_pooled_unawares(sweep, lab, module):
 
 
 def test_a_changed_package_is_noticed(sweep, lab):
-    stored = shutil.copytree(__file__.replace("sweep/test_resilience.py", "results/version_1"), lab / "out")
+    stored = shutil.copytree(__file__.replace("sweep/test_resilience.py", "results/version_2"), lab / "out")
     assert "the code of bandit_sweep has changed" in refused(sweep("agent=uniform", into=stored))
 
 

@@ -5,28 +5,27 @@ import sys
 import pytest
 from sweeping import records, refused, succeeded
 
-from bandit_sweep.config.added import ADDED_FILES
-from bandit_sweep.config.paths import CONF
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import composing
 from bandit_sweep.sweep.compose.grids import read_command_line
 
-FILES_OF_THE_FIRST_RELEASE = 58
 
-
-def test_every_later_file_is_listed():
-    shipped = {f"{path.parent.name}/{path.name}" for path in CONF.glob("*/*.yaml")}
-    assert set(ADDED_FILES) <= shipped
-    assert len(shipped - set(ADDED_FILES)) == FILES_OF_THE_FIRST_RELEASE
-
-
-def test_a_users_file_that_had_the_name_first_is_played_and_shown(sweep, command, lab):
-    (lab / "conf" / "agent" / "counter.yaml").rename(lab / "conf" / "agent" / "fastcb.yaml")
+@pytest.mark.parametrize("name", ["linucb", "neural_ucb"])
+def test_a_users_file_wins_over_a_built_in_one_and_that_is_said(sweep, command, lab, name):
+    (lab / "conf" / "agent" / "counter.yaml").rename(lab / "conf" / "agent" / f"{name}.yaml")
     (lab / "conf" / "config.yaml").write_text("of: another program")
-    succeeded(sweep("agent=fastcb", "env=linear", "rounds=3"))
+    said = succeeded(sweep(f"agent={name}", "env=linear", "rounds=3")).stderr
+    assert said.count(f"conf/agent/{name}.yaml is used in place of the built-in") == 1
     assert [one["settings"]["agent._target_"] for one in records(lab / "out").values()] == ["mine.Counter"]
-    shown = succeeded(command("--config-dir", "conf", "agent=fastcb", "--cfg", "job", cwd=lab))
+    shown = succeeded(command("--config-dir", "conf", f"agent={name}", "--cfg", "job", cwd=lab))
     assert "mine.Counter" in shown.stdout
+
+
+def test_so_does_a_launcher(tmp_path):
+    (tmp_path / "hydra" / "launcher").mkdir(parents=True)
+    (tmp_path / "hydra" / "launcher" / "local.yaml").write_text("defaults: [joblib]\nn_jobs: 7")
+    with composing([tmp_path]) as composer:
+        assert composer.compose(["hydra/launcher=local"]).hydra.launcher.n_jobs == 7
 
 
 def test_two_files_of_the_users_with_one_name_are_refused(tmp_path):

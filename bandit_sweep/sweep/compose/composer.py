@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import hydra
 import yaml
-from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
@@ -26,25 +26,28 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from bandit_sweep.config import preferences
 from bandit_sweep.config.keys import flat, unknown_key
-from bandit_sweep.config.paths import CONF, LAUNCH
-from bandit_sweep.core.messages import choices
+from bandit_sweep.config.paths import CONF, LAUNCH, PRIMARY
+from bandit_sweep.core.messages import choices, warn
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.ranges import mended_sort
-from bandit_sweep.sweep.compose.same_names import refuse_shadowed, users_files_first
 from bandit_sweep.sweep.options import OPTION_KEYS
 
 # Hydra 1.3 behaves like 1.1 without this argument, and 1.4 warns about it.
 _VERSION_BASE: dict[str, Any] = {"version_base": "1.3"} if hydra.__version__.startswith("1.3.") else {}
 
 
+ConfigStore.instance().store(PRIMARY, OmegaConf.load(CONF / "config.yaml"))
+
+
 class _SearchPath(SearchPathPlugin):
-    head: ClassVar[Path]
+    """Hydra takes the first file of a name on its search path, so users' folders come before ours."""
+
     config_dirs: ClassVar[Sequence[Path]] = ()
 
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        search_path.prepend("bandit_sweep", f"file://{self.head}")
-        for folder in (LAUNCH, *self.config_dirs):
-            search_path.append("bandit_sweep", f"file://{folder}")
+        for folder in self.config_dirs:
+            search_path.prepend("--config-dir", f"file://{folder}", SearchPathQuery(provider="main"))
+        search_path.append("bandit_sweep", f"file://{LAUNCH}")
 
 
 @dataclass
@@ -57,28 +60,23 @@ class _SlurmSettings(SlurmQueueConf):
 ConfigStore.instance().store("_slurm", _SlurmSettings, "hydra/launcher")
 
 
-@contextmanager
-def _searching(config_dirs: Sequence[Path]) -> Iterator[None]:
+def _search(config_dirs: Sequence[Path]) -> None:
     preferences.register()
-    with users_files_first(config_dirs) as head:
-        _SearchPath.head, _SearchPath.config_dirs = head, config_dirs
-        Plugins.instance().register(_SearchPath)
-        yield
+    _SearchPath.config_dirs = config_dirs
+    Plugins.instance().register(_SearchPath)
 
 
 def hand_to_hydra(arguments: list[str], config_dirs: Sequence[Path]) -> None:
     """Hydra's options that show something and run nothing, such as `--cfg job`."""
     sys.argv[1:] = arguments
-    with _searching(config_dirs):
-        hydra.main(config_path=str(CONF), config_name="config", **_VERSION_BASE)(lambda config: None)()
+    _search(config_dirs)
+    hydra.main(config_path=str(CONF), config_name=PRIMARY, **_VERSION_BASE)(lambda config: None)()
 
 
 @contextmanager
 def composing(config_dirs: Sequence[Path]) -> Iterator["Composer"]:
-    with (
-        _searching(config_dirs),
-        hydra.initialize_config_dir(str(CONF), job_name="bandit_sweep", **_VERSION_BASE),
-    ):
+    _search(config_dirs)
+    with hydra.initialize_config_dir(str(CONF), job_name="bandit_sweep", **_VERSION_BASE):
         yield Composer(config_dirs)
 
 
@@ -128,6 +126,9 @@ class Composer:
                 f'quote a value that has special characters twice, as "{key}={example}"'
             ) from None
 
+    def finds_users_files(self, overrides: Sequence[str]) -> bool:
+        return bool(self.config_dirs) or any("searchpath" in text for text in overrides)
+
     def options_of(self, group: str) -> list[str]:
         """Empty if `group` is not a config group."""
         if group not in self._options:
@@ -150,7 +151,7 @@ class Composer:
     def _compose(self, overrides: tuple[str, ...]) -> DictConfig:
         with one_line_errors():
             try:
-                config = hydra.compose("config", list(overrides), return_hydra_config=True)
+                config = hydra.compose(PRIMARY, list(overrides), return_hydra_config=True)
             except HydraException as error:
                 cause = error.__cause__
                 absent = cause.full_key if isinstance(cause, ConfigAttributeError | ConfigKeyError) else None
@@ -162,8 +163,19 @@ class Composer:
         runtime = config.hydra.runtime
         search_path = [Path(source.path) for source in runtime.config_sources if source.schema == "file"]
         for group, name in runtime.choices.items():
-            refuse_shadowed(f"{group}/{name}.yaml", search_path)
+            _check_same_names(f"{group}/{name}.yaml", search_path)
         return config
+
+
+def _check_same_names(file: str, search_path: Sequence[Path]) -> None:
+    """Hydra says nothing of the files that it passes over."""
+    found = [
+        path for root in dict.fromkeys(map(Path.resolve, search_path)) if (path := root / file).is_file()
+    ]
+    for other in found[1:]:
+        if other not in (CONF.resolve() / file, LAUNCH.resolve() / file):
+            raise InputError(f"{other} would be ignored, as {found[0]} has the same name: rename it")
+        warn(f"{found[0]} is used in place of the built-in {file}")
 
 
 def options_in(config: DictConfig) -> dict[str, Any]:

@@ -8,14 +8,12 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from bandit_sweep.config.added import completed
+from bandit_sweep.config.defaults import DEFAULT_PRESETS, with_defaults
 from bandit_sweep.config.keys import GROUPS, Config, flat, patched, unknown_key
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import Composer, one_line_errors, plain
 from bandit_sweep.sweep.compose.grids import Axis, Grid
 from bandit_sweep.sweep.compose.hydra_keys import refuse_differing
-
-_DEFAULT_PRESETS = {"model": "mlp", "update": "adam"}  # what `grid:` and `prefers:` are written for
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class GroupConfig:
 
     def applicable(self, keys: Iterable[str], where: str) -> list[str]:
         """Those of `keys` that this config has. Only a preset other than the default may lack one."""
-        others = [group for group, name in _DEFAULT_PRESETS.items() if self.choices[group] != name]
+        others = [group for group, name in DEFAULT_PRESETS.items() if self.choices[group] != name]
         for key in keys:
             if key not in self.keys and key.partition(".")[0] not in others:
                 raise InputError(f"in {where}, {unknown_key(key, self.keys)}")
@@ -57,7 +55,7 @@ class GroupConfigs:
         self._composer, self._shared, self._fixed = composer, shared, fixed
         self._parts = functools.cache(self._parts_of)
         self.get = functools.cache(self._group_config)
-        self._built_in = not composer.config_dirs and not any("searchpath" in text for text in shared)
+        self._built_in = not composer.finds_users_files(shared)
 
     def _compose(self, overrides: tuple[str, ...]) -> DictConfig:
         """Where `overrides` choose just what the command's config has, that is not composed again."""
@@ -69,7 +67,9 @@ class GroupConfigs:
 
     def _group_config(self, overrides: tuple[str, ...]) -> GroupConfig:
         choices, config = self._merged(overrides)
-        config = _with_preferences(config | {group: completed(config[group]) for group in GROUPS})
+        if not self._built_in:
+            config = config | {group: with_defaults(group, config[group]) for group in GROUPS}
+        config = _with_preferences(config)
         base = GroupConfig(choices, config, set(dict(flat(config))), lambda: self._compose(overrides))
         for group in ("agent", "env"):
             wishes = [key for key, _ in flat(config[group].get("prefers") or {})]

@@ -14,6 +14,7 @@ from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
 
 from bandit_sweep.config.keys import escape_interpolations
+from bandit_sweep.config.paths import PRIMARY
 
 
 def launch_with_hydra(launcher: dict[str, Any], folder: Path, job: Callable[[int], None], jobs: int) -> None:
@@ -24,7 +25,7 @@ def launch_with_hydra(launcher: dict[str, Any], folder: Path, job: Callable[[int
 
     # Each job composes this again, so it names nothing that may be edited meanwhile.
     quoted = QuotedString(escape_interpolations(str(folder)), Quote.single).with_quotes()
-    config = hydra.compose("config", [f"hydra.sweep.dir={quoted}"], return_hydra_config=True)
+    config = hydra.compose(PRIMARY, [f"hydra.sweep.dir={quoted}"], return_hydra_config=True)
     with_launcher = copy.deepcopy(config)
     with_launcher.hydra.launcher = launcher
     context = HydraContext(config_loader=GlobalHydra.instance().config_loader(), callbacks=Callbacks())

@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
+from bandit_sweep.config.defaults import built_in_classes
 from bandit_sweep.config.description import RunDescription, digest
 from bandit_sweep.core.messages import count, warn
 from bandit_sweep.errors import InputError
@@ -10,6 +11,7 @@ from bandit_sweep.results.folder import Folder, read_json
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.results.plan_file import read_plans
 from bandit_sweep.results.statuses import RunStatus, run_statuses
+from bandit_sweep.results.upgrade import upgraded_config
 from bandit_sweep.sweep import code_digests
 from bandit_sweep.sweep.launch.slurm_queue import submitted_jobs
 from bandit_sweep.sweep.options import Options
@@ -50,8 +52,7 @@ class FolderState:
     def unfinished_packs(self) -> list[Pack]:
         """With the code as it is now."""
         packs = {run.pack.name: run.pack for run in self._runs.values() if run.status != "finished"}
-        now = {name: code_digests.sources(pack.first.settings) for name, pack in packs.items()}
-        return [dataclasses.replace(p, sources=now[n], code=digest(now[n])) for n, p in packs.items()]
+        return [_playable(pack) for pack in packs.values()]
 
     def remaining(self, packs: list[Pack], options: Options, wait_for_others: bool) -> Remaining:
         self._check_code(packs, options.allow_changed_code)
@@ -97,8 +98,25 @@ class FolderState:
             warn(f"{news} the last plan; no run had finished with the old code, and the new is used")
 
 
-def _renewed(old: RunDescription, wanted: dict[str, RunDescription], mate: RunDescription) -> RunDescription:
-    """A pack's member as today's command has it. One that it does not ask for reads its mate's files."""
+def _playable(stored: Pack) -> Pack:
+    sources = code_digests.sources(stored.first.settings)
+    runs = [PlannedRun(_upgraded(description), seed) for description, seed in stored.runs]
+    return dataclasses.replace(stored, runs=runs, sources=sources, code=digest(sources))
+
+
+def _upgraded(stored: RunDescription) -> RunDescription:
+    """Reading a plan imports no user's class, so it leaves a subclass of a built-in one as it was stored."""
+    return dataclasses.replace(stored, config=upgraded_config(stored.config, built_in_classes))
+
+
+def _renewed(old: RunDescription, wanted: dict[str, RunDescription], asked: RunDescription) -> RunDescription:
+    """A member of an earlier pack, as today's command describes it.
+
+    The command may not ask for every member. The others share their data with `asked`, a run that it does ask
+    for, so they take its paths: the files may have moved.
+    """
     if new := wanted.get(old.name):
         return dataclasses.replace(new, tuned=sorted({*old.tuned, *new.tuned}))
-    return dataclasses.replace(old, config=old.config | {"env": mate.config["env"]}, paths=mate.paths)
+    return _upgraded(
+        dataclasses.replace(old, config=old.config | {"env": asked.config["env"]}, paths=asked.paths)
+    )

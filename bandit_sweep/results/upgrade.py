@@ -1,0 +1,106 @@
+"""Brings what an earlier release stored into today's shape. No other module knows an old format."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bandit_sweep.config.keys import GROUPS, Config, nested
+
+Stored = dict[str, Any]
+
+_OF_USERS_FILES = {"scale_rewards": False, "name": None, "hashed": [], "hash_size": 256}
+# What each class has gained since the first release, with the values at which it plays as it did.
+_GAINED: dict[str, dict[str, Any]] = {
+    "LinTS": {"discount": 1.0},
+    "LinUCB": {"discount": 1.0},
+    "Training": {"window": None},
+    "Table": _OF_USERS_FILES | {"cap_rounds": False},
+    "Logged": _OF_USERS_FILES
+    | {"evaluation": "replay", "offered": None, "unit": None, "users": None, "proposed": None},
+    "OpenBandit": {"evaluation": "replay"},
+    "Ranking": {"scale_rewards": False},
+}
+_LIVE_CONDITIONS = {"feedback.delay": 0, "feedback.batch": 1, "drift.every": None}
+
+
+def upgraded_plan(plan: Stored) -> Stored:
+    """The content of a plan.json, less its `format_version`."""
+    if plan.pop("format_version") == 1:
+        plan = _from_version_1(plan)
+    for description in plan["descriptions"]:
+        stored, settings = description["config"], description["settings"]
+        config = description["config"] = upgraded_config(stored, _named_class)
+        for group in (group for group in GROUPS if f"{group}._target_" in settings):
+            settings |= {
+                f"{group}.{k}": value for k, value in config[group].items() if k not in stored[group]
+            }
+    return plan
+
+
+def upgraded_config(config: Config, classes_of: Callable[[Any], list[str]]) -> Config:
+    """A stored config, with the settings that the built-in classes of each `_target_` have gained since.
+
+    Only those who may import a user's class can tell which built-in ones it derives from.
+    """
+    nodes = {group: config[group] for group in GROUPS if group in config}
+    return config | {
+        group: node | _gained(classes_of(node.get("_target_"))) | node for group, node in nodes.items()
+    }
+
+
+def set_aside_first_report(into: Path, listing: Path) -> None:
+    """The first release listed a report's files without checksums, so nothing tells which were edited."""
+    text = listing.read_text(errors="replace") if listing.is_file() and not listing.is_symlink() else ""
+    if text.startswith("verdict.csv\nverdict.tex\n"):
+        aside = Path(tempfile.mkdtemp(prefix="earlier_report_", dir=into))
+        names = re.findall(r"^(?:\w+\.\w+|experiment/winners\.yaml)$", text, re.MULTILINE)
+        for path in [*(into / name for name in [*names, "index.html"]), listing]:
+            if os.path.lexists(path):
+                path.rename(aside / path.name)
+
+
+def _named_class(target: Any) -> list[str]:
+    return re.findall(r"^bandit_sweep\..*[.:](\w+)$", str(target))
+
+
+def _gained(classes: list[str]) -> dict[str, Any]:
+    return {name: value for one in classes for name, value in _GAINED.get(one, {}).items()}
+
+
+def _from_version_1(plan: Stored) -> Stored:
+    """There a pack was one description and its seeds."""
+    descriptions = [_description_in(pack) for pack in plan["packs"]]
+    packs = [
+        {key: pack[key] for key in ("name", "sources", "code", "command")}
+        | {"runs": [[pack["setting"], seed] for seed in pack["seeds"]]}
+        for pack in plan["packs"]
+    ]
+    plan["options"]["save_policy"] = False
+    wandb = plan["options"]["wandb"]
+    if wandb["project"] == "bandit_sweep" and not any("wandb.project=" in pack["command"] for pack in packs):
+        wandb["project"] = None  # it was the default, which must not outrank wandb's own settings
+    return plan | {"descriptions": descriptions, "packs": packs}
+
+
+def _description_in(pack: Stored) -> Stored:
+    """Of a pack of version 1, which had no conditions, and told the kinds of columns from their names."""
+    env, details = pack["config"]["env"], pack["data"]["details"]
+    is_replay = "uniform_ctr" in details
+    if is_replay:  # the logging policy's mean reward is known only where that policy was uniform
+        uniform = env.get("logging") == "uniform"
+        details["logging_mean"] = details["uniform_ctr"] if uniform else None
+        details["logging_se"] = details["uniform_ctr_se"] if uniform else None
+        details |= {"units": details["events"], "reward_range": [0, 1], "least_propensity": None}
+    indices = dict.fromkeys(("arm", "event", "document"), "index")
+    return {key: pack[key] for key in ("agent", "env", "presets", "tuned", "data", "horizon")} | {
+        "name": pack["setting"],
+        "config": pack["config"] | nested(_LIVE_CONDITIONS) | {"diagnostics": False},
+        "settings": pack["settings"] | ({} if is_replay else _LIVE_CONDITIONS) | {"diagnostics": False},
+        "paths": {f"env.{key}": env[key] for key in ("path", "items") if env.get(key)},
+        "evaluation": "replay" if is_replay else "live",
+        "columns": indices | {"reward": "reward", "regret": "regret", "fitted_regret": "regret"},
+        "cost": {key: pack[key] for key in ("lane_work", "lane_bytes", "resident_bytes")},
+    }

@@ -1,9 +1,0 @@
-# Greedy under a fresh dropout mask.
-_target_: bandit_sweep.agents.dropout.Dropout
-keep: 0.95
-prefers:
-  update:
-    initial_pulls: 3
-grid:
-  agent.keep: [0.8, 0.9, 0.95, 0.99]
-  update.weight_decay: [0.0002, 0.0007, 0.002]

@@ -1,9 +1,0 @@
-# Greedy, but a uniform arm with chance epsilon.
-_target_: bandit_sweep.agents.epsilon_greedy.EpsilonGreedy
-epsilon: 0.01
-prefers:
-  update:
-    initial_pulls: 3
-grid:
-  agent.epsilon: [0.001, 0.003, 0.01, 0.05]
-  update.weight_decay: [0.0002, 0.0007, 0.002]

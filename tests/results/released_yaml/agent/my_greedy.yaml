@@ -1,5 +1,0 @@
-# The network's best prediction, with no exploration.
-_target_: bandit_sweep.agents.greedy.Greedy
-grid:
-  update.initial_pulls: [1, 3, 6, 12]
-  update.weight_decay: [0.0002, 0.0007, 0.002]

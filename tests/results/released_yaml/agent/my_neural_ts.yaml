@@ -1,8 +1,0 @@
-# NeuralTS: scores sampled around the network's prediction.
-_target_: bandit_sweep.agents.neural_ts.NeuralTS
-nu: 0.5
-lam: 0.01
-covariance: diagonal  # or full
-grid:
-  agent.nu: [0.2, 0.5, 1.0, 2.0]
-  update.weight_decay: [0.0002, 0.0007, 0.002]

@@ -1,6 +1,0 @@
-# SquareCB: inverse-gap weighting of the network's predictions.
-_target_: bandit_sweep.agents.squarecb.SquareCB
-gamma: 10.0  # times the square root of the round
-grid:
-  agent.gamma: [10.0, 30.0, 100.0, 300.0]
-  update.weight_decay: [0.0002, 0.0007, 0.002]

@@ -1,7 +1,0 @@
-# A vector x for each arm, and the mean reward x'a. Simulated.
-_target_: bandit_sweep.envs.simulated.Ball
-horizon: 10000
-function: linear
-arms: 4
-features: 20
-noise_variance: 1.0

@@ -1,5 +1,0 @@
-# The wheel (Riquelme et al.): a safe arm, and 4 that pay well near the rim. Simulated.
-_target_: bandit_sweep.envs.simulated.Wheel
-horizon: 2000
-delta: 0.95
-intercept: true
