@@ -33,7 +33,7 @@ from bandit_sweep.sweep.plan.packing import Packer
 from bandit_sweep.sweep.worker.games import game_of
 
 Choice = str | Callable[..., Any]
-_OF_AGENT = ("agent.", "model.", "update.")
+_AGENT_GROUPS = ("agent.", "model.", "update.")
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ def _play(
     packer, describer = Packer(Launcher({}), device), Describer()
     names = {group: getattr(choice, "__name__", str(choice)) for group, choice in choices.items()}
     description = describer.describe(names, config)
-    idle = [key for key in settings if key not in description.settings and key.startswith(_OF_AGENT)]
-    for warning in [*describer.warnings, *(f"{key} changes nothing" for key in idle)]:
+    unused = [key for key in settings if key not in description.settings and key.startswith(_AGENT_GROUPS)]
+    for warning in [*describer.warnings, *(f"{key} changes nothing" for key in unused)]:
         warnings.warn(warning, stacklevel=3)
 
     rows, frames, errors, policies = [], {}, [], KeptPolicies(description)

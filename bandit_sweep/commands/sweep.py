@@ -1,4 +1,4 @@
-"""A sweep, or a single run: the command without a name."""
+"""A sweep or a single run, which is what the command line does when it names no command."""
 
 import gc
 from pathlib import Path
@@ -24,9 +24,9 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
         # Expanding a user's file imports the class that it names, which has to wait until jobs are forked.
         variants = [] if composer.finds_users_files(line.shared) else variants_of(composer, config, line)
 
-        gc.disable()  # what loads here lasts, so searching it for garbage only costs time
+        gc.disable()  # imported modules stay in use, so collecting garbage here only costs time
         from bandit_sweep.commands.session import Session
-        from bandit_sweep.sweep.plan.planner import Planner  # torch loads only once the command line is sound
+        from bandit_sweep.sweep.plan.planner import Planner  # torch loads only for a valid command line
 
         gc.freeze()
         gc.enable()
@@ -35,12 +35,12 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
             variants = variants or variants_of(composer, config, line)
             planner = Planner(command)
             with naming_ranges(variants):
-                wholes = planner.plan(variants, line.axes, options.dry_run)
+                planned = planner.plan(variants, line.axes, options.dry_run)
             for note in planner.notes:
                 print(note)
             for warning in planner.warnings:
                 warn(warning)
-            status = session.run(folder, new, wholes)
+            status = session.run(folder, new, planned)
         if options.dry_run:
             print(f"Downloads: {', '.join(planner.downloads) or 'none'}")
             if more := sum(len(variant.seeds) for variant in planner.unchecked):
