@@ -76,6 +76,10 @@ class MadeUpSweep:
             "sample": False,
         }
         data = described | {"arm_names": None, "details": {}} | (data or {})
+        if data["details"]:  # of a log of clicks, whose logging policy is unknown
+            unknown = dict.fromkeys(("events", "clicks", "units", "least_propensity", "uniform_ctr_se"))
+            unknown |= {"logging_mean": None, "logging_se": None, "reward_range": [0, 1]}
+            data["details"] = unknown | data["details"]
         description = RunDescription(
             name=hashlib.sha256(repr((agent, env, config, data, code)).encode()).hexdigest()[:12],
             agent=agent,

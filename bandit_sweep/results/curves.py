@@ -54,7 +54,7 @@ def curves_at(
 def ratio_base(description: RunDescription) -> float | None:
     """The uniform policy's mean reward in a replay, unless negative rewards leave a ratio without meaning."""
     details = description.data.details
-    if description.evaluation != "replay" or details.get("reward_range", [0])[0] < 0:
+    if description.evaluation != "replay" or details["reward_range"][0] < 0:
         return None
     return float(details["uniform_ctr"]) if (details["uniform_ctr"] or 0) > 0 else None
 

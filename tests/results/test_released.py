@@ -102,6 +102,13 @@ def test_its_folder_reports_the_logging_policy_of_a_uniform_log(stored, command)
     assert row["high"] - row["mean"] == pytest.approx(1.968 * 0.028116, rel=1e-3)  # Student's t, with 299
 
 
+def test_and_names_none_where_the_log_had_propensities(stored, command):
+    plan = stored / "plans" / "0002" / "plan.json"
+    plan.write_text(plan.read_text().replace('"logging": "uniform"', '"logging": null'))
+    assert command("report", stored).returncode == 0
+    assert "logging policy" not in set(pd.read_csv(stored / "report" / "verdict.csv")["agent"])
+
+
 def test_copies_of_its_agents_and_training_keep_their_runs_names():
     assert sorted(NAMES) == names_of("agent=my_lints,my_linucb,neural_ts update=my_adam rounds=2", [YAML])
 

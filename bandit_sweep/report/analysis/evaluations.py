@@ -85,15 +85,10 @@ class ReplayScoreboard(LogScoreboard):
 
     @cached_property
     def logging(self) -> Estimate | None:
-        """Over the part of the log that the runs read. The first release stored only the uniform policy's."""
+        """Over the part of the log that the runs read."""
         details, events = self.details, self.details["events"]
-        if not self.scorable:
+        if not self.scorable or details["logging_mean"] is None:
             return None
-        if "logging_mean" not in details:
-            uniform = self.description.settings.get("env.logging") == "uniform"
-            return (
-                Estimate(details["uniform_ctr"], details["uniform_ctr_se"], events - 1) if uniform else None
-            )
         mean, read = details["logging_mean"], self._events_read
         if read < events:
             mean = float(np.interp(read, *details["reward_sums"])) / read
@@ -142,7 +137,7 @@ class ReplayScoreboard(LogScoreboard):
     def _click_reward(self) -> float:
         """What a click pays: the range of the accepted rewards, or of the log's if those are all equal."""
         ranges = [np.ptp(self._accepted(cell).rewards) for cell in self.cells if cell.runs]
-        return float(max(ranges, default=0) or np.ptp(self.details.get("reward_range", [0, 1])))
+        return float(max(ranges, default=0) or np.ptp(self.details["reward_range"]))
 
     def _read_accepted(self, cell: Cell) -> Accepted:
         wanted = {"event", "reward", "unit"}.__contains__
