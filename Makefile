@@ -59,10 +59,13 @@ endif
 demo: .venv/installed
 	$(BIN)/python -m bandit_sweep +experiment=demo hydra/launcher=local wandb.mode=disabled -m
 
-PARALLEL := --numprocesses auto --maxprocesses 8
+# A worker takes consecutive tests, which share their fixtures, and then half of what another has left.
+PARALLEL := --numprocesses auto --maxprocesses 8 --dist worksteal
+# Not empty: `make test` runs the long tests too, which saves starting the workers and loading the data twice.
+LONG ?=
 
 test: .venv/dev-installed
-	$(BIN)/pytest -q $(PARALLEL) --dist loadfile
+	$(BIN)/pytest -q $(PARALLEL) $(if $(LONG),-m 'not slurm and not lowest')
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -86,7 +89,7 @@ test-lowest: .venv/dev-installed
 		-m lowest tests/sweep/test_lowest.py
 
 test-slurm: .venv/dev-installed
-	tests/sweep/one_node_slurm.sh $(BIN)/python -m pytest -q -m slurm tests/sweep
+	tests/sweep/one_node_slurm.sh $(BIN)/python -m pytest -q -m slurm tests/sweep/test_slurm.py
 
 # Hydra's pre-release goes in a side folder, so the environment keeps the stable one.
 test-hydra-next: .venv/dev-installed

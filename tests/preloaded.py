@@ -2,9 +2,9 @@
 
 import gc
 import importlib
+import weakref
 
-import numba
-
+gc.disable()
 for name in (
     "torch",
     "pandas",
@@ -21,5 +21,11 @@ for name in (
 ):
     importlib.import_module(name)
 
-numba.njit(lambda: 0)()  # Numba sets itself up on first use
+importlib.import_module("numba").njit(lambda: 0)()  # Numba sets itself up on first use
+
+# On leaving, torch unregisters its operators one by one, which would take a tenth of a short command's time.
+for finalizer in gc.get_objects():
+    if type(finalizer) is weakref.finalize:
+        finalizer.atexit = False
 gc.freeze()
+gc.enable()

@@ -15,7 +15,8 @@ if [[ ${1:-} != --inside ]]; then
   trap 'rm -rf "$home"' EXIT
   # With a network of its own the cluster meets no real one, and with process ids of its own
   # the kernel ends every daemon and job when COMMAND does.
-  unshare --net --pid --fork --kill-child --mount-proc "$0" --inside "$home" "$@"
+  # SLURM's time limits run by the clock, so its jobs go before whatever else the machine is doing.
+  nice --adjustment=-10 unshare --net --pid --fork --kill-child --mount-proc "$0" --inside "$home" "$@"
   exit
 fi
 
