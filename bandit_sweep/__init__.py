@@ -1,4 +1,4 @@
-"""Compare neural contextual bandits. Only the names in `__all__` are public."""
+"""Compare neural contextual bandits. Only the names in `__all__`, and those of `toolkit`, are public."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "toolkit":
+        return importlib.import_module(f"{__name__}.toolkit")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

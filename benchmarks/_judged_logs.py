@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from bandit_sweep.agents.shared.frozen import greedy_chances
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.checks import run_config
 from bandit_sweep.config.describe import Describer
@@ -18,6 +17,7 @@ from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.results.runs import write_run
 from bandit_sweep.sweep.worker.games import game_of
+from bandit_sweep.toolkit.frozen import greedy_probabilities
 
 
 class Judge:
@@ -50,6 +50,6 @@ class Judge:
             x = env._facts["encoding"].transform([Column(name, frame[name].to_numpy()) for name in frame])
             contexts = Contexts(torch.from_numpy(x).expand(self._seeds, -1, -1).contiguous(), False)
             with torch.inference_mode():
-                return greedy_chances(game.agent, contexts)[0].argmax(1).numpy()
+                return greedy_probabilities(game.agent, contexts)[0].argmax(1).numpy()
 
         return verdict, choose

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from bandit_sweep.agents.shared.host import HostAgent
+from bandit_sweep.agents.vw import VowpalWabbit
 from bandit_sweep.config.build import build_agent, build_agent_for_lanes, build_env
+from bandit_sweep.config.costs import estimate
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import Game, new_game
@@ -22,6 +23,8 @@ from bandit_sweep.engine.graphs import SWITCH, CudaGraph
 from bandit_sweep.engine.live import LiveGame
 from bandit_sweep.envs.shared.base import LiveEnvironment
 from bandit_sweep.errors import InputError
+from bandit_sweep.toolkit import TreeAgent
+from bandit_sweep.toolkit.graph_rounds import CAPTURED
 from benchmarks._measuring import config_of, game_on, names, verdict
 
 WARM_UP = 40  # rounds
@@ -58,7 +61,8 @@ def faults(config: Any) -> list[str]:
     cpu, cuda = (game_on(device, config, 3, 20, torch.float64) for device in ("cpu", "cuda"))
     cpu.play()
     with waiting_is_an_error(
-        isinstance(build_env(config), LiveEnvironment) and not isinstance(cuda.agent, HostAgent)
+        isinstance(build_env(config), LiveEnvironment)
+        and not isinstance(cuda.agent, TreeAgent | VowpalWabbit)
     ):
         cuda.play()
     whole, first, second = (game_on("cuda", config, 3, 20) for _ in range(3))
@@ -89,7 +93,7 @@ def grid_game(config: Any, device: str, seeds: int, rounds: int, graphs: bool, *
 def graph_faults(config: Any) -> list[str] | None:
     """None where no round is captured. Every other round has a fit, so both graphs are used."""
     if not (
-        vars(type(build_agent(config))).get("capturable") and isinstance(build_env(config), LiveEnvironment)
+        type(build_agent(config)).__module__ in CAPTURED and isinstance(build_env(config), LiveEnvironment)
     ):
         return None
     config = config | {"update": config["update"] | {"every": 2, "dense_rounds": 0, "initial_pulls": 0}}
@@ -191,7 +195,7 @@ def compare_speed() -> None:
     shapes += [(agent, 64, 32) for agent in ("linucb", "neural_linear", "neural_linear_lm", "rofu")]
     for agent, width, lanes in shapes:
         config = config_of(agent, "digits", {"model.width": width})
-        work = lanes * build_agent(config).lane_work(build_env(config).problem(200))
+        work = lanes * estimate(build_agent(config), build_env(config).problem(200))[1]
         cpu = round_time(game_on("cpu", config, min(lanes, 32), WARM_UP + 200))
         cuda = round_time(game_on("cuda", config, lanes, WARM_UP + 200))
         print(f"{agent:18}{width:6}{lanes:6}{work:10.1e}{cpu:10.0f}{cuda:10.0f}{cpu / cuda:8.2f}", flush=True)

@@ -7,6 +7,7 @@ import torch
 
 import bandit_sweep
 from bandit_sweep.config.build import build_agent, build_env
+from bandit_sweep.config.costs import estimate
 from benchmarks._measuring import COMMON, Cost, command, config_of, loop_cost
 from benchmarks._plain_loop import plain_neural_ucb
 
@@ -22,7 +23,8 @@ def main() -> None:
     config = config_of("neural_ucb", "shuttle", COMMON)
     alone, packed = loop_cost(config, 1, ROUNDS), loop_cost(config, SEEDS, ROUNDS)
     plain = plain_neural_ucb(config, ROUNDS)
-    limit = 1e6 * build_agent(config).lane_work(build_env(config).problem(ROUNDS)) / multiply_adds_a_second()
+    _, work = estimate(build_agent(config), build_env(config).problem(ROUNDS))
+    limit = 1e6 * work / multiply_adds_a_second()
     with tempfile.TemporaryDirectory() as folder:
         sweep = ["agent=neural_ucb", "env=shuttle", *(f"{key}={value}" for key, value in COMMON.items())]
         usage = command(

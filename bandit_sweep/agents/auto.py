@@ -7,44 +7,85 @@ Each gives a logit f_k of an arm's reward, taken as a share of the rewards' rang
     two on the context, one with a firm prior and one with a weak prior
     the nearest stored rows, as a correction to the blend of the others
 
-    prediction = sigmoid(w_0 + sum w_k f_k),  w_k >= 0
+    logit = w_0 + sum w_k f_k,  w_k >= 0
 
 w is itself a logistic regression, on each row's logits from before that row was learnt, so a predictor that
-fits noise loses its weight. Three bonuses follow the noise that the blend leaves. With s the firm
-regression's deviation and n the arm's pulls:
+fits noise loses its weight. Three bonuses, each a function below, follow the noise that the blend leaves:
 
-    bound = sigmoid(logit + 1.4 s / max(|x|^2, 2))         large for a lone category, and small among many
-                                                           features, which make arms take turns anyway
-            + 0.4 noise sqrt(max(log(mean n / n), 0) / n)  as in MOSS: no arm is given up for good
-    score = bound + min(0.06 s, 0.9) max(hope - bound, 0)  where no arm is known to pay, try the least known
+    bound = sigmoid(logit + context bonus) + neglect bonus
+    score = bound + hope bonus
 
-`hope` is what a good arm pays in a good context, going by how much of the rewards the blend has explained.
 Nothing is assumed of how the arms' rewards go together.
 """
 
-from typing import ClassVar
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.shared.neural import NeuralAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import like
-from bandit_sweep.core.settings import NonNegative, settings
-from bandit_sweep.models.backends import neighbour_search, new_ridge
+from bandit_sweep.models.backends import neighbour_search
 from bandit_sweep.models.logistic import linearised, newton_step
 from bandit_sweep.models.mlp import MLPNetwork
-from bandit_sweep.models.neighbours import relevance, searched_rows
-from bandit_sweep.models.network import Batch, Bounds
-from bandit_sweep.models.ridge import ridge_bytes
+from bandit_sweep.models.neighbours import relevance
+from bandit_sweep.models.ridge import Ridge
 from bandit_sweep.models.sketch import Sketch, sketched_size
+from bandit_sweep.toolkit import (
+    Batch,
+    Choice,
+    Contexts,
+    Lanes,
+    LoggedRows,
+    NeuralAgent,
+    NonNegative,
+    Problem,
+    like,
+    new_ridge,
+    settings,
+)
+from bandit_sweep.toolkit.bulk import fit_logistic_step
 
 NETWORK, MEAN, FIRM, WEAK, NEARBY, ONE = range(6)  # the order of the logits. The last is 1, for w_0
 PRIOR_WEIGHTS = (0.4, 0.2, 0.3, 0.1, 0.5, 0.0)
 BLEND_PRECISION, MEAN_PRECISION, FIRM_PRECISION, WEAK_PRECISION = 20.0, 0.2, 1.0, 0.01  # of their priors
-HOPE = 2.5  # explained deviations above the mean reward
 AVERAGED_SHARE, MOST_AVERAGED = 0.01, 200  # of the fits so far
+RELEVANCE_FITS = 16  # fits between two readings of the features' relevance from the network
+CONTEXT_WEIGHT, LEAST_SQUARED_LENGTH = 1.4, 2
+NEGLECT_WEIGHT = 0.4
+HOPE_WEIGHT, MOST_HOPE, HOPED_DEVIATIONS = 0.06, 0.9, 2.5
+
+
+class Moments(NamedTuple):
+    """Means over the rows so far, with p the blend's prediction and y the reward as a share."""
+
+    squared_error: Tensor  # (y - p)^2
+    click_variance: Tensor  # p (1 - p), the squared error that clicks would leave
+    reward: Tensor
+    squared_reward: Tensor
+
+    @staticmethod
+    def terms(p: Tensor, y: Tensor) -> Tensor:
+        """What each row adds to the four sums, [lanes, rows, 4]."""
+        return torch.stack([(y - p).square(), p * (1 - p), y, y.square()], 2)
+
+
+def context_bonus(deviation: Tensor, squared_length: Tensor) -> Tensor:
+    """Large for a lone category. Small among many features, which make the arms take turns anyway."""
+    return CONTEXT_WEIGHT * deviation / squared_length.clamp(min=LEAST_SQUARED_LENGTH)
+
+
+def neglect_bonus(noise: Tensor, pulls: Tensor) -> Tensor:
+    """As in MOSS (Audibert and Bubeck 2009), it goes to the arms with few pulls, so none is given up."""
+    neglect = (pulls.mean(2, keepdim=True) / pulls).clamp(min=1).log()
+    return NEGLECT_WEIGHT * noise * (neglect / pulls).sqrt()
+
+
+def hope_bonus(deviation: Tensor, bound: Tensor, moments: Moments) -> Tensor:
+    """Where no arm is known to pay as a good arm does in a good context, the least known one is tried."""
+    explained_variance = moments.squared_reward - moments.reward.square() - moments.squared_error
+    hope = moments.reward.add(explained_variance.clamp(min=0).sqrt(), alpha=HOPED_DEVIATIONS).clamp(max=1)
+    return (HOPE_WEIGHT * deviation).clamp(max=MOST_HOPE) * (hope - bound).clamp(min=0)
 
 
 @settings
@@ -52,147 +93,187 @@ class Auto(NeuralAgent):
     exploration: NonNegative  # times every bonus
 
     scores_are_outputs = False
-    rebuilt: ClassVar[tuple[str, ...]] = ("_sketch", "_nearby", "_latest")
+    rebuilt: ClassVar[tuple[str, ...]] = ("_sketch", "_nearby")
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._sketch, self._nearby = Sketch(problem, lanes), neighbour_search(self.backend)
-        self._latest: tuple[Tensor, Tensor] | None = None  # the x that was last scored, and its logits
-        groups = 1 if problem.per_arm else problem.arms
-        self.means = new_ridge(lanes, groups, 1, MEAN_PRECISION)
-        self.firm = new_ridge(lanes, groups, sketched_size(problem), FIRM_PRECISION)
-        self.weak = new_ridge(lanes, groups, sketched_size(problem), WEAK_PRECISION)
+        self.average = self.params.clone()
+        self.means = new_ridge(lanes, problem.regressions, 1, MEAN_PRECISION)
+        self.firm = new_ridge(lanes, problem.regressions, sketched_size(problem), FIRM_PRECISION)
+        self.weak = new_ridge(lanes, problem.regressions, sketched_size(problem), WEAK_PRECISION)
+        self.searches = not problem.per_arm  # Per-arm contexts have no lasting arms whose rows to search.
+        self.relevance = lanes.zeros(problem.features) + 1  # of each feature to a distance
         self.blend = new_ridge(lanes, 1, ONE + 1, BLEND_PRECISION)
         self.blend.mean += self.blend.mean.new_tensor(PRIOR_WEIGHTS)
-        self.average = self.params.clone()
-        self.searches = not problem.per_arm  # whose arms have no past of their own
-        self.relevance = lanes.zeros(problem.features) + 1
         self.low = lanes.zeros(1, dtype=torch.float64)
         self.span = self.low + 1
-        # Sums of the blend's squared errors, of the p (1 - p) that clicks would leave, of targets and of
-        # their squares. They begin with one click at even odds.
-        self.sums = self.span * self.span.new_tensor([0.25, 0.25, 0.5, 0.5])
+        self.sums = self.span * self.span.new_tensor([0.25, 0.25, 0.5, 0.5])  # `Moments` of a fair coin
 
-    def scores(self, contexts: Contexts) -> Tensor:
-        linear, logits = self._linear(contexts), self.logits(contexts)
-        s = self.firm.mean_and_deviation(linear)[1]
-        self._latest = contexts.x, logits
-        errors, of_clicks, mean, squares = (self.sums / (self.round + 1)).view(-1, 4, 1, 1).unbind(1)
-        noise = errors.sqrt().mul_(like(errors, self.exploration))
-        s *= noise * of_clicks.rsqrt()  # the regression takes the noise to be that of clicks
-        squared_lengths = (
-            linear.x.reshape(*s.shape[:2], -1, self.firm.mean.shape[2]).square().sum(3).clamp_(min=2)
-        )
-        bound = self.blended(logits).addcdiv_(s, squared_lengths, value=1.4).sigmoid_()
+    def select(self, contexts: Contexts) -> Choice:
+        logits = self.logits(contexts)
+        choice = self.best(self.after_opening(self.with_bonuses(logits, contexts)), contexts)
+        return choice._replace(memo=(self.round, logits))
+
+    def with_bonuses(self, logits: Tensor, contexts: Contexts) -> Tensor:
+        moments = Moments(*(self.sums / (self.round + 1)).view(-1, 4, 1, 1).unbind(1))
+        noise = moments.squared_error.sqrt() * like(moments.squared_error, self.exploration)
+        sketched = contexts._replace(x=self._sketch(contexts.x))
+        # The regression's deviation is for the noise of clicks, so it is scaled to the noise that was seen.
+        deviation = self.firm.mean_and_deviation(sketched)[1] * (noise * moments.click_variance.rsqrt())
+        squared_length = sketched.x.reshape(*logits.shape[:2], -1, self.firm.mean.shape[2]).square().sum(3)
+
+        bound = (self.blended(logits) + context_bonus(deviation, squared_length)).sigmoid()
         if not contexts.per_arm:
-            n = self.means.count[:, None] + 1
-            neglect = (n.mean(2, keepdim=True) / n).clamp_(min=1).log_()
-            bound.addcmul_(noise, neglect.div_(n).sqrt_(), value=0.4)
-        explained = (squares - errors).addcmul_(mean, mean, value=-1).clamp_(min=0).sqrt_()
-        shortfall = (mean.add(explained, alpha=HOPE).clamp_(max=1) - bound).clamp_(min=0)
-        return self.in_reward_units(bound.addcmul_(s.mul_(0.06).clamp_(max=0.9), shortfall))
+            bound += neglect_bonus(noise, self.means.count[:, None] + 1)
+        return self.in_reward_units(bound + hope_bonus(deviation, bound, moments))
 
     def predict(self, contexts: Contexts) -> Tensor:
-        return self.in_reward_units(self.blended(self.logits(contexts)).sigmoid_())
+        return self.in_reward_units(self.blended(self.logits(contexts)).sigmoid())
 
     def blended(self, logits: Tensor) -> Tensor:
         return (logits * self.blend.mean[:, None]).sum(3)
 
     def logits(self, contexts: Contexts) -> Tensor:
-        """Each predictor's, [lanes, events, arms, 6]."""
-        f, linear = self.network.predict(self.average, contexts).double(), self._linear(contexts)
-        if self.training.loss != "log":  # the logit's tangent at a half
+        """Each predictor's, and the constant 1, as [lanes, events, arms, 6]."""
+        f = self.network.predict(self.average, contexts).double()
+        if self.training.loss != "log":  # f is then a reward, and the logit's tangent at a half converts it.
             f = 4 * (f - self.low[..., None]) / self.span[..., None] - 2
-        firm, weak = (regression.predict(regression.mean, linear) for regression in (self.firm, self.weak))
+        sketched = contexts._replace(x=self._sketch(contexts.x))
+        firm, weak = (regression.predict(regression.mean, sketched) for regression in (self.firm, self.weak))
         mean = self.means.mean.mT.expand_as(f)
         logits = torch.stack([f, mean, firm, weak, torch.zeros_like(f), torch.ones_like(f)], 3)
         if self.searches:
-            rows, paid = self._nearby(self.history, contexts.x.flatten(2), self.relevance, f.shape[2])
-            surplus = paid.addcmul_(rows, self.in_reward_units(self.blended(logits).sigmoid_()), value=-1)
-            logits[..., NEARBY] = surplus.div_(rows.add_(0.5).mul_(self.span[..., None] / 4))
+            logits[..., NEARBY] = self._correction(contexts, self.blended(logits).sigmoid())
         return logits
 
-    def _linear(self, contexts: Contexts) -> Contexts:
-        return Contexts(self._sketch(contexts.x), contexts.per_arm, contexts.mask)
+    def _correction(self, contexts: Contexts, p: Tensor) -> Tensor:
+        """What the nearest rows paid beyond p, as a change of the logit. Its prior is worth half a row."""
+        rows, paid = self._nearby(self.history, contexts.x.flatten(2), self.relevance, p.shape[2])
+        return (paid - rows * self.in_reward_units(p)) / ((rows + 0.5) * (self.span[..., None] / 4))
 
-    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        logits, target = self._logits_of_played(x, arm), self.as_shares(reward)
-        blended = (logits * self.blend.mean).sum(2)
-        scales, targets = linearised(torch.cat([blended, logits[:, 0, MEAN:NEARBY]], 1), target)
-        scale_of, target_of, row = (
-            scales[..., None, None].unbind(1),
-            targets[..., None].unbind(1),
-            self._sketch(x).flatten(2),
-        )
-        self.blend.add(logits * scale_of[0], arm, target_of[0])
-        self.blend.mean[..., :ONE].clamp_(min=0)
-        self.means.add(scale_of[MEAN], arm, target_of[MEAN])
-        self.firm.add(row * scale_of[FIRM], arm, target_of[FIRM])
-        self.weak.add(row * scale_of[WEAK], arm, target_of[WEAK])
-        p = blended.sigmoid_()
-        self.sums += torch.cat(
-            [(target - p).square_(), p.addcmul(p, p, value=-1), target, target.square()], 1
-        )
-        super().learn(x, arm, reward)
+    def regressions(self) -> dict[int, tuple[Ridge, Callable[[Tensor], Tensor]]]:
+        """By their place among the logits, each with what makes its features of x [lanes, rows, *shape]."""
+
+        def sketched(x: Tensor) -> Tensor:
+            return self._sketch(x).flatten(2)
+
+        def constant(x: Tensor) -> Tensor:
+            return x.new_ones(*x.shape[:2], 1)
+
+        return {MEAN: (self.means, constant), FIRM: (self.firm, sketched), WEAK: (self.weak, sketched)}
+
+    def update(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
+        x, arm, y = contexts.played(choice.arms), choice.arms, self.as_shares(reward)
+        if choice.memo and choice.memo[0] == self.round:  # Nothing has been learnt since the choice.
+            logits = choice.memo[1][:, 0].take_along_dim(arm[..., None], 1)
+        else:
+            logits = self._logits_of_played(x, arm)
+        self._learn_predictors(x, arm, y, logits)
+        super().update(contexts, choice, reward)
         window = self.training.window
         if self.round.bit_count() == 1 or (window and self.round % max(window // 4, 1) == 0):
             self.refit()
 
-    def _logits_of_played(self, x: Tensor, arm: Tensor) -> Tensor:
-        """[lanes, 1, 6]. In a live round without delay, they have just been computed."""
-        latest, self._latest = self._latest, None
-        if self.problem.per_arm:
-            return self.logits(Contexts(x[:, :, None], True))[:, :, 0]
-        logits = latest[1] if latest and latest[0] is x else self.logits(Contexts(x, False))
-        return logits[:, 0].take_along_dim(arm[..., None], 1)
+    def _logits_of_played(self, x: Tensor, arms: Tensor) -> Tensor:
+        """[lanes, rows, 6]"""
+        logits = self.logits(Contexts.of_played(x, self.problem.per_arm))
+        return logits.take_along_dim(arms[..., None, None] % logits.shape[2], 2).squeeze(2)
+
+    def _learn_predictors(self, x: Tensor, arm: Tensor, y: Tensor, logits: Tensor) -> None:
+        """The blend and each regression take a step of the extended Kalman filter, from their own logit."""
+        blended = (logits * self.blend.mean).sum(2)
+        scales, targets = linearised(torch.cat([logits[:, 0], blended], 1), y)
+        scale_of, target_of = scales[..., None, None].unbind(1), targets[..., None].unbind(1)
+        for place, (regression, features) in self.regressions().items():
+            regression.add(features(x) * scale_of[place], arm, target_of[place])
+        self.blend.add(logits * scale_of[-1], arm, target_of[-1])
+        self.blend.mean[..., :ONE].clamp_(min=0)
+        self.sums += Moments.terms(blended.sigmoid(), y)[:, 0]
 
     def fit(self) -> None:
         super().fit()
         fits = self.trainer.taken // self.training.steps
         self.average.lerp_(self.params, 1 / min(1 + AVERAGED_SHARE * fits, MOST_AVERAGED))
-        if fits % 16 == 0 and isinstance(self.network, MLPNetwork):
+        if fits % RELEVANCE_FITS == 0 and isinstance(self.network, MLPNetwork):
             self.relevance = relevance(self.network, self.average)
 
     def refit(self) -> None:
-        """Whenever the rows have doubled: take the rewards' range anew, undo what the regressions' early
-        steps got wrong, and let the weights move again, as the network gains on the others with time."""
-        low, high = super().reward_range()
-        self.low, self.span = low.double(), (high - low).double()
+        """Whenever the rows have doubled, Newton's method undoes what the filter's early steps got wrong.
+
+        The blend's weights are also let move again, as the network gains on the others with time.
+        """
+        self._measure_range()
         stored = self.history.everything()
-        assert stored.targets is not None
-        x, targets = (
-            self._sketch(stored.x[:, : self.history.count]).flatten(2),
-            self.as_shares(stored.targets),
+        x, y = (
+            stored.x[:, : self.history.count],
+            self.as_shares(self.history.rewards[:, : self.history.count]),
         )
-        for regression, rows in (self.means, torch.ones_like(x[..., :1])), (self.firm, x), (self.weak, x):
+        for regression, features in self.regressions().values():
             for _ in range(2):
-                newton_step(regression, rows, stored.arms, targets)
+                newton_step(regression, features(x), stored.arms, y)
         self.blend.root.zero_().diagonal(dim1=2, dim2=3).fill_(BLEND_PRECISION**-0.5)
 
+    def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
+        """The predictors are fitted to most of the rows, and their blend to the rest.
+
+        The nearest rows are not searched: that is slow in bulk, and each held-out row would find itself.
+        """
+        history, parts = rows.stored_in(self.history), rows.parts()
+        self.searches = False
+        self._measure_range()
+        yield from self.fit_network_to(rows, history)
+        self.average.copy_(self.params)
+        y = self.as_shares(rows.rewards)
+
+        def step(some: list[slice], weights: Tensor) -> Iterator[None]:
+            for regression, features in self.regressions().values():
+                of_part = partial(self._features_of_stored, features)
+                yield from fit_logistic_step(regression, rows, some, of_part, y, weights)
+
+        for some in [parts[:4]] * 6 + [parts] * 2:  # Newton's first steps need only a few of the rows.
+            yield from step(some, rows.fitting_weights)
+        self._fit_blend(rows, y)
+        yield from step(parts, rows.weights)
+
+    def _features_of_stored(self, features: Callable[[Tensor], Tensor], rows: slice) -> Tensor:
+        return features(self.history.x[:, rows])
+
+    def _fit_blend(self, rows: LoggedRows, y: Tensor) -> None:
+        """A logistic regression on the held-out rows. A weight that turns negative is pinned to 0."""
+        (held, weights), blend = rows.held_out, self.blend
+        batches = map(self.history.batch, held.split(1024, 1))
+        logits = torch.cat([self._logits_of_played(batch.inputs(), batch.arms) for batch in batches], 1)
+        y, pinned = y.gather(1, held), torch.zeros_like(blend.mean, dtype=torch.bool)
+        for _ in range(8):
+            scales, targets = linearised((logits * blend.mean).sum(2), y)
+            precision = torch.full_like(blend.mean, BLEND_PRECISION).masked_fill_(pinned, 1e12).diag_embed()
+            prior = precision, blend.mean.new_tensor(PRIOR_WEIGHTS) * ~pinned
+            blend.rebuild(
+                logits * (scales * weights.sqrt())[..., None], held, targets * weights.sqrt(), prior
+            )
+            pinned[..., :ONE] |= blend.mean[..., :ONE] < 0
+            blend.mean[..., :ONE].clamp_(min=0)
+        terms = Moments.terms((logits * blend.mean).sum(2).sigmoid(), y)
+        shares = weights / weights.sum(1, keepdim=True).clamp(min=1)
+        self.sums += len(rows) * (terms * shares[..., None]).sum(1)
+
+    def _measure_range(self) -> None:
+        low, high = super().reward_range()
+        self.low, self.span = low.double(), (high - low).double()
+
+    def reward_range(self) -> tuple[Tensor, Tensor]:
+        return self.low, self.low + self.span
+
     def as_shares(self, rewards: Tensor) -> Tensor:
-        """Of the range at the last refit. Until the next, a reward outside it counts as its end."""
-        return (rewards - self.low).div_(self.span).clamp_(0, 1)
+        """Shares of the range at the last refit. Until the next, a reward outside it counts as its end."""
+        return ((rewards - self.low) / self.span).clamp(0, 1)
 
     def in_reward_units(self, shares: Tensor) -> Tensor:
         return self.low[..., None].addcmul(self.span[..., None], shares)
-
-    def reward_range(self) -> Bounds:
-        return self.low, self.low + self.span
 
     def with_loss(self, batch: Batch) -> Batch:
         if self.training.loss != "log":
             return super().with_loss(batch)
         assert batch.targets is not None
         return batch._replace(targets=self.as_shares(batch.targets).to(self.lanes.dtype), logistic=True)
-
-    def lane_bytes(self, problem: Problem) -> int:
-        groups, size = 1 if problem.per_arm else problem.arms, sketched_size(problem)
-        return (
-            super().lane_bytes(problem)
-            + 6 * ridge_bytes(groups, size)
-            + 24 * problem.rounds * (size + groups)
-        )
-
-    def lane_work(self, problem: Problem) -> float:
-        search = searched_rows(problem.features) * problem.features
-        return super().lane_work(problem) + search + (problem.arms + 6) * sketched_size(problem) ** 2

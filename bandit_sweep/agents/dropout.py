@@ -6,20 +6,22 @@ In training each sampled row has a mask of its own.
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.neural import NeuralAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import like
-from bandit_sweep.core.settings import PositiveChance, settings
-from bandit_sweep.errors import InputError
-from bandit_sweep.models.network import Batch
+from bandit_sweep.toolkit import (
+    Batch,
+    Contexts,
+    InputError,
+    Lanes,
+    NeuralAgent,
+    PositiveProbability,
+    Problem,
+    like,
+    settings,
+)
 
 
 @settings
 class Dropout(NeuralAgent):
-    keep: PositiveChance
-
-    capturable = True
+    keep: PositiveProbability
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
@@ -47,7 +49,3 @@ class Dropout(NeuralAgent):
             raise InputError(
                 "model: Dropout masks an MLP's hidden units, so it needs model=mlp with hidden layers"
             )
-
-    def lane_bytes(self, problem: Problem) -> int:
-        rows = self.training.steps * self.batch_size(problem.rounds)
-        return super().lane_bytes(problem) + 24 * rows * self.model.network(problem).droppable_units

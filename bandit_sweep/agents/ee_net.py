@@ -13,23 +13,30 @@ average.
 
 import dataclasses
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, PositiveCount, settings
-from bandit_sweep.models.backends import new_history, new_network
-from bandit_sweep.models.mlp import MLP
-from bandit_sweep.models.network import in_order
-from bandit_sweep.models.training import Trainer
+from bandit_sweep.toolkit import (
+    MLP,
+    Contexts,
+    Lanes,
+    LoggedRows,
+    NeuralAgent,
+    NonNegative,
+    PositiveCount,
+    Problem,
+    add_scaled,
+    in_order,
+    settings,
+)
+
+OFFLINE_FITS = 500  # of f2, once f has been fitted to a log
 
 
 @settings
-class EENet(Greedy):
+class EENet(NeuralAgent):
     weight: NonNegative
     gradient_size: PositiveCount
     width: PositiveCount  # of f2
@@ -38,14 +45,11 @@ class EENet(Greedy):
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
-        model, of_gradients = self._second(problem)
-        network = new_network(model, of_gradients, lanes)
-        self.explorer = Trainer(network, self.training, network.initial(lanes, member=1))
-        self.shortfalls = new_history(of_gradients, lanes, network.backend, self.training.window)
+        self.explorer, self.shortfalls = self.further_network(*self.second(problem))
         signs = lanes.draw("gradient signs", lambda rng: rng.choice([-1, 1], (1, 1, self.network.size)))
         self.signs = signs.to(lanes.dtype)
 
-    def _second(self, problem: Problem) -> tuple[MLP, Problem]:
+    def second(self, problem: Problem) -> tuple[MLP, Problem]:
         """f2, and the problem as it sees it: a reduced gradient for each arm."""
         model = MLP(width=self.width, hidden_layers=1, arms="heads", bias=True, init="fan_in", init_scale=0.3)
         return model, dataclasses.replace(problem, shape=(self.gradient_size,), per_arm=True)
@@ -61,23 +65,18 @@ class EENet(Greedy):
         shortfall = self.explorer.network.predict(self.explorer.params, gradients)
         return add_scaled(self.as_rewards(super().scores(contexts)), self.weight, shortfall)
 
-    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+    def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         row = in_order(x, arm)
         gradient = self.reduced(self.network.gradient(self.params, row)[:, None, None])[:, 0]
         shortfall = reward - self.as_rewards(self.network.values(self.params, row))
         self.shortfalls.add(gradient, torch.zeros_like(arm), shortfall)
-        super().learn(x, arm, reward)
 
     def fit(self) -> None:
         batch = self.training_batch()
         self.trainer.fit(batch, self.stored_rows())
         self.explorer.fit(self.shortfalls.batch(batch.rows), self.stored_rows())
 
-    def lane_bytes(self, problem: Problem) -> int:
-        gradients = 12 * problem.arms * self.model.network(problem).size
-        return super().lane_bytes(problem) + gradients + 4 * problem.rounds * (self.gradient_size + 3)
-
-    def lane_work(self, problem: Problem) -> float:
-        second = Greedy(model=self._second(problem)[0], training=self.training)
-        gradients = 4 * problem.arms * self.model.network(problem).size
-        return super().lane_work(problem) + gradients + second.lane_work(self._second(problem)[1])
+    def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
+        yield from super().fit_in_bulk(rows)
+        for _ in range(OFFLINE_FITS):
+            self.explorer.fit(self.shortfalls.batch(self.training_batch().rows), len(rows))

@@ -1,20 +1,21 @@
-"""Epsilon-greedy: with chance epsilon a uniform arm, otherwise Greedy."""
+"""Epsilon-greedy: with probability epsilon a uniform arm, otherwise Greedy."""
 
 from torch import Tensor
 
-from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import like
-from bandit_sweep.core.settings import Chance, settings
-from bandit_sweep.models.ties import shared_among_best
+from bandit_sweep.toolkit import (
+    Contexts,
+    Lanes,
+    NeuralAgent,
+    Probability,
+    Problem,
+    like,
+    settings,
+)
 
 
 @settings
-class EpsilonGreedy(Greedy):
-    epsilon: Chance
-
-    capturable = True
+class EpsilonGreedy(NeuralAgent):
+    epsilon: Probability
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
@@ -30,7 +31,7 @@ class EpsilonGreedy(Greedy):
     def bonuses(self, scores: Tensor, predicted: Tensor) -> None:
         """It explores without any."""
 
-    def chances(self, contexts: Contexts) -> Tensor:
+    def probabilities(self, contexts: Contexts) -> Tensor:
         f = super().scores(contexts)
-        greedy, uniform = (shared_among_best(self.after_opening(one), contexts.mask) for one in (f, 0 * f))
+        greedy, uniform = (self.best_probabilities(self.after_opening(one), contexts) for one in (f, 0 * f))
         return greedy + like(greedy, self.epsilon) * (uniform - greedy)

@@ -1,15 +1,8 @@
 """Greedy: play the arm with the highest prediction f. Only the noise of training explores."""
 
-from torch import Tensor
-
-from bandit_sweep.agents.shared.neural import NeuralAgent
-from bandit_sweep.core.contexts import Contexts
-from bandit_sweep.core.settings import settings
+from bandit_sweep.toolkit import NeuralAgent, settings
 
 
 @settings
 class Greedy(NeuralAgent):
-    capturable = True
-
-    def scores(self, contexts: Contexts) -> Tensor:
-        return self.network.predict(self.params, contexts)
+    """The base's scores are the network's predictions, and nothing is added to them."""

@@ -2,15 +2,19 @@
 
     score ~ N(mean, nu^2 variance)
 
-The regression is described in `shared/kernel`. Arms draw independently, as in the NeuralTS paper's baseline.
+The regression is described in `toolkit/kernel`. Arms draw independently, as in the NeuralTS paper's baseline.
 """
 
-from bandit_sweep.agents.shared.base import Choice
-from bandit_sweep.agents.shared.kernel import KernelAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, settings
+from bandit_sweep.toolkit import (
+    Choice,
+    Contexts,
+    KernelAgent,
+    Lanes,
+    NonNegative,
+    Problem,
+    add_scaled,
+    settings,
+)
 
 
 @settings

@@ -2,14 +2,10 @@
 
     score = mean + alpha sqrt(variance)
 
-The regression is described in `shared/kernel`.
+The regression is described in `toolkit/kernel`.
 """
 
-from bandit_sweep.agents.shared.base import Choice
-from bandit_sweep.agents.shared.kernel import KernelAgent
-from bandit_sweep.core.contexts import Contexts
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, settings
+from bandit_sweep.toolkit import Choice, Contexts, KernelAgent, NonNegative, add_scaled, settings
 
 
 @settings

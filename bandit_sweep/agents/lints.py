@@ -7,13 +7,19 @@ With `noise: unknown`, nu^2 is itself drawn from its inverse-gamma posterior (Ri
 
 from typing import Literal
 
-from bandit_sweep.agents.shared.base import Choice
-from bandit_sweep.agents.shared.linear import LinearAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import like
-from bandit_sweep.core.settings import NonNegative, Positive, settings
-from bandit_sweep.models.thompson import PriorShape, UnknownNoiseSampler
+from bandit_sweep.toolkit import (
+    Choice,
+    Contexts,
+    Lanes,
+    LinearAgent,
+    NonNegative,
+    Positive,
+    PriorShape,
+    Problem,
+    like,
+    new_sampler,
+    settings,
+)
 
 
 @settings
@@ -23,12 +29,10 @@ class LinTS(LinearAgent):
     a0: PriorShape
     b0: Positive
 
-    capturable = True
-
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("posterior")
-        self._sampler = UnknownNoiseSampler(lanes, self.a0, self.b0)
+        self._sampler = new_sampler(lanes, self.a0, self.b0)
 
     def draw(self) -> None:
         super().draw()

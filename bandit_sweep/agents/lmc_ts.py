@@ -7,19 +7,13 @@ Act greedily on parameters that keep sampling the posterior exp(-R / temperature
 with h = step_size / n, as R's curvature grows with the n rows. These steps replace the optimiser.
 """
 
-from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.core.contexts import Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, Positive, settings
+from bandit_sweep.toolkit import Lanes, NeuralAgent, NonNegative, Positive, Problem, add_scaled, settings
 
 
 @settings
-class LMCTS(Greedy):
+class LMCTS(NeuralAgent):
     step_size: Positive
     temperature: NonNegative  # 1 / beta
-
-    capturable = True
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)

@@ -2,17 +2,21 @@
 
     w ~ the posterior of a regression of r on z, with unknown noise and no intercept;  score = z'w
 
-The posterior takes in every round. A fit changes z, so it is then rebuilt from all stored rows.
+The posterior is described in `toolkit/last_layer`.
 """
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.last_layer import LastLayerAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.settings import Positive, settings
-from bandit_sweep.models.backends import new_sampler
-from bandit_sweep.models.thompson import PriorShape
+from bandit_sweep.toolkit import (
+    Contexts,
+    Lanes,
+    LastLayerAgent,
+    Positive,
+    PriorShape,
+    Problem,
+    new_sampler,
+    settings,
+)
 
 
 @settings
@@ -30,7 +34,3 @@ class NeuralLinear(LastLayerAgent):
 
     def scores(self, contexts: Contexts) -> Tensor:
         return self.ridge.predict(self._weights, self.features(contexts))
-
-    def fit(self) -> None:
-        super().fit()
-        self.rebuild_posterior()

@@ -16,30 +16,45 @@ evicted. z ends with a constant, so that the output layer's bias has a place in 
 from torch import Tensor
 from torch.nn.functional import pad
 
-from bandit_sweep.agents.neural_linear import NeuralLinear
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.settings import PositiveCount, settings
-from bandit_sweep.models.backends import new_history, new_ridge
-from bandit_sweep.models.history import History
-from bandit_sweep.models.network import Batch, in_order
+from bandit_sweep.toolkit import (
+    Contexts,
+    Lanes,
+    LastLayerAgent,
+    Positive,
+    PositiveCount,
+    PriorShape,
+    Problem,
+    new_ridge,
+    new_sampler,
+    settings,
+)
 
 JITTER = 1e-5
 
 
 @settings
-class NeuralLinearLM(NeuralLinear):
+class NeuralLinearLM(LastLayerAgent):
+    a0: PriorShape
+    b0: Positive
     memory: PositiveCount
     matching_steps: PositiveCount
     count_once: bool
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
+        self._sampler = new_sampler(lanes, self.a0, self.b0)
         self.prior = new_ridge(lanes, self.network.outputs, self.feature_count(), self.lam)
         self.kept_features = lanes.zeros(self.memory, self.feature_count())  # z of each kept row
 
-    def new_history(self) -> History:
-        return new_history(self.problem, self.lanes, self.backend, limit=self.memory)
+    def draw(self) -> None:
+        super().draw()
+        self._weights = self._sampler.sample(self.ridge)
+
+    def scores(self, contexts: Contexts) -> Tensor:
+        return self.ridge.predict(self._weights, self.features(contexts))
+
+    def history_limit(self) -> int:
+        return self.memory
 
     def feature_count(self) -> int:
         return self.network.width + 1
@@ -48,14 +63,14 @@ class NeuralLinearLM(NeuralLinear):
         features = super().features(contexts)
         return features._replace(x=pad(features.x, (0, 1), value=1))
 
-    def row_features(self, batch: Batch) -> Tensor:
-        return pad(super().row_features(batch), (0, 1), value=1)
+    def row_features(self, x: Tensor, arms: Tensor) -> Tensor:
+        return pad(super().row_features(x, arms), (0, 1), value=1)
 
     def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         slot = slice(self.history.next_slot, self.history.next_slot + 1)
         if self.count_once and self.history.count == self.memory:  # only the prior's covariance is used
             self.prior.add(self.kept_features[:, slot], self.history.arms[:, slot], 0 * reward)
-        self.kept_features[:, slot] = self.row_features(in_order(x, arm))
+        self.kept_features[:, slot] = self.row_features(x, arm)
         self.ridge.add(self.kept_features[:, slot], arm, reward)
 
     def fit(self) -> None:
@@ -74,6 +89,3 @@ class NeuralLinearLM(NeuralLinear):
 
     def unused_settings(self, problem: Problem) -> set[str]:
         return super().unused_settings(problem) | {"update.window"}  # `memory` is its window
-
-    def rebuilt_rows(self, problem: Problem) -> int:
-        return (2 + self.matching_steps) * 2 * min(self.memory, problem.rounds)

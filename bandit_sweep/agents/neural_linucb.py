@@ -8,26 +8,26 @@ fit, so they mix old features with new. `rebuild` computes them again from all s
 `update.window`, as they would otherwise forget nothing.
 """
 
-from collections.abc import Hashable
+from typing import Any
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.last_layer import LastLayerAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.host import on_host
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, settings
-from bandit_sweep.models.history import with_room, write_rows
-from bandit_sweep.models.network import Batch
+from bandit_sweep.toolkit import (
+    Batch,
+    Contexts,
+    Lanes,
+    LastLayerAgent,
+    NonNegative,
+    Problem,
+    add_scaled,
+    settings,
+)
 
 
 @settings
 class NeuralLinUCB(LastLayerAgent):
     alpha: NonNegative
     rebuild: bool
-
-    capturable = True
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
@@ -39,31 +39,22 @@ class NeuralLinUCB(LastLayerAgent):
 
     def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         super().observe(x, arm, reward)
-        slot = on_host(lambda: self.history.next_slot)
-        self.heads = with_room(self.heads, slot)
-        write_rows(slot, (self.heads, self.ridge.mean.take_along_dim(arm[..., None] % self.ridge.groups, 1)))
+        head = self.ridge.mean.take_along_dim(arm[..., None] % self.ridge.groups, 1)
+        self.heads = self.history.add_alongside(self.heads, head)
 
     def training_batch(self) -> Batch:
         batch = super().training_batch()
         return batch._replace(heads=batch._replace(x=self.heads).inputs())
 
-    def fit(self) -> None:
-        super().fit()
-        if self._rebuilds:
-            self.rebuild_posterior()
-
     @property
-    def _rebuilds(self) -> bool:
+    def rebuilds(self) -> bool:
         return self.rebuild or self.training.window is not None
 
     def unused_settings(self, problem: Problem) -> set[str]:
         return super().unused_settings(problem) | ({"agent.rebuild"} if self.training.window else set())
 
-    def next_round_kind(self) -> Hashable | None:
-        return None if self._rebuilds else super().next_round_kind()
-
-    def rebuilt_rows(self, problem: Problem) -> int:
-        return super().rebuilt_rows(problem) if self._rebuilds else 0
-
-    def lane_bytes(self, problem: Problem) -> int:
-        return super().lane_bytes(problem) + 4 * problem.rounds * self.model.network(problem).width
+    def export(self, lane: int) -> dict[str, Any]:
+        state = super().export(lane)
+        if rows := self.history.saved_rows:
+            state["heads"] = state["heads"][:, rows].clone()
+        return state

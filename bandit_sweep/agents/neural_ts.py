@@ -2,23 +2,17 @@
 
     score ~ N(f, nu^2 lam g'V^-1 g / m)
 
-V is described in `neural_tangent`. The loss's penalty is `update.weight_decay`, not tied to lam.
+V is described in `toolkit/neural_tangent`. The loss's penalty is `update.weight_decay`, not tied to lam.
 """
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.neural_tangent import NeuralTangentAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import like
-from bandit_sweep.core.settings import NonNegative, settings
+from bandit_sweep.toolkit import Contexts, Lanes, NeuralTangentAgent, NonNegative, Problem, like, settings
 
 
 @settings
 class NeuralTS(NeuralTangentAgent):
     nu: NonNegative
-
-    capturable = True
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)

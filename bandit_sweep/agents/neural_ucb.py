@@ -2,22 +2,17 @@
 
     score = f + gamma sqrt(g'V^-1 g / m)
 
-V is described in `neural_tangent`. The loss's penalty is `update.weight_decay`, not tied to lam.
+V is described in `toolkit/neural_tangent`. The loss's penalty is `update.weight_decay`, not tied to lam.
 """
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.neural_tangent import NeuralTangentAgent
-from bandit_sweep.core.contexts import Contexts
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, settings
+from bandit_sweep.toolkit import Contexts, NeuralTangentAgent, NonNegative, add_scaled, settings
 
 
 @settings
 class NeuralUCB(NeuralTangentAgent):
     gamma: NonNegative
-
-    capturable = True
 
     def scores(self, contexts: Contexts) -> Tensor:
         mean, deviation = self.mean_and_deviation(contexts)

@@ -5,19 +5,12 @@
 A row's noise is fixed for the whole fit. Rows that the fit does not sample need none.
 """
 
-from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.core.contexts import Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, settings
-from bandit_sweep.models.network import Batch
+from bandit_sweep.toolkit import Batch, Lanes, NeuralAgent, NonNegative, Problem, add_scaled, settings
 
 
 @settings
-class NPR(Greedy):
+class NPR(NeuralAgent):
     sigma: NonNegative
-
-    capturable = True
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)

@@ -12,12 +12,16 @@ the pools are made of stored vectors drawn at random.
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.shared.neural import NeuralAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.host import on_host
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import PerLane, like
-from bandit_sweep.core.settings import NonNegative, PositiveChance, settings
+from bandit_sweep.toolkit import (
+    Contexts,
+    Lanes,
+    NeuralAgent,
+    NonNegative,
+    PositiveProbability,
+    Problem,
+    like,
+    settings,
+)
 
 PROBES = 300
 PROBE_POOL = 10  # the most arms in a made-up pool
@@ -28,16 +32,14 @@ EPSILON_DECAY = 0.99
 @settings
 class ParamNoise(NeuralAgent):
     sigma: NonNegative  # s at the start
-    epsilon: PositiveChance  # e at the start
-
-    capturable = True
+    epsilon: PositiveProbability  # e at the start
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("parameter noise")
         self._probe_draws = lanes.uniform("probes")
         self.scale = lanes.zeros(1).add_(self.sigma)
-        self.target_epsilon = self.epsilon
+        self.target_epsilon = lanes.zeros(1, dtype=torch.float64).add_(self.epsilon)
 
     def _noisy_params(self) -> Tensor:
         noisy = self.params.clone()
@@ -57,20 +59,12 @@ class ParamNoise(NeuralAgent):
         clean = self.network.predict(self.params, probes).mT.log_softmax(1)
         noisy = self.network.predict(self._noisy_params(), probes).mT.log_softmax(1)
         divergence = (clean.exp() * (clean - noisy)).sum(1).mean(1, keepdim=True)
-        epsilon = self.lanes.zeros(1, dtype=torch.float64) + on_host(self._next_epsilon)
-        target = -torch.log1p(epsilon * (1 / clean.shape[1] - 1))
+        target = -torch.log1p(self.target_epsilon * (1 / clean.shape[1] - 1))
+        self.target_epsilon *= EPSILON_DECAY
         too_little = divergence < like(divergence, target)
         torch.where(too_little, self.scale * ADAPTATION, self.scale / ADAPTATION, out=self.scale)
-
-    def _next_epsilon(self) -> PerLane:
-        epsilon, self.target_epsilon = self.target_epsilon, self.target_epsilon * EPSILON_DECAY
-        return epsilon
 
     def _probes(self) -> Contexts:
         pool = min(self.problem.arms, PROBE_POOL) if self.problem.per_arm else 1
         x = self.history.sample(self._probe_draws(PROBES * pool)).inputs()
         return Contexts(x.unflatten(1, (PROBES, pool)) if self.problem.per_arm else x, self.problem.per_arm)
-
-    def lane_bytes(self, problem: Problem) -> int:
-        probes = 4 * PROBES * problem.arms * self.model.network(problem).row_floats
-        return super().lane_bytes(problem) + probes

@@ -4,13 +4,13 @@ It learns nothing. The engine offers it only the proposed arm.
 """
 
 from bandit_sweep.agents.uniform import Uniform
-from bandit_sweep.core.contexts import Problem
-from bandit_sweep.core.settings import settings
-from bandit_sweep.errors import InputError
+from bandit_sweep.toolkit import InputError, Problem, settings
 
 
 @settings
 class Proposed(Uniform):
+    follows_proposals = True
+
     def check(self, problem: Problem) -> None:
         if not problem.proposals:
             raise InputError(

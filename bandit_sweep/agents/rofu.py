@@ -23,17 +23,23 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.agents.shared.base import Choice
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import PerLane, like
-from bandit_sweep.core.settings import Positive, PositiveCount, settings
-from bandit_sweep.models.network import Batch
+from bandit_sweep.toolkit import (
+    Batch,
+    Choice,
+    Contexts,
+    Lanes,
+    NeuralAgent,
+    PerLane,
+    Positive,
+    PositiveCount,
+    Problem,
+    like,
+    settings,
+)
 
 
 @settings
-class ROFU(Greedy):
+class ROFU(NeuralAgent):
     option: Literal[1, 2]
     ascent_steps: PositiveCount  # M
     step_size: Positive
@@ -41,16 +47,15 @@ class ROFU(Greedy):
     scaling: Literal["rows", "arm_pulls"]
     anchored: bool
 
-    capturable = True
     rebuilt = ("_batches",)
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.pulls = lanes.zeros(problem.arms)
 
-    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        self.pulls.scatter_add_(1, arm, torch.ones_like(self.pulls))
-        super().learn(x, arm, reward)
+    def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+        if not self.problem.per_arm:  # Per-arm contexts have no lasting arms.
+            self.pulls.scatter_add_(1, arm, torch.ones_like(self.pulls))
 
     def draw(self) -> None:
         super().draw()
@@ -134,13 +139,3 @@ class ROFU(Greedy):
 
     def unused_settings(self, problem: Problem) -> set[str]:
         return super().unused_settings(problem) | ({"agent.scaling"} if problem.per_arm else set())
-
-    def lane_bytes(self, problem: Problem) -> int:
-        network = self.model.network(problem)
-        ascent = 5 * network.size + self.batch_size(problem.rounds) * network.row_floats
-        return super().lane_bytes(problem) + 4 * problem.arms * ascent
-
-    def lane_work(self, problem: Problem) -> float:
-        network = self.model.network(problem)
-        step = 3 * self.batch_size(problem.rounds // 2) * network.row_work + 8 * network.size
-        return super().lane_work(problem) + problem.arms * self.ascent_steps * step

@@ -2,16 +2,12 @@
 
     score ~ N(mean, nu^2 variance),  independently for each arm
 
-The ensemble's mean and variance are described in `shared/trees`.
+The ensemble's mean and variance are described in `toolkit/trees`.
 """
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.trees import TreeAgent
-from bandit_sweep.core.contexts import Problem
-from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, settings
+from bandit_sweep.toolkit import Lanes, NonNegative, Problem, TreeAgent, add_scaled, settings
 
 
 @settings

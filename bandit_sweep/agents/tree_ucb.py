@@ -2,16 +2,14 @@
 
     score = mean + nu sqrt(variance ln(n) / n),  after n rounds
 
-The ensemble's mean and variance are described in `shared/trees`. n is as in the authors' code.
+The ensemble's mean and variance are described in `toolkit/trees`. n is as in the authors' code.
 """
 
 import math
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.trees import TreeAgent
-from bandit_sweep.core.per_lane import add_scaled
-from bandit_sweep.core.settings import NonNegative, settings
+from bandit_sweep.toolkit import NonNegative, TreeAgent, add_scaled, settings
 
 
 @settings

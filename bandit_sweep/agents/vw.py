@@ -1,11 +1,11 @@
 """Vowpal Wabbit itself, with the best fixed settings of the bake-off (Bietti, Agarwal and Langford 2021).
 
 Its model is linear, learned online: a weight for each arm and feature on shared contexts, and for each
-feature on per-arm ones. A cost is minus the reward. VW gives each arm's chance; the arm is drawn here, and
-its chance is recorded as `propensity`.
+feature on per-arm ones. A cost is minus the reward. VW gives each arm's probability; the arm is drawn here,
+and its probability is recorded as `propensity`.
 
 VW's model files leave out what `cover` and `bag` need to carry on as they would have. So a checkpoint holds
-the examples, and resuming teaches them again.
+the examples, and resuming learns them again.
 """
 
 import importlib.util
@@ -16,13 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import Choice
-from bandit_sweep.agents.shared.host import HostAgent
-from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import each_lane
-from bandit_sweep.core.settings import Number, Positive, settings
-from bandit_sweep.errors import InputError
+from bandit_sweep.core.settings import Number
+from bandit_sweep.core.state import State, require_keys
+from bandit_sweep.toolkit import Choice, Contexts, InputError, LaneAgent, Lanes, Positive, Problem, settings
 
 FLAGS = {
     "regcb": "--regcb --regcbopt --mellowness 0.001 --cb_min_cost={least} --cb_max_cost={most}",
@@ -32,7 +29,7 @@ FLAGS = {
     "squarecb": "--squarecb --gamma_scale 1000",
 }
 
-Question = tuple[list[str], NDArray[np.int64]]  # an event's lines, and the arms that its last lines stand for
+Example = tuple[list[str], NDArray[np.int64]]  # an event's lines, and the arms that its last lines stand for
 
 
 def _as_text(x: NDArray[Any]) -> str:
@@ -40,13 +37,13 @@ def _as_text(x: NDArray[Any]) -> str:
 
 
 @settings
-class VowpalWabbit(HostAgent):
+class VowpalWabbit(LaneAgent):
     algorithm: Literal["regcb", "greedy", "cover", "bag", "squarecb"]
     lr: Positive
     min_reward: Number
     max_reward: Number
 
-    rebuilt = ("workspaces", "lessons", "errors", "_asked")
+    rebuilt = ("workspaces", "examples")
 
     def __post_init__(self) -> None:
         if self.min_reward >= self.max_reward:
@@ -77,93 +74,72 @@ class VowpalWabbit(HostAgent):
             self.workspaces.append(
                 Workspace(f"--cb_explore_adf -q sa --quiet --random_seed {seed % 2**63} -l {lr} {flags}")
             )
-        self.lessons: list[list[list[str]]] = [[] for _ in lanes.seeds]  # each lane's examples
-        self.errors: dict[int, str] = {}
-        self._asked: tuple[Contexts, dict[tuple[int, int], Question], NDArray[np.float64]] | None = None
+        self.examples: list[list[list[str]]] = [[] for _ in lanes.seeds]  # those that each lane has learnt
 
     def draw(self) -> None:
-        self._clocks = -self._uniforms(1, self.problem.arms).log()
+        self._draws = self._uniforms(1, self.problem.arms)
 
     def select(self, contexts: Contexts) -> Choice:
-        chances = self.chances(contexts)
-        # A race of exponential clocks: each arm wins with its chance, and one of chance 0 never does.
-        arms = (chances / self._clocks[:, :, : chances.shape[2]]).argmax(2, keepdim=True)
-        return Choice(arms.squeeze(2), chances.sum(2), {"propensity": chances.gather(2, arms).squeeze(2)})
+        examples = self._unlabelled(contexts)
+        probabilities = self._predict(examples, contexts)
+        return Choice.drawn(probabilities, self._draws, probabilities.sum(2))._replace(memo=examples)
 
-    def chances(self, contexts: Contexts) -> Tensor:
-        return self.lanes.put(self._ask(contexts)[1])
+    def probabilities(self, contexts: Contexts) -> Tensor:
+        return self._predict(self._unlabelled(contexts), contexts)
 
-    def update(self, contexts: Contexts, arm: Tensor, reward: Tensor) -> None:
-        questions, chances = self._ask(contexts)
-        self._learn_from(questions, arm, reward, chances[range(len(arm)), 0, arm[:, 0].tolist()].tolist())
-
-    def update_late(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
-        """A reward is weighted by the chance that its arm had when it was drawn."""
-        chances = choice.columns["propensity"][:, 0].tolist()
-        self._learn_from(self._questions(contexts), choice.arms, reward, chances)
-
-    def _learn_from(
-        self, questions: dict[tuple[int, int], Question], arm: Tensor, reward: Tensor, chances: list[float]
-    ) -> None:
-        self.round += 1
-        self._asked = None
-        arms, rewards = arm[:, 0].tolist(), reward[:, 0].tolist()
-        for (lane, _), (lines, offered) in questions.items():
-            chance = chances[lane]
+    def update(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
+        """VW weights a reward by its arm's propensity. If that is unknown, VW's own stands in for it."""
+        propensities = choice.columns.get("propensity")
+        if propensities is None:
+            own = self.probabilities(contexts)[:, 0].gather(1, choice.arms)
+            propensities = own.where(own > 0, 1 / self.pool_size(contexts))
+        arms, rewards, shares = (values[:, 0].tolist() for values in (choice.arms, reward, propensities))
+        for (lane, _), (lines, offered) in (choice.memo or self._unlabelled(contexts)).items():
             if not np.isfinite(rewards[lane]):
-                self.errors[lane] = f"its reward in round {self.round - 1} was not finite"
-            elif chance > 0:  # in replay, a lane that has run out of log is shown arms that it did not choose
+                self.errors.setdefault(lane, f"its reward in round {self.round} was not finite")
+            elif shares[lane] > 0 and lane not in self.errors:
                 place = offered.tolist().index(arms[lane]) - len(offered)
-                lines[place] = f"0:{-rewards[lane]:.9g}:{chance:.9g} {lines[place]}"
-                self._teach(lane, lines)
+                lines[place] = f"0:{-rewards[lane]:.9g}:{shares[lane]:.9g} {lines[place]}"
+                self._learn_example(lane, lines)
+        self.round += 1
 
-    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        raise NotImplementedError("VW is shown every arm on offer, by `update`")
-
-    def _teach(self, lane: int, lines: list[str]) -> None:
+    def _learn_example(self, lane: int, lines: list[str]) -> None:
         self.workspaces[lane].learn(lines)
-        self.lessons[lane].append(lines)
+        self.examples[lane].append(lines)
 
-    def _ask(self, contexts: Contexts) -> tuple[dict[tuple[int, int], Question], NDArray[np.float64]]:
-        """The questions by lane and event, and the chances [lanes, events, arms]. A live round asks once."""
-        if self._asked is None or self._asked[0] is not contexts:
-            questions = self._questions(contexts)
-            chances = np.zeros((*contexts.x.shape[:2], self.pool_size(contexts)))
-            chances[list(self.errors)] = np.nan
-            for (lane, event), (lines, offered) in questions.items():
-                weights = np.array(self.workspaces[lane].predict(lines))
-                chances[lane, event, offered] = weights / weights.sum()  # RegCB gives each tied arm 1
-            self._asked = contexts, questions, chances
-        return self._asked[1:]
+    def _predict(self, examples: dict[tuple[int, int], Example], contexts: Contexts) -> Tensor:
+        probabilities = np.zeros((*contexts.x.shape[:2], self.pool_size(contexts)))
+        probabilities[list(self.errors)] = np.nan
+        for (lane, event), (lines, offered) in examples.items():
+            weights = np.array(self.workspaces[lane].predict(lines))
+            probabilities[lane, event, offered] = weights / weights.sum()  # RegCB gives each tied arm 1.
+        return self.lanes.put(probabilities)
 
-    def _questions(self, contexts: Contexts) -> dict[tuple[int, int], Question]:
-        """Of the events that offer an arm, in lanes that have not failed."""
-        x = contexts.x.numpy(force=True)
-        mask = None if contexts.mask is None else contexts.mask.numpy(force=True)
-        questions = {}
-        for lane, event in np.ndindex(x.shape[:2]):
-            offered = np.arange(self.pool_size(contexts)) if mask is None else mask[lane, event].nonzero()[0]
-            if lane in self.errors or not len(offered):
-                continue
+    def _unlabelled(self, contexts: Contexts) -> dict[tuple[int, int], Example]:
+        """By lane and event: the examples of the events that offer an arm, in lanes that have not failed."""
+        examples = {}
+        for lane, event, x, offered in self.each_event(contexts):
             if contexts.per_arm:
-                lines = [f"|a {_as_text(x[lane, event, arm])}" for arm in offered]
+                lines = [f"|a {_as_text(x[arm])}" for arm in offered]
             else:
-                lines = [f"shared |s {_as_text(x[lane, event])}", *(f"|a arm{arm}" for arm in offered)]
-            questions[lane, event] = lines, offered
-        return questions
+                lines = [f"shared |s {_as_text(x)}", *(f"|a arm{arm}" for arm in offered)]
+            examples[lane, event] = lines, offered
+        return examples
 
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"examples": json.dumps([self.lessons, list(self.errors.items())])}
+    def state_dict(self) -> State:
+        return super().state_dict() | {"examples": json.dumps([self.examples, list(self.errors.items())])}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         super().load_state_dict({name: value for name, value in state.items() if name != "examples"})
-        lessons, errors = json.loads(state["examples"])
+        examples, errors = json.loads(state["examples"])
         self.errors = dict(errors)
-        for lane, examples in enumerate(lessons):
-            for lines in examples:
-                self._teach(lane, lines)
+        for lane, learnt in enumerate(examples):
+            for lines in learnt:
+                self._learn_example(lane, lines)
 
-    def lane_bytes(self, problem: Problem) -> int:
-        """VW's table of weights, and the examples as text, with their copies for a checkpoint."""
-        numbers = problem.features * (problem.arms if problem.per_arm else 1)
-        return 2**25 + problem.rounds * (45 * numbers + 100 * problem.arms)
+    def export(self, lane: int) -> State:
+        return super().export(lane) | {"examples": json.dumps([[self.examples[lane]], []])}
+
+    def restore(self, state: State) -> None:
+        require_keys(state, ["examples"])
+        super().restore(state)

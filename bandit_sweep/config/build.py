@@ -9,8 +9,6 @@ from typing import Any
 import pydantic
 import torch
 
-from bandit_sweep.agents.shared.base import LaneAgent
-from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.config.keys import settings_in
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.per_lane import per_lane
@@ -23,6 +21,7 @@ from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.module import ModuleModel
 from bandit_sweep.models.network import Model
+from bandit_sweep.toolkit import LaneAgent, NeuralAgent
 
 Config = Mapping[str, Any]
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from bandit_sweep.config.build import build_agent, build_env, used_settings
+from bandit_sweep.config.costs import estimate, offline_bytes
 from bandit_sweep.config.description import Cost, RunDescription
 from bandit_sweep.config.keys import CONDITION_KEYS, Config, flat, patched
 from bandit_sweep.config.names import name_of
@@ -15,7 +16,6 @@ from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.core.settings import AbsolutePath
 from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.custom.environment_adapter import EnvironmentAdapter
-from bandit_sweep.engine.offline import offline_bytes
 from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.errors import InputError, TooManyRoundsError
 
@@ -66,7 +66,8 @@ class Describer:
         used = used_settings(config, agent, env, problem)
         used |= conditions.settings() if env.evaluation == "live" else {"diagnostics": conditions.diagnostics}
         settings = json.loads(json.dumps(used, default=str, skipkeys=True))  # `run` may be given any object
-        live_bytes = agent.lane_bytes(problem) + _engine_bytes(problem, conditions)
+        memory, work = estimate(agent, problem)
+        live_bytes = memory + _engine_bytes(problem, conditions)
         built = {"agent": agent, "env": env}
         users = {group for group, one in built.items() if isinstance(one, Adapter | EnvironmentAdapter)}
         return RunDescription(
@@ -83,7 +84,7 @@ class Describer:
             columns=env.columns() | ({"best_arm": "index"} if conditions.diagnostics else {}),
             horizon=int(problem.rounds),
             cost=Cost(
-                lane_work=float(agent.lane_work(problem)),
+                lane_work=float(work),
                 lane_bytes=int(offline_bytes(agent, problem) if env.evaluation == "offline" else live_bytes),
                 resident_bytes=int(env.resident_bytes()),
             ),

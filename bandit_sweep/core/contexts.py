@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from torch import Tensor
 
@@ -21,6 +21,11 @@ class Problem:
     def features(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def regressions(self) -> int:
+        """Shared contexts need a regression for each arm, and per-arm contexts one for all."""
+        return 1 if self.per_arm else self.arms
+
 
 class Contexts(NamedTuple):
     """Several events a lane. A live round has one event; replay scores a chunk of its log at once."""
@@ -28,6 +33,16 @@ class Contexts(NamedTuple):
     x: Tensor  # shared: [lanes, events, *shape]; per arm: [lanes, events, arms, features]
     per_arm: bool
     mask: Tensor | None = None  # [lanes, events, arms], true where on offer; padding in x is finite
+
+    @classmethod
+    def of_played(cls, x: Tensor, per_arm: bool) -> Self:
+        """The events of which `played` gave x. Per arm, each has a pool of that one arm."""
+        return cls(x[:, :, None] if per_arm else x, per_arm)
+
+    def event(self, index: int) -> Self:
+        one = slice(index, index + 1)
+        mask = None if self.mask is None else self.mask[:, one].contiguous()
+        return self._replace(x=self.x[:, one].contiguous(), mask=mask)
 
     def played(self, arms: Tensor) -> Tensor:
         """The context of `arms` [lanes, events], as [lanes, events, *shape]."""

@@ -70,10 +70,12 @@ class Lanes:
     def uniform(self, purpose: str) -> "Draws":
         return Draws(self, purpose, lambda rng, n: rng.random(n))
 
-    def coins(self, purpose: str, chance: PerLane) -> "Draws":
-        if isinstance(chance, Tensor):
-            return Draws(self, purpose, lambda rng, n: rng.random(n, dtype=np.float32), below=chance.float())
-        return Draws(self, purpose, lambda rng, n: rng.random(n, dtype=np.float32) < chance)
+    def coins(self, purpose: str, probability: PerLane) -> "Draws":
+        if isinstance(probability, Tensor):
+            return Draws(
+                self, purpose, lambda rng, n: rng.random(n, dtype=np.float32), below=probability.float()
+            )
+        return Draws(self, purpose, lambda rng, n: rng.random(n, dtype=np.float32) < probability)
 
     def normal(self, purpose: str) -> "Draws":
         return Draws(self, purpose, lambda rng, n: rng.standard_normal(n, dtype=np.float32))
@@ -84,6 +86,8 @@ class Draws(Stateful):
 
     A lane's numbers are the same in any pack, as long as the sizes asked for do not depend on the pack.
     """
+
+    learns = False
 
     def __init__(self, lanes: Lanes, purpose: str, sample: Sampler, below: Tensor | None = None) -> None:
         """With `below` [lanes, 1], it gives whether each number is below that."""
@@ -119,3 +123,7 @@ class Draws(Stateful):
         for rng, saved in zip(self._generators, json.loads(state["generators"]), strict=True):
             rng.bit_generator.state = saved
         self._keep(state["block"], state["used"])
+
+    def reseed(self, rng: np.random.Generator) -> None:
+        self._generators = [np.random.default_rng(rng.integers(2**63))]
+        self._keep(self._lanes.zeros(0), 0)

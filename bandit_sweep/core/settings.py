@@ -21,8 +21,8 @@ PositiveCount = Annotated[int, Field(ge=1), _NUMBER]
 Number = Annotated[float, _NUMBER]
 NonNegative = Annotated[float, Field(ge=0), _NUMBER]
 Positive = Annotated[float, Field(gt=0), _NUMBER]
-Chance = Annotated[float, Field(ge=0, le=1), _NUMBER]
-PositiveChance = Annotated[float, Field(gt=0, le=1), _NUMBER]
+Probability = Annotated[float, Field(ge=0, le=1), _NUMBER]
+PositiveProbability = Annotated[float, Field(gt=0, le=1), _NUMBER]
 
 
 class AbsolutePath(str):

@@ -1,8 +1,20 @@
-"""Checkpoints without bookkeeping: an object's state is whatever tensors and counters it holds."""
+"""Checkpoints and policies without bookkeeping: an object's state is the tensors and counters it holds."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
+import numpy as np
+import torch
 from torch import Tensor
+
+from bandit_sweep.errors import InputError
+
+State = dict[str, Any]
+
+
+def is_built_in(part: object) -> bool:
+    """Whether its class is one of this package's."""
+    return type(part).__module__.startswith("bandit_sweep.")
 
 
 class Stateful:
@@ -12,25 +24,96 @@ class Stateful:
     """
 
     rebuilt: ClassVar[tuple[str, ...]] = ()  # by `start`, or by each `draw`; a subclass names only its own
+    learns = True  # False for a random stream, which a checkpoint keeps and a policy does not
 
-    def state_dict(self) -> dict[str, Any]:
-        skipped = {name for kind in type(self).__mro__ for name in vars(kind).get("rebuilt", ())}
-        skipped.update(getattr(self, "__dataclass_fields__", ()))
-        state = {name: value for name, value in vars(self).items() if name not in skipped}
-        for name, value in state.items():
-            if isinstance(value, Stateful):
-                state[name] = value.state_dict()
-            elif not isinstance(value, Tensor) and type(value) not in (int, float, bool, str, type(None)):
-                raise TypeError(
-                    f"{type(self).__name__}.{name} is a {type(value).__name__}, which cannot be saved: "
-                    "keep it as a tensor, or name it in the class's `rebuilt` if `start` makes it again"
-                )
-        return state
+    def state_dict(self) -> State:
+        parts = self._parts().items()
+        return {name: part.state_dict() if isinstance(part, Stateful) else part for name, part in parts}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         """`state` holds tensors that are already on this object's device."""
         for name, value in state.items():
             if isinstance(value, dict):
                 getattr(self, name).load_state_dict(value)
             else:
                 setattr(self, name, value)
+
+    def lane_state(self, lane: int, lanes: int) -> State:
+        """Views of what one lane has learnt. Its models or groups lie side by side along the first axis."""
+        state = self._learnt_parts()
+        for name, part in state.items():
+            if isinstance(part, Stateful):
+                state[name] = part.lane_state(lane, lanes)
+            elif isinstance(part, Tensor) and part.ndim:
+                state[name] = part.unflatten(0, (lanes, -1))[lane]
+        return state
+
+    def checked_state(self, state: State, path: str = "") -> State:
+        """A `lane_state`, made ready for this object's `load_state_dict`. It must hold every learnt part."""
+        own_parts = self._learnt_parts()
+        require_keys(state, own_parts, path)
+        checked: State = {}
+        for name, value in state.items():
+            own = own_parts.get(name)
+            if isinstance(own, Stateful):
+                checked[name] = own.checked_state(value or {}, f"{path}{name}.")
+            elif isinstance(own, Tensor):
+                checked[name] = _with_room_of(own, value)
+            elif not isinstance(value, dict):  # Otherwise it is a part that only the other lanes needed.
+                checked[name] = value
+        return checked
+
+    def reseed(self, rng: np.random.Generator) -> None:
+        """Start every random stream of one lane again, from `rng`."""
+        for _, part in sorted(vars(self).items()):
+            if isinstance(part, Stateful):
+                part.reseed(rng)
+
+    def _parts(self) -> State:
+        skipped = {name for kind in type(self).__mro__ for name in vars(kind).get("rebuilt", ())}
+        skipped.update(getattr(self, "__dataclass_fields__", ()))
+        parts = {name: part for name, part in vars(self).items() if name not in skipped}
+        for name, part in parts.items():
+            if not isinstance(part, Tensor | Stateful) and type(part) not in (
+                int,
+                float,
+                bool,
+                str,
+                type(None),
+            ):
+                raise TypeError(
+                    f"{type(self).__name__}.{name} is a {type(part).__name__}, which cannot be saved: "
+                    "keep it as a tensor, or name it in the class's `rebuilt` if `start` makes it again"
+                )
+        return parts
+
+    def _learnt_parts(self) -> State:
+        """In this package, a name that begins with an underscore is made by `start` or `draw`."""
+        return {
+            name: part
+            for name, part in self._parts().items()
+            if getattr(part, "learns", True) and not (name.startswith("_") and is_built_in(self))
+        }
+
+
+def require_keys(state: State, names: Iterable[str], path: str = "") -> None:
+    if missing := [f"{path}{name}" for name in names if name not in state]:
+        raise InputError(
+            f"the policy lacks {', '.join(missing)}, so a part of its agent would be untrained: the file is "
+            "damaged, or the agent's class has changed since it was saved"
+        )
+
+
+def copied_to_cpu(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: copied_to_cpu(part) for name, part in value.items()}
+    return value.to("cpu", copy=True).contiguous() if isinstance(value, Tensor) else value
+
+
+def _with_room_of(own: Tensor, value: Tensor | float) -> Tensor:
+    """A policy keeps only the filled rows, and a value on which the lanes agreed may be a number."""
+    if not isinstance(value, Tensor):
+        return torch.full_like(own, value)
+    if own.ndim < 2 or own.shape[1] <= value.shape[1]:
+        return value
+    return torch.cat([value, value.new_zeros(len(value), own.shape[1] - value.shape[1], *value.shape[2:])], 1)

@@ -13,14 +13,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.agents.greedy import Greedy
-from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.core.state import State, require_keys
+from bandit_sweep.custom import pickling
 from bandit_sweep.custom.agent import RECORDED, Agent, Context
 from bandit_sweep.custom.lent_network import LentNetwork
 from bandit_sweep.custom.recording import Recording
 from bandit_sweep.custom.signatures import wanted_by
+from bandit_sweep.toolkit import Choice, LaneAgent, NeuralAgent
 
 SUPPLIED = ("problem", "rng", "network")
 
@@ -31,47 +32,39 @@ class Adapter(LaneAgent):
     def __init__(self, kind: type[Agent], options: Mapping[str, Any], **network_settings: Any) -> None:
         """`network_settings` are `model` and `training`, for an agent that borrows the network."""
         self.kind, self.options = kind, options
-        self._learner = Greedy(**network_settings) if network_settings else None
+        self.learner = NeuralAgent(**network_settings) if network_settings else None
         self.model, self.training = network_settings.get("model"), network_settings.get("training")
         self.resumable = hasattr(kind, "state_dict") and hasattr(kind, "load_state_dict")
         self.scaled_rewards = kind.scaled_rewards is True
         self._wanted = wanted_by("agent", kind, options, SUPPLIED)
 
     def check(self, problem: Problem) -> None:
-        if self._learner:
-            self._learner.check(problem)
+        if self.learner:
+            self.learner.check(problem)
 
     def warnings(self, problem: Problem) -> list[str]:
-        return self._learner.warnings(problem) if self._learner else []
+        return self.learner.warnings(problem) if self.learner else []
 
     def unused_settings(self, problem: Problem) -> set[str]:
-        return self._learner.unused_settings(problem) | {"update.initial_pulls"} if self._learner else set()
-
-    def lane_bytes(self, problem: Problem) -> int:
-        return self._learner.lane_bytes(problem) if self._learner else 0
+        return self.learner.unused_settings(problem) | {"update.initial_pulls"} if self.learner else set()
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._rngs = [generator(seed, "agent") for seed in lanes.seeds]
-        self._networks = [self._lend(seed) for seed in lanes.seeds] if self._learner else []
+        self._networks = [self._lend(seed) for seed in lanes.seeds] if self.learner else []
         self._agents: dict[int, Any] = {}
-        self.errors: dict[int, str] = {}
-        self.causes: dict[int, Exception] = {}
         self._recordings = [Recording() for _ in lanes.seeds]
-        self._last_selected: Contexts | None = None
-        for lane, rng in enumerate(self._rngs):
-            supplied = {
-                "problem": problem,
-                "rng": rng,
-                "network": self._networks[lane] if self._learner else None,
-            }
+        for lane in range(len(lanes)):
+            supplied = {name: self._supplied(lane)[name] for name in self._wanted}
             with self._failing_alone(lane):
-                self._agents[lane] = self.kind(
-                    **self.options, **{name: supplied[name] for name in self._wanted}
-                )
+                self._agents[lane] = self.kind(**self.options, **supplied)
+
+    def _supplied(self, lane: int) -> dict[str, Any]:
+        networks = {"network": self._networks[lane]} if self._networks else {}
+        return {"problem": self.problem, "rng": self._rngs[lane]} | networks
 
     def _lend(self, seed: int) -> LentNetwork:
-        learner = dataclasses.replace(cast(Greedy, self._learner))
+        learner = dataclasses.replace(cast(NeuralAgent, self.learner))
         learner.start(self.problem, dataclasses.replace(self.lanes, seeds=(seed,)))
         return LentNetwork(learner)
 
@@ -84,14 +77,16 @@ class Adapter(LaneAgent):
             self.errors[lane], self.causes[lane] = traceback.format_exc(), error
 
     def draw(self) -> None:
-        self._round_starts = [rng.bit_generator.state for rng in self._rngs]
+        self._round_starts = self._rng_states()
+
+    def _rng_states(self) -> list[Any]:
+        return [rng.bit_generator.state for rng in self._rngs]
 
     def select(self, contexts: Contexts) -> Choice:
         arms = np.zeros(contexts.x.shape[:2], np.int64)
         for lane, event, context in self._events(contexts):
             with self._failing_alone(lane):
                 arms[lane, event] = self._select(lane, context)
-        self._last_selected = contexts
         health = np.zeros(arms.shape)
         health[list(self.errors)] = np.nan
         return Choice(self.lanes.put(arms), self.lanes.put(health))
@@ -107,19 +102,13 @@ class Adapter(LaneAgent):
         offered = np.array2string(context.arms, threshold=12)
         raise ValueError(f"select returned {answer!r} in round {round_}; the arms on offer were {offered}")
 
-    def update(self, contexts: Contexts, arm: Tensor, reward: Tensor) -> None:
-        self._update(contexts, arm, reward, ask_again=contexts is not self._last_selected)
-
-    def update_late(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
-        self._update(contexts, choice.arms, reward, ask_again=False)
-
-    def _update(self, contexts: Contexts, arm: Tensor, reward: Tensor, ask_again: bool) -> None:
-        arms, rewards = arm.tolist(), reward.tolist()
+    def update(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
+        arms, rewards = choice.arms.tolist(), reward.tolist()
         for lane, _, context in self._events(contexts):
             with self._failing_alone(lane):
-                if ask_again:
-                    # Replay has scanned past this event. Asking again leaves the generator, and anything
-                    # that the agent noted while choosing, as a live round would.
+                if choice.logged:
+                    # Asking about this event leaves the generator, and anything that the agent notes while
+                    # choosing, as a live round would.
                     self._select(lane, context)
                 self._agents[lane].update(context, arms[lane][0], rewards[lane][0])
                 self._keep_recorded(lane, self.round)
@@ -139,38 +128,29 @@ class Adapter(LaneAgent):
     def recorded(self, lane: int, rounds: int) -> dict[str, NDArray[Any]]:
         return self._recordings[lane].columns(rounds)
 
-    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        raise NotImplementedError("users' agents are shown the whole context, by `update`")
-
     def _events(self, contexts: Contexts) -> Iterator[tuple[int, int, Context]]:
-        """The events that offer an arm, in lanes that have not failed. Each has its own copy of x."""
-        x = contexts.x.numpy(force=True)
-        mask = None if contexts.mask is None else contexts.mask.numpy(force=True)
-        for lane, event in np.ndindex(x.shape[:2]):
-            arms = np.arange(self.pool_size(contexts)) if mask is None else mask[lane, event].nonzero()[0]
-            if len(arms) and lane not in self.errors:
-                # Padding depends on the other lanes, so it is cut off.
-                shown = x[lane, event, : arms[-1] + 1] if contexts.per_arm else x[lane, event]
-                yield lane, event, Context(shown.copy(), arms, contexts.per_arm)
+        """Each has its own copy of x, without the padding, which depends on the other lanes."""
+        for lane, event, x, arms in self.each_event(contexts):
+            shown = x[: arms[-1] + 1] if contexts.per_arm else x
+            yield lane, event, Context(shown.copy(), arms, contexts.per_arm)
 
     def state_dict(self) -> dict[str, Any]:
         agents = {}
         for lane in self._agents.keys() - self.errors.keys():
             with self._failing_alone(lane):
                 agents[lane] = pickle.dumps(self._agents[lane].state_dict())
-        own = pickle.dumps((self.errors, agents, [rng.bit_generator.state for rng in self._rngs]))
+        own = pickle.dumps((self.errors, agents, self._rng_states()))
         return {
             "round": self.round,
             "own": own,
-            "_recordings": pickle.dumps(self._recordings),
+            "recordings": pickle.dumps(self._recordings),
             "networks": [network.state_dict() for network in self._networks],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.round = state["round"]
         self.errors, agents, generators = pickle.loads(state["own"])
-        if "_recordings" in state:  # a saved policy has none
-            self._recordings = pickle.loads(state["_recordings"])
+        self._recordings = pickle.loads(state["recordings"])
         for lane, saved in agents.items():
             with self._failing_alone(lane):
                 self._agents[lane].load_state_dict(pickle.loads(saved))
@@ -178,3 +158,34 @@ class Adapter(LaneAgent):
             rng.bit_generator.state = saved
         for network, saved in zip(self._networks, state["networks"], strict=True):
             network.load_state_dict(saved)
+
+    def export(self, lane: int) -> State:
+        """The user's `state_dict()` if there is one, and otherwise the whole agent, as a pickle."""
+        own = self._agents[lane]
+        pickled = pickling.dumps(own.state_dict() if self.resumable else own, self._supplied(lane))
+        networks = {"network": self._networks[lane]._learner.export(0)} if self._networks else {}
+        return {"round": self.round, "own": pickled} | networks
+
+    def restore(self, state: State) -> None:
+        require_keys(state, ["round", "own", "network"] if self._networks else ["round", "own"])
+        self.round = state["round"]
+        for network in self._networks:
+            network._learner.restore(state["network"])
+        own = pickling.loads(state["own"], self._supplied(0))
+        if self.resumable:
+            self._agents[0].load_state_dict(own)
+        else:
+            self._agents[0] = own
+
+    def policy_problem(self, arms: int) -> Problem:
+        """The user's agent keeps its `problem`, which must have every arm that it will be offered."""
+        return dataclasses.replace(self.problem, arms=arms)
+
+    def reseed(self, rng: np.random.Generator) -> None:
+        self._rngs[0].bit_generator.state = np.random.PCG64(rng.integers(2**63)).state
+        for network in self._networks:
+            network.reseed(rng)
+        self._reseeded = self._rng_states()
+
+    def chose_without_drawing(self) -> bool:
+        return self._reseeded == self._rng_states()

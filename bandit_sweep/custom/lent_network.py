@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bandit_sweep.agents.greedy import Greedy
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.custom.agent import Context
+from bandit_sweep.toolkit import Choice, NeuralAgent
 
 
 class LentNetwork(Stateful):
     """Its methods are public. Results have a row for every arm, so index them with `context.arms`."""
 
-    def __init__(self, learner: Greedy) -> None:
+    def __init__(self, learner: NeuralAgent) -> None:
         self._learner = learner  # started, with one lane
 
     def predict(self, context: Context) -> NDArray[np.float32]:
@@ -42,9 +42,8 @@ class LentNetwork(Stateful):
         if operator.index(arm) not in context.arms or not 0 <= arm < self._learner.problem.arms:
             raise ValueError(f"arm {arm} is not on offer")
         put = self._learner.lanes.put
-        self._learner.update(
-            self._contexts(context), put(np.array([[arm]], np.int64)), put(np.array([[float(reward)]]))
-        )
+        choice = Choice.from_log(put(np.array([[arm]], np.int64)))
+        self._learner.update(self._contexts(context), choice, put(np.array([[float(reward)]])))
 
     def _contexts(self, context: Context) -> Contexts:
         problem = self._learner.problem

@@ -1,6 +1,5 @@
-"""Plays a pack: one agent against one environment, with a lane for each seed."""
+"""Plays a pack: one agent against one environment, with a lane for each run."""
 
-from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
@@ -10,6 +9,7 @@ from bandit_sweep.engine.replay import ReplayGame
 from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.envs.shared.offline import OfflineOrReplay
 from bandit_sweep.envs.shared.replay import ReplayEnvironment
+from bandit_sweep.toolkit.base import LaneAgent
 
 __all__ = ["Game", "Outcome", "new_game"]
 

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.reward_scale import RewardScale
+from bandit_sweep.toolkit.base import Choice, LaneAgent
 
 
 def diagnosed(agent: LaneAgent, contexts: Contexts, choice: Choice, scale: RewardScale | None) -> Choice:

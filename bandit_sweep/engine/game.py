@@ -9,12 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.diagnostics import diagnosed
 from bandit_sweep.envs.shared.base import Environment
+from bandit_sweep.toolkit.base import Choice, LaneAgent
 
 
 class Outcome(NamedTuple):
@@ -93,9 +93,6 @@ class Game(ABC):
     def _select(self, contexts: Contexts) -> Choice:
         choice = self.agent.select(contexts)
         return diagnosed(self.agent, contexts, choice, self._scale) if self.conditions.diagnostics else choice
-
-    def _teach(self, contexts: Contexts, arms: Tensor, rewards: Tensor) -> None:
-        self.agent.update(contexts, arms, self._as_shown(rewards))
 
     def _as_shown(self, rewards: Tensor) -> Tensor:
         """Only the agent sees scaled rewards. The record keeps the environment's."""

@@ -14,9 +14,9 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import Choice
 from bandit_sweep.core import host
 from bandit_sweep.errors import InputError
+from bandit_sweep.toolkit.base import Choice
 
 SWITCH = "BANDIT_SWEEP_CUDA_GRAPHS"
 
@@ -87,7 +87,7 @@ class CapturedRound:
                 place.copy_(result)
         self._numbers.copy_(torch.tensor(numbers, dtype=torch.float64), non_blocking=True)
         self._graph.replay()
-        arms, health, columns, _ = self._choice
+        arms, health, columns, *_ = self._choice
         return Choice(arms.clone(), health.clone(), {name: one.clone() for name, one in columns.items()})
 
     def _play_and_capture(self) -> Choice:

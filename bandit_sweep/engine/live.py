@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.host import on_host
@@ -16,6 +15,8 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.engine.graphs import CapturedRound, graphs_for
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
+from bandit_sweep.toolkit.base import Choice, LaneAgent
+from bandit_sweep.toolkit.graph_rounds import next_round_kind
 
 
 class InFlight(NamedTuple):
@@ -82,10 +83,10 @@ class LiveGame(Game):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._faults = dict(state.get("faults", {}))
+        self._faults = dict(state["faults"])
         self._in_flight.clear()
         block_at = functools.lru_cache(1)(self._block_at)
-        for round_, (arms, health, columns) in enumerate(state.get("in_flight", []), self.agent.round):
+        for round_, (arms, health, columns) in enumerate(state["in_flight"], self.agent.round):
             block, step = block_at(round_ // BLOCK_ROUNDS), round_ % BLOCK_ROUNDS
             reward = self._as_shown(block.rewards[:, step].gather(1, arms))
             self._in_flight.append(InFlight(block.contexts(step), Choice(arms, health, columns), reward))
@@ -95,7 +96,7 @@ class LiveGame(Game):
     def _play_round(self, contexts: Contexts, payouts: Tensor) -> Choice:
         self.agent.draw()
         choice = self._select(contexts)
-        self.agent.update(contexts, choice.arms, payouts.gather(1, choice.arms))
+        self.agent.update(contexts, choice, payouts.gather(1, choice.arms))
         return choice
 
     def _play_round_and_wait(self, contexts: Contexts, payouts: Tensor) -> Choice:
@@ -105,17 +106,17 @@ class LiveGame(Game):
         self._in_flight.append(InFlight(contexts, choice, payouts.gather(1, choice.arms)))
         due = len(self._in_flight) - delay if (self.round + 1) % batch == 0 else 0
         if due == 1:
-            agent.update_late(*self._in_flight.popleft())
+            agent.update(*self._in_flight.popleft())
         elif due > 1:
             with agent.taking_a_batch():
                 for _ in range(due):
-                    agent.update_late(*self._in_flight.popleft())
+                    agent.update(*self._in_flight.popleft())
         agent.waiting = len(self._in_flight)
         return choice
 
     def _play_round_by_graph(self, contexts: Contexts, payouts: Tensor) -> Choice:
         """Pools that are smaller than the largest go without: each size would need graphs of its own."""
-        kind = self.agent.next_round_kind()
+        kind = next_round_kind(self.agent)
         if kind is None or self.agent.pool_size(contexts) != self.problem.arms:
             return self._play_round(contexts, payouts)
         self._contexts, self._payouts = contexts, payouts

@@ -1,7 +1,7 @@
 """Offline evaluation: learn from a log, freeze, and value the policy on events that it has not seen.
 
-With p the logged propensity, pi the frozen policy's chances and q a reward model, an event's doubly robust
-term (Dudik, Langford and Li 2011) is
+With p the logged propensity, pi the frozen policy's probabilities and q a reward model, an event's doubly
+robust term (Dudik, Langford and Li 2011) is
 
     direct + weight (r - q(shown)),  direct = sum_a pi(a) q(a),  weight = pi(shown) / p
 
@@ -11,39 +11,25 @@ The game's own agent learns from the whole log: it is the policy to ship. A fres
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bandit_sweep.agents.proposed import Proposed
-from bandit_sweep.agents.shared.base import LaneAgent
-from bandit_sweep.agents.shared.bulk import PART_ROWS, Rows
-from bandit_sweep.agents.shared.frozen import greedy_chances
-from bandit_sweep.agents.shared.neural import NeuralAgent
-from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.engine.game import Game, Outcome
-from bandit_sweep.engine.study import study
 from bandit_sweep.envs.shared.offline import OfflineOrReplay
 from bandit_sweep.envs.shared.replay import POOL, SLOT
 from bandit_sweep.models.reward_model import RewardModel
+from bandit_sweep.toolkit.base import LaneAgent
+from bandit_sweep.toolkit.frozen import greedy_probabilities
+from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 _CHUNK_CELLS = 2**21  # of contexts, judged at once
-_EVENT_BYTES = 300
 _TERMS = ("reward", "weight", "direct", "shift")
 _DIVERGED = "its predictions were not finite: the model diverged or is singular"
-
-
-def offline_bytes(agent: LaneAgent, problem: Problem) -> int:
-    """For one lane: two agents, and the events' arrays. Beside a network, rows are taken a part at a time."""
-    own = agent.lane_bytes(problem)
-    if isinstance(agent, NeuralAgent):
-        a_part = agent.lane_bytes(replace(problem, rounds=PART_ROWS))
-        own = min(own, NeuralAgent.lane_bytes(agent, problem) + a_part)
-    return 2 * own + _EVENT_BYTES * problem.rounds
 
 
 class OfflineGame(Game):
@@ -54,7 +40,7 @@ class OfflineGame(Game):
         self._unstarted = copy.copy(agent)
         super().__init__(agent, env, lanes, rounds)
         self._replay, self._log, self._folds = env.replay, env.replay.log, env.folds
-        self._contexts = env.replay.open(lanes, only_proposed=isinstance(agent, Proposed))
+        self._contexts = env.replay.open(lanes, only_proposed=agent.follows_proposals)
         self._stages = 1 + len(self._folds.judged)
         self._finished = 0  # stages
         self._terms = np.zeros((len(_TERMS), len(lanes), len(self._log)))
@@ -114,9 +100,8 @@ class OfflineGame(Game):
             if self._finished:
                 yield from self._play_fold(self._folds.judged[self._finished - 1])
             else:
-                yield from study(
-                    self.agent, self._rows(np.stack([self._folds.order(seed) for seed in seeds]))
-                )
+                orders = np.stack([self._folds.order(seed) for seed in seeds])
+                yield from self.agent.fit_log(self._rows(orders))
                 self._note_errors(self.agent)
             self._finished += 1
             yield
@@ -124,11 +109,11 @@ class OfflineGame(Game):
     def _play_fold(self, fold: int) -> Iterator[None]:
         log, lanes = self._log, self.lanes
         splits = {seed: self._folds.split(seed, fold) for seed in lanes.distinct_seeds}
-        if not any(len(split.judged) for split in splits.values()):  # a large unit has filled the one before
-            return
+        if not any(len(split.judged) for split in splits.values()):
+            return  # The fold is empty, as a large unit of the fold before reaches across it.
         learner = copy.copy(self._unstarted)
         learner.start(self.problem, lanes)
-        yield from study(learner, self._rows(np.stack([splits[seed].taught for seed in lanes.seeds])))
+        yield from learner.fit_log(self._rows(np.stack([splits[seed].taught for seed in lanes.seeds])))
         models = {
             seed: RewardModel(log.users, log.shown, log.rewards, len(log.item_arms), split.taught)
             for seed, split in splits.items()
@@ -158,23 +143,23 @@ class OfflineGame(Game):
         surprise = self._log.rewards[events] - np.take_along_axis(q, shown, 2)[..., 0]
 
         def terms_of(agent: LaneAgent) -> tuple[NDArray[Any], ...]:
-            chances = greedy_chances(agent, contexts).numpy(force=True)
-            weight = np.take_along_axis(chances, shown, 2)[..., 0] / self._log.propensities[events]
-            direct = np.einsum("lea,lea->le", chances, q)
-            return direct + weight * surprise, weight, direct, chances
+            probabilities = greedy_probabilities(agent, contexts).numpy(force=True)
+            weight = np.take_along_axis(probabilities, shown, 2)[..., 0] / self._log.propensities[events]
+            direct = np.einsum("lea,lea->le", probabilities, q)
+            return direct + weight * surprise, weight, direct, probabilities
 
-        reward, weight, direct, chances = terms_of(learner)
-        # In the file's order, no two folds teach each other's judges, and no shift is needed.
+        reward, weight, direct, probabilities = terms_of(learner)
+        # In the file's order no two folds are in each other's training rows, so no shift is needed.
         shift = terms_of(self.agent)[0] - reward if self._replay.shuffle else np.zeros_like(reward)
         places = real.nonzero()[0], events[real]
         self._terms[:, *places] = np.stack([reward, weight, direct, shift])[:, real]
-        ladder = chances.cumsum(2)
+        ladder = probabilities.cumsum(2)
         drawn = (ladder > draws[..., None] * ladder[..., -1:]).argmax(2, keepdims=True)
         self._arms[places] = np.take_along_axis(items, drawn, 2)[real, 0]
         for lane in (real & ~np.isfinite(reward + shift)).any(1).nonzero()[0].tolist():
             self._errors.setdefault(lane, learner.errors.get(lane) or self.agent.errors.get(lane, _DIVERGED))
 
-    def _rows(self, events: NDArray[Any]) -> Rows:
+    def _rows(self, events: NDArray[Any]) -> LoggedRows:
         log, replay, put = self._log, self._replay, self.lanes.put
 
         def played(part: slice) -> torch.Tensor:
@@ -184,7 +169,7 @@ class OfflineGame(Game):
         def contexts(part: slice) -> Contexts:
             return self._contexts(replay.tickets(events[:, part]))
 
-        return Rows(
+        return LoggedRows(
             played,
             contexts,
             arms=put(replay.shown_slots[events]),

@@ -13,14 +13,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bandit_sweep.agents.proposed import Proposed
-from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS
 from bandit_sweep.envs.shared.replay import DEAL_EVENTS, EVENT, PLACE, POOL, SLOT, Replay, ReplayEnvironment
+from bandit_sweep.toolkit.base import Choice, LaneAgent
 
 _CALL_COST = 100_000  # a call of `select` costs as much as scoring this many numbers of context
 
@@ -82,12 +81,13 @@ class ReplayGame(Game):
     ) -> None:
         super().__init__(agent, env, lanes, rounds, conditions)
         self._replay = env.replay
-        self._contexts = env.replay.open(lanes, only_proposed=isinstance(agent, Proposed))
+        self._contexts = env.replay.open(lanes, only_proposed=agent.follows_proposals)
         self._limit = rounds or math.inf
         self._chunk = chunk or best_chunk(env.replay, len(lanes))
         self._places, self._played = np.zeros((2, len(lanes)), np.int64)
         self._playing, self._ran_out = np.ones(len(lanes), bool), np.zeros(len(lanes), bool)
-        self.on_running_out: Callable[[int], None] = lambda lane: None  # called before it is taught blanks
+        # This is told of a lane whose log has ended, before that lane is updated with blank events.
+        self.on_running_out: Callable[[int], None] = lambda lane: None
         self._each_lane = np.arange(len(lanes))
         self._skipper: Callable[..., None] | None = None
         if agent.linear_bound() and self.problem.per_arm and lanes.use_kernels:
@@ -144,10 +144,11 @@ class ReplayGame(Game):
         self._ran_out |= playing ^ found
         self._playing = found & columns["healthy"]
         if np.count_nonzero(found):
-            event = tickets[:, None]
-            rewards = self._replay.log.rewards[event[..., EVENT]].astype(np.float64)
-            arms = self.lanes.put(event[..., SLOT])
-            self._teach(contexts or self._contexts(event), arms, self.lanes.put(rewards))
+            event, put = tickets[:, None], self.lanes.put
+            rewards = put(self._replay.log.rewards[event[..., EVENT]].astype(np.float64))
+            propensity = put(columns["propensity"][:, None]) if "propensity" in columns else None
+            choice = Choice.from_log(put(event[..., SLOT]), propensity)._replace(logged=contexts is None)
+            self.agent.update(contexts or self._contexts(event), choice, self._as_shown(rewards))
         for lane in self.agent.errors:
             self._playing[lane] = False
         return tickets, columns

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.envs.shared.replay import EVENT, PLACE, POOL, SLOT, Replay
 from bandit_sweep.models.kernels.compiler import Kernel, helper
 from bandit_sweep.models.kernels.ridge import list_nonzero, project
 from bandit_sweep.models.kernels.simd import address, at
+from bandit_sweep.toolkit.base import LaneAgent
 
 _MARGIN = 1e-9  # far above the rounding by which the agent's own scores could differ
 

@@ -16,7 +16,7 @@ from pydantic import Field
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
-from bandit_sweep.core.settings import Chance, NonNegative, PositiveCount, settings
+from bandit_sweep.core.settings import NonNegative, PositiveCount, Probability, settings
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, block_noise, each_round
 from bandit_sweep.errors import InputError
 
@@ -99,7 +99,7 @@ class Simulation(LiveEnvironment):
 class Wheel(Simulation):
     """Riquelme, Tucker and Snoek (2018). Arm 4 is safe; past radius `delta` the quadrant's arm pays 50."""
 
-    delta: Chance
+    delta: Probability
     intercept: bool
 
     def describe(self) -> DataDescription:

@@ -6,28 +6,25 @@ from torch import Tensor
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.core.state import Stateful
+from bandit_sweep.core.state import State, Stateful
 from bandit_sweep.models.network import Batch, in_order
+
+MOST_SAVED_ROWS = 10_000  # A policy keeps the latest of the rows.
 
 Slot = int | Tensor  # a row's index, from `on_host`
 
 
-def with_room(stored: Tensor, index: Slot) -> Tensor:
-    """`stored` [lanes, capacity, ...], doubled if it has no row `index`. Replay can pass its estimate."""
-    if isinstance(index, Tensor) or index < stored.shape[1]:
-        return stored
+def _doubled(stored: Tensor) -> Tensor:
+    """Replay can pass its estimate of the rounds, and a policy goes on learning."""
     return torch.cat([stored, torch.zeros_like(stored)], 1)
 
 
-def write_rows(slot: Slot, *pairs: tuple[Tensor, Tensor]) -> None:
-    """For each pair of stored rows [lanes, capacity, ...] and a new one [lanes, 1, ...]."""
+def _write_row(stored: Tensor, slot: Slot, new: Tensor) -> None:
+    """`stored` is [lanes, capacity, ...], and `new` is [lanes, 1, ...]."""
     if isinstance(slot, Tensor):
-        index = slot.long().view(1)
-        for stored, new in pairs:
-            stored.index_copy_(1, index, new.to(stored.dtype))
+        stored.index_copy_(1, slot.long().view(1), new.to(stored.dtype))
     else:
-        for stored, new in pairs:
-            stored[:, slot : slot + 1] = new
+        stored[:, slot : slot + 1] = new
 
 
 class History(Stateful):
@@ -51,9 +48,24 @@ class History(Stateful):
 
     def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         slot = on_host(self._take_slot)
-        write_rows(slot, (self.x, x), (self.arms, arm), (self.rewards, reward))
+        for stored, new in (self.x, x), (self.arms, arm), (self.rewards, reward):
+            _write_row(stored, slot, new)
         self.lowest.clamp_(max=reward)
         self.highest.clamp_(min=reward)
+
+    def note_range(self, rewards: Tensor) -> None:
+        self.lowest.copy_(rewards.amin(1, keepdim=True))
+        self.highest.copy_(rewards.amax(1, keepdim=True))
+
+    def add_alongside(self, stored: Tensor, new: Tensor) -> Tensor:
+        """`stored` [lanes, capacity, ...], with `new` in the slot that the next row will take."""
+        stored = stored if self.next_slot < stored.shape[1] else _doubled(stored)
+        _write_row(stored, on_host(lambda: self.next_slot), new)
+        return stored
+
+    def next_row(self) -> Tensor:
+        """How many rows have been added, as a tensor [1, 1]."""
+        return (self.arms.new_zeros(1, 1) + on_host(lambda: self.added)).long()
 
     def _take_slot(self) -> int:
         slot = self.next_slot
@@ -63,8 +75,7 @@ class History(Stateful):
         return slot
 
     def _grow(self) -> None:
-        stored = self.x, self.arms, self.rewards
-        self.x, self.arms, self.rewards = (with_room(old, self.next_slot) for old in stored)
+        self.x, self.arms, self.rewards = map(_doubled, (self.x, self.arms, self.rewards))
 
     def sample(self, uniforms: Tensor) -> Batch:
         """A row for each of `uniforms` [lanes, size], with replacement. With none stored, a row of zeros."""
@@ -82,3 +93,15 @@ class History(Stateful):
 
     def everything(self) -> Batch:
         return in_order(self.x, self.arms[:, : self.count])._replace(targets=self.rewards[:, : self.count])
+
+    @property
+    def saved_rows(self) -> slice | None:
+        """The rows that a policy keeps. None, for a history with a limit of its own, is all its slots."""
+        return None if self.limit else slice(max(self.added - MOST_SAVED_ROWS, 0), self.added)
+
+    def lane_state(self, lane: int, lanes: int) -> State:
+        state = super().lane_state(lane, lanes)
+        if rows := self.saved_rows:
+            state |= {name: state[name][:, rows] for name in ("x", "arms", "rewards")}
+            state["added"] = rows.stop - rows.start
+        return state

@@ -20,10 +20,6 @@ from bandit_sweep.models.network import Network
 Prior = tuple[Tensor, Tensor]  # its precision and its mean
 
 
-def ridge_bytes(groups: int, features: int) -> int:
-    return 8 * (groups + 1) * features**2
-
-
 class Ridge(Stateful):
     backend = "torch"
 

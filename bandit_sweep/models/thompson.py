@@ -15,7 +15,7 @@ from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.ridge import Ridge
 
 PriorShape = Annotated[Positive, Field(ge=1)]  # `gamma_variates` needs it
-CANDIDATES = 6  # each is accepted with chance over 0.95, so all fail less than once in 10^7 draws
+CANDIDATES = 6  # each is accepted with probability over 0.95, so all fail less than once in 10^7 draws
 
 
 def gamma_variates(shape: Tensor, normals: Tensor, uniforms: Tensor) -> Tensor:

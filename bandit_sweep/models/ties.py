@@ -1,4 +1,4 @@
-"""The chances of a rule that takes the highest score, and breaks ties at random."""
+"""The probabilities of a rule that takes the highest score, and breaks ties at random."""
 
 import torch
 from torch import Tensor

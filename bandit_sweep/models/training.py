@@ -22,7 +22,7 @@ from torch import Tensor
 
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.per_lane import PerLane, add_scaled, like, per_model
-from bandit_sweep.core.settings import Chance, Count, NonNegative, Positive, PositiveCount, settings
+from bandit_sweep.core.settings import Count, NonNegative, Positive, PositiveCount, Probability, settings
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.network import Batch, Network
 
@@ -43,7 +43,7 @@ class Training:
     lr: Positive
     lr_decay: NonNegative  # the rate is lr / (1 + lr_decay * steps taken)
     weight_decay: NonNegative
-    decay_growth: Chance
+    decay_growth: Probability
     decay_to: Literal["zero", "initial"]
     clip: Positive | None  # the largest norm of a model's gradient
 
@@ -77,19 +77,19 @@ class Trainer(Stateful):
         self.second = torch.full_like(weights, 1.0 if training.optimizer == "rmsprop" else 0.0)
         self.taken = 0
 
-    def fit(self, batch: Batch, stored: PerLane) -> None:
-        """A step on each of the batch's `steps` equal parts. `stored` is the n of the penalty."""
-        training = self.training
+    def fit(self, batch: Batch, stored: PerLane, steps: int = 0) -> None:
+        """A step on each of `steps` equal parts of the batch, by default `update.steps`. n is `stored`."""
+        training, steps = self.training, steps or self.training.steps
         penalty = training.penalty(stored)
         if self.network.backend == "kernel" and training.optimizer == "adam" and training.clip is None:
             state = (self.params, self.first, self.second, self.centre)
-            rates = [training.rate(step) for step in range(self.taken, self.taken + training.steps)]
+            rates = [training.rate(step) for step in range(self.taken, self.taken + steps)]
             constants = (BETA1, BETA2, EPSILON, self._penalties_for_kernel(penalty))
             if self.network.fused_adam(state, batch, self._for_kernel(rates), self.taken, constants):
-                self.taken += training.steps
+                self.taken += steps
                 return
         penalty = like(self.centre, penalty)
-        for part in batch.split(training.steps):
+        for part in batch.split(steps):
             self._descend(self.slope(part, penalty=penalty))
 
     def _penalties_for_kernel(self, penalty: PerLane) -> Any:

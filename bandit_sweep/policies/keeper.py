@@ -6,18 +6,17 @@ from typing import Any
 
 import cloudpickle
 
-from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.config.build import target_of
 from bandit_sweep.config.description import RunDescription
-from bandit_sweep.custom.adapter import Adapter
+from bandit_sweep.core.state import State
 from bandit_sweep.engine import Game
 from bandit_sweep.engine.replay import ReplayGame
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.network import Model
 from bandit_sweep.models.training import Training
-from bandit_sweep.policies.learned import MOST_ROWS, State, learned_by
 from bandit_sweep.policies.stored import StoredPolicy
+from bandit_sweep.toolkit.base import LaneAgent
 
 _BASES = {"agent": LaneAgent, "model": Model, "update": Training}
 
@@ -27,7 +26,7 @@ def why_no_policy(description: RunDescription) -> str | None:
         return (
             f"env={description.env} gives no policy: that takes a table or a log, as env=table and env=logged"
         )
-    if description.config["agent"]["_target_"] == "bandit_sweep.agents.proposed.Proposed":
+    if getattr(target_of("agent", description.config["agent"]), "follows_proposals", False):
         return f"agent={description.agent} gives no policy: it only repeats another model's choices"
     if description.conditions.drift_every:
         return "drift.every gives no policy: what was learned is of rewards that the table does not have"
@@ -38,7 +37,7 @@ def keeps_policy(description: RunDescription, save_policy: bool) -> bool:
     return (save_policy or description.evaluation == "offline") and not why_no_policy(description)
 
 
-def is_built_in(config: Mapping[str, Any]) -> bool:
+def names_no_users_code(config: Mapping[str, Any]) -> bool:
     """Whether building it calls only this package's agents and networks. Imports nothing else to find out."""
     for group, node in config.items():
         name = node["_target_"]
@@ -74,23 +73,19 @@ class Keeper:
             raise InputError(learned)
         config = {g: description.config[g] for g in _BASES if f"{g}._target_" in description.settings}
         try:
-            built = config if is_built_in(config) else cloudpickle.dumps(config)
+            built = config if names_no_users_code(config) else cloudpickle.dumps(config)
         except Exception as error:
             raise InputError(f"its settings cannot be pickled ({error})") from None
-        problem = {
-            "arms": len(self._rows["arm_names"]) if isinstance(agent, Adapter) else game.problem.arms,
-            "shape": list(game.problem.shape),
-            "per_arm": game.problem.per_arm,
-            "rounds": min(game.problem.rounds, MOST_ROWS) if agent.is_built_in else game.problem.rounds,
-        }
+        started = agent.policy_problem(len(self._rows["arm_names"]))
+        problem = {name: getattr(started, name) for name in ("arms", "shape", "per_arm", "rounds")}
         scale = self._env.reward_scale() if agent.scaled_rewards else None
         seed = game.lanes.seeds[lane]
         return StoredPolicy(run, built, problem, seed, list(scale) if scale else None, self._rows, learned)
 
     def _learned(self, lane: int) -> State | str:
-        """Or else why not: a policy that cannot be kept must not cost the run."""
+        """The lane's state, or the reason why it cannot be saved, which must not fail the run."""
         try:
-            return learned_by(self._game.agent, lane)
+            return self._game.agent.export(lane)
         except Exception as error:
             return (
                 f"its agent cannot be saved ({error!r}): give the class a state_dict() that can be pickled, "

@@ -13,26 +13,22 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from bandit_sweep.agents.shared.base import Choice
-from bandit_sweep.agents.shared.frozen import exact_chances, one_event, sampled
-from bandit_sweep.agents.vw import VowpalWabbit
 from bandit_sweep.config.build import build_agent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.reward_scale import RewardScale
-from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.data import limits
 from bandit_sweep.data.row_format import RowFormat
 from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.raw_rows import Cells, RowError
 from bandit_sweep.errors import InputError
-from bandit_sweep.policies.keeper import is_built_in
-from bandit_sweep.policies.learned import learned_by, reseed, teach
+from bandit_sweep.policies.keeper import names_no_users_code
 from bandit_sweep.policies.rows import ReadRows, RowReader, cells_of
 from bandit_sweep.policies.stored import StoredPolicy, read_policy
 from bandit_sweep.results.folder import POLICY_FILE, replacing
+from bandit_sweep.toolkit.base import Choice
+from bandit_sweep.toolkit.frozen import exact_probabilities, sampled
 
 _EXPLORED_ROWS = 64  # at a time: a bonus may take a gradient for each row and arm
 
@@ -50,7 +46,7 @@ def load_policy(path: str | os.PathLike[str], *, trust: bool = False) -> "Policy
         )
     stored = read_policy(file)
     try:
-        safe = isinstance(stored.config, dict) and is_built_in(stored.config)
+        safe = isinstance(stored.config, dict) and names_no_users_code(stored.config)
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"{file} needs an agent that this bandit_sweep lacks ({error}): upgrade it"
@@ -78,7 +74,7 @@ class Policy:
             self._agent.check(problem)
             self._agent.start(problem, Lanes((stored.seed,), torch.device("cpu")))
             self._raise_errors()
-            teach(self._agent, copy.deepcopy(stored.learned))
+            self._agent.restore(copy.deepcopy(stored.learned))
         except ImportError as error:
             raise InputError(
                 f"the policy's own class cannot be imported ({error}): see PYTHONPATH"
@@ -95,7 +91,7 @@ class Policy:
         """For each row, under its index: the name of an `arm`, and the `propensity` with which it was taken.
 
         That is the arm with the best predicted reward, or with `explore` the one that the agent's own rule
-        takes; but with chance `epsilon`, any arm on offer. Chance is drawn afresh, unless from a `seed`.
+        takes; but with probability `epsilon`, any arm on offer. Draws are fresh, unless from a `seed`.
         """
         rng = checked_generator(epsilon, seed)
         return pd.DataFrame(
@@ -115,15 +111,18 @@ class Policy:
         for part, contexts in self._rows.contexts(read):
             _check_finite(part, contexts.x[0].flatten(1).square().sum(1).numpy())
         shown = self._scale(torch.from_numpy(paid)) if self._scale else torch.from_numpy(paid)
-        reseed(self._agent, generator(self._stored.seed, "policy", self._agent.round))
+        self._agent.reseed(generator(self._stored.seed, "policy", self._agent.round))
         with torch.inference_mode():
             for part, contexts in self._rows.contexts(read):
                 for event, row in enumerate(range(part.start, part.stop)):
-                    self._learn(one_event(contexts, event), slots[row, None, None], shown[row, None, None])
+                    self._agent.draw()
+                    choice = Choice.from_log(slots[row, None, None])
+                    self._agent.update(contexts.event(event), choice, shown[row, None, None])
+                    self._raise_errors()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which takes the place of any old one only once it is complete."""
-        content = dataclasses.replace(self._stored, learned=learned_by(self._agent, 0)).as_bytes()
+        content = dataclasses.replace(self._stored, learned=self._agent.export(0)).as_bytes()
         with replacing(Path(path).expanduser()) as file:
             file.write(content)
 
@@ -133,55 +132,37 @@ class Policy:
     ) -> dict[str, NDArray[Any]]:
         arms, propensities, all_exact = np.zeros(rows.count, np.int64), np.zeros(rows.count), True
         for part, contexts in self._rows.contexts(rows, _EXPLORED_ROWS if explore else None):
-            chances, exact = self._chances(contexts, explore, rng)
-            _check_finite(part, chances.sum(1))
+            probabilities, exact = self._probabilities(contexts, explore, rng)
+            _check_finite(part, probabilities.sum(1))
             all_exact &= exact or epsilon == 1
             if epsilon:
-                offered = np.ones_like(chances) if rows.pools is None else rows.pools[part] >= 0
-                chances = (1 - epsilon) * chances + epsilon * offered / offered.sum(1, keepdims=True)
-            sums, each = chances.cumsum(1), np.arange(len(chances))
+                offered = np.ones_like(probabilities) if rows.pools is None else rows.pools[part] >= 0
+                probabilities = (1 - epsilon) * probabilities + epsilon * offered / offered.sum(
+                    1, keepdims=True
+                )
+            sums, each = probabilities.cumsum(1), np.arange(len(probabilities))
             slots = (sums > rng.random((len(sums), 1)) * sums[:, -1:]).argmax(1)
             arms[part] = slots if rows.pools is None else rows.pools[part][each, slots]
-            propensities[part] = chances[each, slots].clip(max=1)  # rounding may pass it
+            propensities[part] = probabilities[each, slots].clip(max=1)  # rounding may pass it
         if not all_exact:
             propensities[:] = np.nan
+            advice = ". Explore with epsilon instead" if explore else ""
             warnings.warn(
-                "this agent's own rule draws at random, with chances that are not known, so the propensities "
-                "are left empty and a log of these choices cannot be judged"
-                + ". Explore with epsilon instead"
-                * (not isinstance(self._agent, Adapter)),
+                "this agent's own rule draws at random, with probabilities that are not known, so the "
+                f"propensities are left empty and a log of these choices cannot be judged{advice}",
                 stacklevel=4,
             )
         return {"arm": self._names[arms], "propensity": propensities}
 
-    def _chances(self, contexts: Contexts, explore: bool, rng: np.random.Generator) -> tuple[Any, bool]:
+    def _probabilities(self, contexts: Contexts, explore: bool, rng: np.random.Generator) -> tuple[Any, bool]:
         """[rows, slots], and whether they are exact. If not, they are 1 for one draw of the rule."""
-        agent = self._agent
-        if not isinstance(agent, Adapter):
-            chances = exact_chances(agent, contexts, explore)
-            if chances is not None:
-                return chances[0].numpy(), True
-        reseed(agent, rng)
-        streams = agent._rngs if isinstance(agent, Adapter) else []
-        before = [stream.bit_generator.state for stream in streams]
-        chances = sampled(agent, contexts)
+        exact = exact_probabilities(self._agent, contexts, explore)
+        if exact is not None:
+            return exact[0].numpy(), True
+        self._agent.reseed(rng)
+        chosen = sampled(self._agent, contexts)
         self._raise_errors()
-        drew_nothing = bool(streams) and before == [stream.bit_generator.state for stream in streams]
-        return chances[0].numpy(), drew_nothing
-
-    def _learn(self, event: Contexts, arm: Tensor, reward: Tensor) -> None:
-        agent = self._agent
-        agent.draw()
-        if isinstance(agent, VowpalWabbit):  # it divides by the arm's chance, and would skip one without
-            chances = agent.chances(event)
-            chance = chances.gather(2, arm[..., None])[..., 0]
-            columns = {"propensity": chance.where(chance > 0, 1 / chances.shape[2])}
-            agent.update_late(event, Choice(arm, chance, columns), reward)
-        elif event.per_arm and not isinstance(agent, Adapter):  # the slot may lie beyond its run's pools
-            agent.update(Contexts(event.played(arm)[:, :, None], True), torch.zeros_like(arm), reward)
-        else:
-            agent.update(event, arm, reward)
-        self._raise_errors()
+        return chosen[0].numpy(), self._agent.chose_without_drawing()
 
     def _slots(self, rows: ReadRows, names: Cells) -> NDArray[np.int64]:
         arms = self._rows.raw.codes("arms", names, self._rows.arms)
@@ -198,14 +179,14 @@ class Policy:
 
     def _raise_errors(self) -> None:
         """What a user's agent raised. In a run that ends its lane, but a policy can be asked again."""
-        if isinstance(self._agent, Adapter) and self._agent.errors:
+        if self._agent.causes:
             self._agent.errors.clear()
             raise self._agent.causes.pop(0)
 
 
 def checked_generator(epsilon: float, seed: int | None) -> np.random.Generator:
     if isinstance(epsilon, bool) or not (isinstance(epsilon, Real) and 0 <= epsilon <= 1):
-        raise InputError(f"epsilon={epsilon}: should be a chance, from 0 to 1")
+        raise InputError(f"epsilon={epsilon}: should be a probability, from 0 to 1")
     if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"seed={seed}: should be a whole number from 0")
     return np.random.default_rng(seed)

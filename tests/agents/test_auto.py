@@ -5,17 +5,18 @@ import pytest
 import torch
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from toys import CPU, KINDS, Toy, assert_same_bits, column, game_of, played
+from toys import CPU, KINDS, Toy, agent_of, column, played
 
 from bandit_sweep.agents import auto
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.build import build_env
-from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.models.backends import neighbour_search, new_ridge
 from bandit_sweep.models.history import History
 from bandit_sweep.models.logistic import linearised, newton_step
 from bandit_sweep.models.sketch import Sketch, sketched_size
+from bandit_sweep.toolkit import Choice
 
 both_paths = pytest.mark.parametrize("kernels", [False, True])
 
@@ -103,12 +104,76 @@ def test_it_learns_from_contexts_that_are_narrowed(per_arm, monkeypatch):
     assert column(game, "regret")[:, 200:].mean() < 0.7 * uniform
 
 
-def test_the_logits_that_it_keeps_from_a_choice_change_nothing(monkeypatch):
-    usual, game = played("auto", KINDS["shared"]), game_of("auto", KINDS["shared"])
-    scores = game.agent.scores
-    monkeypatch.setattr(auto.Auto, "scores", lambda _, contexts: scores(contexts._replace(x=contexts.x + 0)))
-    game.play()
-    assert_same_bits(game, usual)
+@pytest.mark.parametrize("kind", ["shared", "per arm"])
+def test_the_logits_that_a_choice_carries_change_nothing(kind, monkeypatch):
+    usual, select = played("auto", KINDS[kind]), auto.Auto.select
+    monkeypatch.setattr(auto.Auto, "select", lambda *given: select(*given)._replace(memo=None))
+    again = played("auto", KINDS[kind])
+    assert (column(again) == column(usual)).all()
+    torch.testing.assert_close(again.agent.blend.mean, usual.agent.blend.mean)
+
+
+def logits_by_hand(agent, x):
+    """Of the four arms, [4, 6], for one shared context, or for a context each."""
+    firm, weak, means, w = (
+        part.mean[0].numpy() for part in (agent.firm, agent.weak, agent.means, agent.blend)
+    )
+    f = agent.network.predict(agent.average, Contexts(torch.tensor(x).float()[None, None], x.ndim > 1))[0, 0]
+    columns = f.numpy(), means[:, 0], (firm * x).sum(1), (weak * x).sum(1), 0, 1
+    logits = np.column_stack(np.broadcast_arrays(*columns))
+    if x.ndim == 1:
+        seen = agent.history
+        rows, arms, rewards = (part[0, : seen.count].numpy() for part in (seen.x, seen.arms, seen.rewards))
+        d = (rows - x) ** 2 @ agent.relevance[0].numpy()
+        d += d.mean() / 1000
+        weights = np.where(d < 3 * d.min(), (d.min() / d) ** 6, 0)
+        surplus = (rewards - agent.low.item()) / agent.span.item() - expit(logits @ w[0])[arms]
+        logits[:, 4] = 4 * np.bincount(arms, weights * surplus, 4) / (np.bincount(arms, weights, 4) + 0.5)
+    return logits
+
+
+@pytest.mark.parametrize("per_arm", [False, True])
+@pytest.mark.parametrize("exploration", [0.0, 1.0, 40.0])
+def test_its_scores_are_the_formula_of_the_manual(per_arm, exploration):
+    """Rewards are 0 or 3. The noise and the hope are worked out from its predictions before each row."""
+    rng, agent = np.random.default_rng(2), agent_of("auto", {"agent.exploration": exploration})
+    agent.start(Problem(4, (3,), per_arm, 70), Lanes((0,), CPU))
+    pulls, p, y = np.zeros(4), [], []
+
+    def contexts_of(x):
+        return Contexts(torch.tensor(x).float()[None, None], per_arm)
+
+    def new_context():
+        return rng.normal(size=(4, 3) if per_arm else 3).astype(np.float32).astype(float)
+
+    for _ in range(70):
+        x, arm = new_context(), rng.choice(4, p=[0.6, 0.25, 0.1, 0.05])
+        reward = 3.0 * ((x[arm] if per_arm else x)[0] + rng.normal(0, 0.3) > 0.5)
+        p.append(agent.predict(contexts_of(x))[0, 0, arm].item() / agent.span.item())
+        y.append(min(reward / agent.span.item(), 1))
+        pulls[arm] += 1
+        agent.update(
+            contexts_of(x), Choice.from_log(torch.tensor([[arm]])), torch.tensor([[reward]]).double()
+        )
+
+    p, y = np.array(p), np.array(y)
+    error, of_clicks = ((terms.sum() + 0.25) / 71 for terms in ((y - p) ** 2, p * (1 - p)))
+    mean, square = ((terms.sum() + 0.5) / 71 for terms in (y, y**2))
+    hope = min(mean + 2.5 * np.sqrt(max(square - mean**2 - error, 0)), 1)
+    noise, n = exploration * np.sqrt(error), pulls + 1
+    covariances = (agent.firm.root[0] @ agent.firm.root[0].mT).numpy()
+    agent.draw()
+    for x in (new_context() for _ in range(8)):
+        each = np.broadcast_to(x, (4, 3))
+        s = np.sqrt(np.einsum("ai,aij,aj->a", each, np.broadcast_to(covariances, (4, 3, 3)), each))
+        s *= noise / np.sqrt(of_clicks)
+        logit = logits_by_hand(agent, x) @ agent.blend.mean[0, 0].numpy()
+        bound = expit(logit + 1.4 * s / np.maximum((each**2).sum(1), 2))
+        if not per_arm:
+            bound += 0.4 * noise * np.sqrt(np.maximum(np.log(n.mean() / n), 0) / n)
+        score = bound + np.minimum(0.06 * s, 0.9) * np.maximum(hope - bound, 0)
+        np.testing.assert_allclose(agent.select(contexts_of(x)).scores[0, 0], 3 * score, atol=1e-5)
+        np.testing.assert_allclose(agent.predict(contexts_of(x))[0, 0], 3 * expit(logit), atol=1e-5)
 
 
 @pytest.mark.long

@@ -21,18 +21,17 @@ from toys import (
 )
 
 from bandit_sweep.agents.linucb import LinUCB
-from bandit_sweep.agents.shared.host import HostAgent
-from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.config.build import used_settings
 from bandit_sweep.config.keys import NOT_SETTINGS
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
 from bandit_sweep.errors import InputError
+from bandit_sweep.toolkit import NeuralAgent
 
 LEARNERS = [agent for agent in AGENTS if agent != "uniform"]
 NEURAL = [agent for agent in AGENTS if isinstance(agent_of(agent), NeuralAgent)]
-ON_DEVICE = [agent for agent in AGENTS if not isinstance(agent_of(agent), HostAgent)]
+ON_DEVICE = [agent for agent in AGENTS if agent not in ("tree_ts", "tree_ucb", "vw")]
 every_agent = pytest.mark.parametrize("agent", AGENTS)
 every_kind = pytest.mark.parametrize("env", KINDS.values(), ids=KINDS.keys())
 
@@ -289,13 +288,10 @@ def test_saved_state_refuses_what_it_cannot_keep(value):
 
 
 def test_replay_skips_by_linucbs_rule_only_for_an_agent_that_follows_it():
-    class Renamed(LinUCB):
-        pass
-
     class Contrary(LinUCB):
         def select(self, contexts):
             return self.best(-self.ridge.predict(self.ridge.mean, contexts), contexts)
 
-    agents = [kind(alpha=1, lam=1, discount=1) for kind in (Renamed, Contrary)]
+    agents = [kind(alpha=1, lam=1, discount=1) for kind in (LinUCB, Contrary)]
     games = [new_game(agent, Toy(), Lanes((0,), CPU), 2) for agent in agents]
     assert [game.agent.linear_bound() is None for game in games] == [False, True]

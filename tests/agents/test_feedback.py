@@ -94,7 +94,7 @@ def test_a_batch_is_stored_whole_and_then_gets_every_fit_that_fell_due(monkeypat
 
 def test_vw_weighs_a_late_reward_by_the_chance_that_its_arm_had():
     game = played("vw", KINDS["shared"], {"agent.algorithm": "squarecb"}, conditions=Conditions(delay=6))
-    labels = [line.split()[0] for lines in game.agent.lessons[1] for line in lines if line.startswith("0:")]
+    labels = [line.split()[0] for lines in game.agent.examples[1] for line in lines if line.startswith("0:")]
     chances = [float(label.split(":")[2]) for label in labels]
     np.testing.assert_allclose(chances, column(game, "propensity")[1, :24], 1e-8)
 

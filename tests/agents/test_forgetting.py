@@ -5,8 +5,8 @@ import pytest
 import torch
 from toys import AGENTS, KINDS, agent_of, assert_same_bits, column, game_of, played, resumed, taught_on
 
-from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.toolkit import NeuralAgent
 
 WINDOWED = [a for a in AGENTS if isinstance(agent_of(a), NeuralAgent) and a != "neural_linear_lm"]
 

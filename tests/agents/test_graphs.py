@@ -12,8 +12,9 @@ from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.engine.graphs import SWITCH, CudaGraph, graphs_for
 from bandit_sweep.errors import InputError
 from bandit_sweep.models import network
+from bandit_sweep.toolkit import graph_rounds
 
-CAPTURED = [agent for agent in AGENTS if vars(type(agent_of(agent))).get("capturable")]
+CAPTURED = [agent for agent in AGENTS if type(agent_of(agent)).__module__ in graph_rounds.CAPTURED]
 SMALL = {
     "model.width": 6,
     "update.steps": 2,
@@ -107,12 +108,10 @@ def test_growing_shapes_and_users_code_stay_eager(agent, variant, options):
     assert not graphs_played(agent, KINDS["shared"], settings, 6, **options)
 
 
-def test_an_agent_that_reads_a_counter_outside_a_host_step_is_caught():
-    class Careless(Mine):
-        capturable = True
-
+def test_an_agent_that_reads_a_counter_outside_a_host_step_is_caught(monkeypatch):
+    monkeypatch.setattr(graph_rounds, "CAPTURED", {Mine.__module__})
     with pytest.raises(AssertionError, match="not equal"):
-        graphs_played("greedy", KINDS["shared"], SMALL | {"agent._target_": Careless}, 40)
+        graphs_played("greedy", KINDS["shared"], SMALL | {"agent._target_": Mine}, 40)
 
 
 def test_smaller_pools_are_played_between_replays_and_a_cache_may_forget():

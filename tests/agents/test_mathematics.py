@@ -6,9 +6,9 @@ import torch
 from scipy import stats
 from toys import CPU, KINDS, agent_of, column, config_of, played
 
-from bandit_sweep.agents.squarecb import inverse_gap_chances
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.toolkit import Choice
 
 LAM = 0.7
 LINEAR = {  # f = x'th from th = 0, with full-batch gradient descent
@@ -39,9 +39,8 @@ def taught(name, settings, lanes=1, x=X, y=Y, arms=None):
             if arms is None
             else Contexts(row.expand(lanes, 1, 3), False)
         )
-        agent.update(
-            contexts, torch.full((lanes, 1), 0 if arms is None else arms[index]), reward.expand(lanes, 1)
-        )
+        choice = Choice.from_log(torch.full((lanes, 1), 0 if arms is None else arms[index]))
+        agent.update(contexts, choice, reward.expand(lanes, 1))
     agent.draw()
     return agent
 
@@ -250,7 +249,11 @@ def test_initial_pulls_play_each_arm_in_turn():
 def test_squarecbs_chances_are_the_papers_whatever_the_other_lanes_and_the_padding_hold():
     predictions = torch.tensor([[[1, 0.5, 0, 9]], [[-4, -90, -2, -2]], [[0, 0, 0, 0]], [[torch.nan] * 4]])
     mask = torch.tensor([[[1, 1, 1, 0]], [[1, 1, 1, 1]], [[0, 1, 0, 1]], [[1, 1, 1, 1]]]).bool()
-    chances = inverse_gap_chances(predictions, torch.tensor([[0], [2], [3], [0]]), 10, mask)[:3, 0]
+    agent = agent_of("squarecb", {"agent.gamma": 10})
+    agent.start(Problem(4, (1,), False, 1), Lanes((0, 1, 2, 3), CPU))
+    agent.draw()
+    agent.scores = lambda contexts: predictions
+    chances = agent.probabilities(Contexts(torch.zeros(4, 1, 1), False, mask))[:3, 0]
     np.testing.assert_allclose(chances[0], [0.798, 0.125, 0.077, 0], atol=5e-4)
     np.testing.assert_allclose(chances[2], [0, 0.5, 0, 0.5])
     np.testing.assert_allclose(chances.sum(1), 1)

@@ -4,7 +4,7 @@ import pytest
 from toys import AGENTS, agent_of
 
 import bandit_sweep
-from bandit_sweep.agents.shared.neural import NeuralAgent
+from bandit_sweep.toolkit import NeuralAgent
 
 NEURAL = [agent for agent in AGENTS if isinstance(agent_of(agent), NeuralAgent)]
 

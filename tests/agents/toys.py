@@ -17,6 +17,7 @@ from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
+from bandit_sweep.toolkit import Choice
 
 AGENTS = sorted(file.stem for file in (CONF / "agent").glob("*.yaml") if file.stem != "proposed")
 CPU = torch.device("cpu")
@@ -166,8 +167,7 @@ def taught_on(name, settings, x, y, arms=None, lanes=1, kernels=True):
     for index, (row, reward) in enumerate(zip(torch.tensor(x).float(), torch.tensor(y), strict=True)):
         contexts = Contexts(row.expand(lanes, 1, *([4] if arms is None else []), -1), arms is None)
         agent.draw()
-        agent.update(
-            contexts, torch.full((lanes, 1), 0 if arms is None else arms[index]), reward.expand(lanes, 1)
-        )
+        choice = Choice.from_log(torch.full((lanes, 1), 0 if arms is None else arms[index]))
+        agent.update(contexts, choice, reward.expand(lanes, 1))
     agent.draw()
     return agent

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bandit_sweep
-from bandit_sweep.agents.shared import bulk
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.build import build_agent, build_env
 from bandit_sweep.config.paths import CONF
@@ -21,6 +20,7 @@ from bandit_sweep.envs.shared.offline import Folds
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.reward_model import RewardModel
 from bandit_sweep.results.estimates import estimates_of
+from bandit_sweep.toolkit import bulk
 from benchmarks._made_up_logs import World
 
 LEARNERS = sorted({file.stem for file in (CONF / "agent").glob("*.yaml")} - {"uniform", "proposed"})
@@ -129,7 +129,7 @@ def test_every_agent_learns_resumes_and_can_go_on_learning(offline, agent, monke
             game.agent.draw()
             choice = game.agent.select(contexts)
             assert choice.health.isfinite().all()
-            game.agent.update(contexts, choice.arms, torch.ones(1, 1, dtype=torch.float64))
+            game.agent.update(contexts, choice, torch.ones(1, 1, dtype=torch.float64))
 
 
 class Tallies(bandit_sweep.Agent):

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bandit_sweep.agents.linucb import LinUCB
-from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.agents.uniform import Uniform
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.replay import ReplayGame
 from bandit_sweep.envs.shared.replay import EVENT, POOL, SLOT, draw_pools
 from bandit_sweep.errors import InputError
+from bandit_sweep.toolkit import Choice, LaneAgent
 
 CPU = torch.device("cpu")
 
@@ -31,9 +31,6 @@ class Rule(LaneAgent):
     def select(self, contexts):
         x = contexts.x[..., 0]
         return Choice(self.rule(x, self.round).long(), x, {"seen": x})
-
-    def learn(self, x, arm, reward):
-        pass
 
 
 def always(arm):
@@ -215,8 +212,8 @@ class Fragile(Rule):
             choice.health[1], choice.arms[1] = torch.nan, 0
         return choice
 
-    def update(self, contexts, arm, reward):
-        super().update(contexts, arm, reward)
+    def update(self, contexts, choice, reward):
+        super().update(contexts, choice, reward)
         self.errors |= {int(lane): "fed a blank" for lane in (~contexts.mask.any(2)[:, 0]).nonzero()}
 
 

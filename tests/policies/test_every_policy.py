@@ -11,16 +11,15 @@ from customers import AGENTS, ARMS, FEATURES, ITEMS, LOG, clicks, customers, log
 from scipy import stats
 
 import bandit_sweep
-from bandit_sweep.agents.shared.frozen import greedy_chances, sampled
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.build import build_agent, build_env
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
-from bandit_sweep.policies import learned
+from bandit_sweep.models import history
 from bandit_sweep.policies.keeper import Keeper
-from bandit_sweep.policies.learned import learned_by
 from bandit_sweep.sweep.worker import checkpoints
+from bandit_sweep.toolkit.frozen import greedy_probabilities, sampled
 
 QUICK = {"linucb", "neural_ucb", "bootstrap", "uniform"}
 every_agent = pytest.mark.parametrize(
@@ -60,7 +59,7 @@ def test_it_is_the_greedy_policy_of_its_own_lane(agent, table):
     game.play()
     with torch.inference_mode():
         rows = Contexts(torch.tensor(env.rows.x).expand(2, -1, -1).contiguous(), False)
-        expected = greedy_chances(game.agent, rows)[1].numpy()
+        expected = greedy_probabilities(game.agent, rows)[1].numpy()
 
     chosen = table_policy(agent, table, seed=[3, 4]).select(pd.read_csv(table))
     of_chosen = expected[np.arange(150), chosen["arm"].map(ARMS.index)]
@@ -73,7 +72,9 @@ def test_it_is_the_greedy_policy_of_its_own_lane(agent, table):
 def test_saved_and_reloaded_it_chooses_and_learns_as_it_would_have(
     agent, source, table, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(learned, "MOST_ROWS", 100)  # so that rows are dropped, but not those learnt below
+    monkeypatch.setattr(
+        history, "MOST_SAVED_ROWS", 100
+    )  # so that rows are dropped, but not those learnt below
     if source == "table":
         policy = table_policy(agent, table, seed=[0, 1])
     else:
@@ -81,15 +82,15 @@ def test_saved_and_reloaded_it_chooses_and_learns_as_it_would_have(
     monkeypatch.undo()
     policy.update(NEW[:10], NEW["best"][:10], np.ones(10))
     policy.save(tmp_path / "policy")
-    again, before = bandit_sweep.load_policy(tmp_path / "policy"), learned_by(policy._agent, 0)
+    again, before = bandit_sweep.load_policy(tmp_path / "policy"), policy._agent.export(0)
 
     for explore in (False, True):
         first, second = (quietly(one.select, NEW, 0.1, explore=explore, seed=7) for one in (policy, again))
         pd.testing.assert_frame_equal(first, second)
-    assert_same_state(learned_by(policy._agent, 0), before)  # choosing taught it nothing
+    assert_same_state(policy._agent.export(0), before)  # choosing taught it nothing
     for one in (policy, again):
         one.update(NEW, first["arm"], first["arm"] == NEW["best"])
-    assert_same_state(learned_by(policy._agent, 0), learned_by(again._agent, 0))
+    assert_same_state(policy._agent.export(0), again._agent.export(0))
     assert policy._agent.round == before["round"] + len(NEW)
 
 
@@ -150,9 +151,9 @@ def test_linucb_is_a_ridge_regression_in_the_users_units():
 
 def test_bootstrap_keeps_the_same_rows_when_old_ones_are_dropped(monkeypatch):
     agent = table_policy("bootstrap", customers(60))._agent
-    whole = learned_by(agent, 0)
-    monkeypatch.setattr(learned, "MOST_ROWS", 25)
-    cut = learned_by(agent, 0)
+    whole = agent.export(0)
+    monkeypatch.setattr(history, "MOST_SAVED_ROWS", 25)
+    cut = agent.export(0)
     for member in range(agent.members):
         before, after = (state["kept"][member, : state["kept_count"][member]] for state in (whole, cut))
         assert torch.equal(cut["history"]["x"][0, after], whole["history"]["x"][0, before[before >= 35]])

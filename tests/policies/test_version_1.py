@@ -3,6 +3,7 @@
 Commit 318724c wrote the files in version_1/, by running this module. They are never written again.
 """
 
+import dataclasses
 import json
 import warnings
 from pathlib import Path
@@ -13,6 +14,8 @@ from customers import AGENTS, ITEMS, clicks, customers, log_policy, table_policy
 from own_agents import Borrower, Counter, Resumable, linear
 
 import bandit_sweep
+from bandit_sweep.errors import InputError
+from bandit_sweep.policies.stored import read_policy
 
 FOLDER = Path(__file__).parent / "version_1"
 ROWS = pd.read_csv(FOLDER / "rows.csv")
@@ -36,6 +39,27 @@ def test_it_chooses_as_it_did_and_learns(name):
     rounds, chosen = policy._agent.round, policy.select(ROWS, seed=0)["arm"]
     policy.update(ROWS, chosen, chosen == "mail")
     assert policy._agent.round == rounds + len(ROWS) and policy.select(ROWS)["arm"].notna().all()
+
+
+def each_without_one_key(state):
+    for name, value in state.items():
+        yield name, {key: other for key, other in state.items() if key != name}
+        for inner, less in each_without_one_key(value if isinstance(value, dict) else {}):
+            yield inner, state | {name: less}
+
+
+@pytest.mark.parametrize(
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.long) for name in NAMES]
+)
+def test_a_file_that_lacks_any_part_of_its_agent_is_refused(name, tmp_path):
+    stored = read_policy(FOLDER / f"{name}.npz")
+    agent = bandit_sweep.load_policy(FOLDER / f"{name}.npz", trust=True)._agent
+    for key, state in each_without_one_key(stored.learned):
+        with pytest.raises(InputError, match=rf"the policy lacks (\w+\.)*{key},"):
+            agent.restore(state)
+    (tmp_path / "policy").write_bytes(dataclasses.replace(stored, learned=state).as_bytes())
+    with pytest.raises(InputError, match="would be untrained"):
+        bandit_sweep.load_policy(tmp_path / "policy", trust=True)
 
 
 def new_policies():

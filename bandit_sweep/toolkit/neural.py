@@ -1,27 +1,31 @@
 """What the neural agents share: a network, the rows it learns from, and the schedule of its fits."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import Choice, LaneAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane, each_lane, like
 from bandit_sweep.core.settings import settings
+from bandit_sweep.core.state import is_built_in
 from bandit_sweep.models.backends import new_history, new_network
 from bandit_sweep.models.history import History
 from bandit_sweep.models.network import Batch, Bounds, Model
 from bandit_sweep.models.training import Trainer, Training
+from bandit_sweep.toolkit.base import Choice
+from bandit_sweep.toolkit.bulk import BulkAgent, fit_network
+from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 
 @settings
-class NeuralAgent(LaneAgent):
+class NeuralAgent(BulkAgent):
+    """As it stands, it plays the arm with the highest prediction."""
+
     model: Model
     training: Training  # the `update` config group
 
@@ -35,7 +39,7 @@ class NeuralAgent(LaneAgent):
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.network = new_network(self.model, problem, lanes)
-        self.history = self.new_history()
+        self.history = new_history(problem, lanes, self.backend, self.history_limit())
         self.trainer = Trainer(self.network, self.training, self.initial_params())
         self._row_draws = lanes.uniform("rows")
         self._opening_order = lanes.draw("opening", lambda rng: rng.permutation(problem.arms))
@@ -44,15 +48,22 @@ class NeuralAgent(LaneAgent):
         self.opening_ends = min(rounds), max(rounds)  # in the first lane to finish its pulls, and the last
         self._fits_owed: int | None = None  # a number while a batch is being taken
 
-    def new_history(self) -> History:
-        return new_history(self.problem, self.lanes, self.backend, self.training.window)
+    def history_limit(self) -> int | None:
+        """How many of the newest rows are stored. None is all of them."""
+        return self.training.window
+
+    def further_network(self, model: Model, problem: Problem) -> tuple[Trainer, History]:
+        """A second network, with the first one's training settings, and a history for its own rows."""
+        network = new_network(model, problem, self.lanes)
+        trainer = Trainer(network, self.training, network.initial(self.lanes, member=1))
+        return trainer, new_history(problem, self.lanes, network.backend, self.history_limit())
 
     def initial_params(self) -> Tensor:
         return self.network.initial(self.lanes)
 
-    @abstractmethod
     def scores(self, contexts: Contexts) -> Tensor:
-        """[lanes, events, arms]"""
+        """The arm with the highest of these, [lanes, events, arms], is played."""
+        return self.network.predict(self.params, contexts)
 
     def select(self, contexts: Contexts) -> Choice:
         return self.best(self.after_opening(self.scores(contexts)), contexts)
@@ -93,7 +104,11 @@ class NeuralAgent(LaneAgent):
         left = self.lanes.zeros(1).add_(self._opening_rounds - self.round)
         return values.where(left.view(-1, *[1] * (values.ndim - 1)) <= 0, before())
 
+    def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+        """Take in whatever else the agent keeps of a row, before the row is stored and the network fitted."""
+
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+        self.observe(x, arm, reward)
         self.history.add(x, arm, reward)
         if not self.training.is_due(self.round):
             return
@@ -114,11 +129,33 @@ class NeuralAgent(LaneAgent):
     def fit(self) -> None:
         self.trainer.fit(self.training_batch(), self.stored_rows())
 
-    def next_round_kind(self) -> Hashable | None:
-        fixed = self.network.capturable and self.training.batch_size and self.round >= self.opening_ends[1]
-        if not fixed or super().next_round_kind() is None:
-            return None
-        return "with a fit" if self.training.is_due(self.round + 1) else "without a fit"
+    @property
+    def forgets(self) -> bool:
+        return self.training.window is not None
+
+    def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
+        """The network is fitted first. An agent with an `observe` of its own is then shown each row."""
+        if not self.overrides("observe"):
+            yield from self.fit_network_to(rows, rows.stored_in(self.history))
+            yield from self.observe_in_bulk(rows)
+            return
+        self.history.note_range(rows.rewards)
+        yield from self.fit_network_to(rows, rows.stored_in(History(self.problem, self.lanes)))
+        for part in rows.parts():
+            columns = rows.played(part), rows.arms[:, part], rows.rewards[:, part]
+            for row in zip(*(column.split(1, 1) for column in columns), strict=True):
+                self.round += 1
+                self.observe(*row)
+                self.history.add(*row)
+            yield
+
+    def observe_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
+        """What a base of the toolkit does for a whole log in place of its `observe`."""
+        yield
+
+    def fit_network_to(self, rows: LoggedRows, stored: History) -> Iterator[None]:
+        draws = self.lanes.uniform("logged rows")
+        return fit_network(self.trainer, rows, lambda places: self.with_loss(stored.batch(places)), draws)
 
     def stored_rows(self) -> PerLane:
         """The n of the loss, at least 1."""
@@ -173,22 +210,8 @@ class NeuralAgent(LaneAgent):
 
     @property
     def is_built_in(self) -> bool:
-        homes = [type(part).__module__ for part in (self.model, self.training)]
-        return super().is_built_in and all(home.startswith("bandit_sweep.") for home in homes)
+        return all(map(is_built_in, (self, self.model, self.training)))
 
     @property
     def backend(self) -> str:
         return self.network.backend
-
-    def lane_bytes(self, problem: Problem) -> int:
-        network = self.model.network(problem)
-        rows = self.batch_size(problem.rounds)
-        history = 4 * problem.rounds * (problem.features + 3)
-        scoring = 4 * problem.arms * (network.row_floats + network.size)
-        fitting = 4 * (8 * network.size + rows * (network.row_floats + 8 * self.training.steps))
-        return history + scoring + fitting
-
-    def lane_work(self, problem: Problem) -> float:
-        network = self.model.network(problem)
-        step = 3 * self.batch_size(problem.rounds // 2) * network.row_work + 8 * network.size
-        return self.training.steps * step / self.training.every + problem.arms * network.row_work

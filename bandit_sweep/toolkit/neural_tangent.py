@@ -6,17 +6,21 @@ m is the network's width. Each g is taken at the parameters of its own round, be
 and never recomputed. `covariance: diagonal` keeps only V's diagonal, as the authors do on real data.
 """
 
+import math
+from collections.abc import Iterator
 from typing import Literal
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.neural import NeuralAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import Positive, settings
 from bandit_sweep.models.backends import new_ridge
 from bandit_sweep.models.network import in_order
-from bandit_sweep.models.ridge import ridge_bytes
+from bandit_sweep.toolkit.logged_rows import LoggedRows
+from bandit_sweep.toolkit.neural import NeuralAgent
+
+_SAMPLED_GRADIENTS = 2000  # Offline, so many rows stand for all in V.
 
 
 @settings
@@ -41,18 +45,19 @@ class NeuralTangentAgent(NeuralAgent):
         )
         return mean, variance.sqrt_()
 
-    def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        gradient = self.network.gradient(self.params, in_order(x, arm))
+    def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+        self._add(self.network.gradient(self.params, in_order(x, arm)), arm, reward)
+
+    def observe_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
+        sample = range(0, len(rows), math.ceil(len(rows) / _SAMPLED_GRADIENTS))
+        for row in (slice(start, start + 1) for start in sample):
+            arm = rows.arms[:, row]
+            gradient = self.network.gradient(self.params, in_order(self.history.x[:, row], arm))
+            self._add(gradient * (len(rows) / len(sample)) ** 0.5, arm, rows.rewards[:, row])
+        yield
+
+    def _add(self, gradient: Tensor, arm: Tensor, reward: Tensor) -> None:
         if self.covariance == "full":
             self.ridge.add(gradient[:, None], arm, reward)
         else:
             self.precision.addcmul_(gradient, gradient)
-        super().learn(x, arm, reward)
-
-    def lane_bytes(self, problem: Problem) -> int:
-        matrix = ridge_bytes(0, self.model.network(problem).size) if self.covariance == "full" else 0
-        return super().lane_bytes(problem) + matrix
-
-    def lane_work(self, problem: Problem) -> float:
-        size = self.model.network(problem).size if self.covariance == "full" else 0
-        return super().lane_work(problem) + (problem.arms + 3) * size**2

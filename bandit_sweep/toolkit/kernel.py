@@ -9,19 +9,15 @@ process learns those rows again. Past `budget` rows an arm it is approximate; se
 
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import LaneAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import Positive, PositiveCount, settings
 from bandit_sweep.models.backends import new_gaussian_process
 from bandit_sweep.models.gaussian_process import KernelName, median_distance
 from bandit_sweep.models.history import History
+from bandit_sweep.toolkit.base import LaneAgent
 
 _MEASURED_AFTER = (2, 4, 8, 16, 32, 64)
-
-
-def _groups(problem: Problem) -> int:
-    return 1 if problem.per_arm else problem.arms
 
 
 @settings
@@ -34,7 +30,7 @@ class KernelAgent(LaneAgent):
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.process = new_gaussian_process(
-            lanes, _groups(problem), problem.features, self.budget, self.kernel, self.lam
+            lanes, problem.regressions, problem.features, self.budget, self.kernel, self.lam
         )
         self.first_rows = History(problem, lanes, limit=_MEASURED_AFTER[-1])
 
@@ -56,9 +52,3 @@ class KernelAgent(LaneAgent):
     @property
     def backend(self) -> str:
         return self.process.backend
-
-    def lane_bytes(self, problem: Problem) -> int:
-        return 8 * (_groups(problem) + 1) * self.budget * (2 * self.budget + problem.features)
-
-    def lane_work(self, problem: Problem) -> float:
-        return (problem.arms + 4) * self.budget * (self.budget + problem.features)

@@ -7,11 +7,12 @@ reaches
     mean = the mean reward + sum o,  variance = sum s^2 / c
 
 The trees are grown after `random_rounds`, and again whenever ceil(8 ln t) rises: about 55 times in 10,000
-rounds. In between, only the leaves' statistics change.
+rounds. In between, only the leaves' statistics change. They compute on the CPU, whatever the lanes' device.
 """
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
@@ -20,13 +21,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from bandit_sweep.agents.shared.base import Choice
-from bandit_sweep.agents.shared.host import HostAgent
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import each_lane
-from bandit_sweep.core.settings import Count, PositiveChance, PositiveCount, settings
+from bandit_sweep.core.settings import Count, PositiveCount, PositiveProbability, settings
 from bandit_sweep.models.history import History
+from bandit_sweep.toolkit.base import Choice
+from bandit_sweep.toolkit.bulk import BulkAgent
+from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 
 def _stage(rounds: int) -> int:
@@ -34,11 +36,13 @@ def _stage(rounds: int) -> int:
 
 
 @settings
-class TreeAgent(HostAgent):
+class TreeAgent(BulkAgent):
     trees: PositiveCount
     leaves: Annotated[Count, Field(ge=2, le=4096)]  # the most in one tree
-    lr: PositiveChance
+    lr: PositiveProbability
     random_rounds: Annotated[Count, Field(ge=2)]  # a variance needs two rows
+
+    uses_weights = False
 
     @property
     def backend(self) -> str:
@@ -83,16 +87,15 @@ class TreeAgent(HostAgent):
         take_in = self.ensemble.regrow if regrowing else self.ensemble.add
         take_in(self._inputs(seen.x[:, rows], seen.arms[:, rows]), seen.rewards[:, rows].numpy(force=True))
 
+    def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
+        x = rows.stored_in(self.history).x[:, : len(rows)]
+        self.ensemble.regrow(self._inputs(x, rows.arms), rows.rewards.numpy(force=True))
+        yield
+
     def _inputs(self, x: Tensor, arms: Tensor) -> NDArray[np.float32]:
         """x [lanes, rows, *shape] and `arms` [lanes, rows] or [rows], as [lanes, rows, inputs]."""
-        features = self.problem.features
-        inputs = np.empty((*x.shape[:2], self._width(self.problem)), np.float32)
+        features, flags = self.problem.features, 0 if self.problem.per_arm else self.problem.arms
+        inputs = np.empty((*x.shape[:2], features + flags), np.float32)
         inputs[..., :features] = x.flatten(2).numpy(force=True)
-        inputs[..., features:] = arms.numpy(force=True)[..., None] == np.arange(inputs.shape[2] - features)
+        inputs[..., features:] = arms.numpy(force=True)[..., None] == np.arange(flags)
         return inputs
-
-    def _width(self, problem: Problem) -> int:
-        return problem.features + (0 if problem.per_arm else problem.arms)
-
-    def lane_bytes(self, problem: Problem) -> int:
-        return 8 * problem.rounds * (self._width(problem) + 3) + 52 * self.trees * self.leaves

@@ -1,1 +1,0 @@
-"""The bases that the algorithms share."""

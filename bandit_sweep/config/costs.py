@@ -1,0 +1,134 @@
+"""Estimates of one lane's memory and arithmetic, by which runs are packed and given a device.
+
+An agent has the estimate of its nearest base. One that is too low costs time or memory, never a result.
+"""
+
+from dataclasses import replace
+from functools import singledispatch
+
+from bandit_sweep.agents.auto import Auto
+from bandit_sweep.agents.bootstrap import Bootstrap
+from bandit_sweep.agents.dropout import Dropout
+from bandit_sweep.agents.ee_net import EENet
+from bandit_sweep.agents.neural_linear_lm import NeuralLinearLM
+from bandit_sweep.agents.param_noise import PROBES, ParamNoise
+from bandit_sweep.agents.rofu import ROFU
+from bandit_sweep.agents.vw import VowpalWabbit
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.custom.adapter import Adapter
+from bandit_sweep.models.neighbours import searched_rows
+from bandit_sweep.models.sketch import sketched_size
+from bandit_sweep.toolkit import (
+    KernelAgent,
+    LaneAgent,
+    LastLayerAgent,
+    LinearAgent,
+    NeuralAgent,
+    NeuralTangentAgent,
+    TreeAgent,
+)
+from bandit_sweep.toolkit.logged_rows import PART_ROWS
+
+Estimate = tuple[float, float]  # peak bytes, and multiply-adds a round
+
+_EVENT_BYTES = 300  # for the arrays of an offline run
+_HOST_WORK = 3e5  # too little for `device=auto` to choose a GPU, for which each round would have to wait
+
+
+def offline_bytes(agent: LaneAgent, problem: Problem) -> float:
+    """Two agents, and the events' arrays. Beside a network, rows are taken a part at a time."""
+    own = estimate(agent, problem)[0]
+    if isinstance(agent, NeuralAgent):
+        own = min(own, _network(agent, problem)[0] + estimate(agent, replace(problem, rounds=PART_ROWS))[0])
+    return 2 * own + _EVENT_BYTES * problem.rounds
+
+
+@singledispatch
+def estimate(agent: LaneAgent, problem: Problem) -> Estimate:
+    return 0, 0
+
+
+@estimate.register
+def _adapter(agent: Adapter, problem: Problem) -> Estimate:
+    return estimate(agent.learner, problem)[0] if agent.learner else 0, 0
+
+
+@estimate.register
+def _linear(agent: LinearAgent, problem: Problem) -> Estimate:
+    groups, size = problem.regressions, problem.features
+    memory, work = _ridge_bytes(groups, size), (problem.arms + 3) * size**2
+    return (memory, work) if agent.discount == 1 else (6 * memory, work + groups * size**3)
+
+
+@estimate.register
+def _kernel(agent: KernelAgent, problem: Problem) -> Estimate:
+    memory = 8 * (problem.regressions + 1) * agent.budget * (2 * agent.budget + problem.features)
+    return memory, (problem.arms + 4) * agent.budget * (agent.budget + problem.features)
+
+
+@estimate.register
+def _trees(agent: TreeAgent, problem: Problem) -> Estimate:
+    inputs = problem.features + (0 if problem.per_arm else problem.arms)
+    return 8 * problem.rounds * (inputs + 3) + 52 * agent.trees * agent.leaves, _HOST_WORK
+
+
+@estimate.register
+def _vowpal_wabbit(agent: VowpalWabbit, problem: Problem) -> Estimate:
+    """Its table of weights, and the examples as text, with their copies for a checkpoint."""
+    numbers = problem.features * (problem.arms if problem.per_arm else 1)
+    return 2**25 + problem.rounds * (45 * numbers + 100 * problem.arms), _HOST_WORK
+
+
+@estimate.register
+def _neural(agent: NeuralAgent, problem: Problem) -> Estimate:
+    """The network and its history, and what the agent keeps and computes beside them."""
+    network, (memory, work) = agent.model.network(problem), _network(agent, problem)
+    rounds, arms, batch = problem.rounds, problem.arms, agent.batch_size(problem.rounds)
+    match agent:
+        case NeuralTangentAgent(covariance="full"):
+            memory += _ridge_bytes(0, network.size)
+            work += (arms + 3) * network.size**2
+        case LastLayerAgent():
+            rows = min(rounds, agent.history_limit() or rounds) if agent.rebuilds else 0
+            if isinstance(agent, NeuralLinearLM):
+                rows *= 2 * (2 + agent.matching_steps)
+            memory += rows * (4 * network.row_floats + 8 * (network.outputs + 2) * network.width)
+            memory += 4 * _ridge_bytes(network.outputs, network.width) + 4 * rounds * network.width
+            work += rows / 2 * (network.row_work + 2 * network.width**2) / agent.training.every
+        case Auto():
+            groups, size = problem.regressions, sketched_size(problem)
+            memory += 6 * _ridge_bytes(groups, size) + 24 * rounds * (size + groups)
+            work += searched_rows(problem.features) * problem.features + (arms + 6) * size**2
+        case Bootstrap():
+            memory += (agent.members - 1) * (memory - 4 * rounds * problem.features)  # They share the rows.
+            work *= agent.members
+        case Dropout():
+            memory += 24 * agent.training.steps * batch * network.droppable_units
+        case EENet():
+            model, gradients = agent.second(problem)
+            memory += 12 * arms * network.size + 4 * rounds * (agent.gradient_size + 3)
+            work += 4 * arms * network.size + _network(replace(agent, model=model), gradients)[1]
+        case ParamNoise():
+            memory += 4 * PROBES * arms * network.row_floats
+        case ROFU():
+            memory += 4 * arms * (5 * network.size + batch * network.row_floats)
+            work += arms * agent.ascent_steps * _step_work(agent, problem)
+    return memory, work
+
+
+def _network(agent: NeuralAgent, problem: Problem) -> Estimate:
+    network, training = agent.model.network(problem), agent.training
+    history = 4 * problem.rounds * (problem.features + 3)
+    scoring = 4 * problem.arms * (network.row_floats + network.size)
+    batch = agent.batch_size(problem.rounds) * (network.row_floats + 8 * training.steps)
+    work = training.steps * _step_work(agent, problem) / training.every + problem.arms * network.row_work
+    return history + scoring + 4 * (8 * network.size + batch), work
+
+
+def _step_work(agent: NeuralAgent, problem: Problem) -> int:
+    network = agent.model.network(problem)
+    return 3 * agent.batch_size(problem.rounds // 2) * network.row_work + 8 * network.size
+
+
+def _ridge_bytes(groups: int, features: int) -> int:
+    return 8 * (groups + 1) * features**2

@@ -1,0 +1,102 @@
+"""Agents that are written with the toolkit, outside the package."""
+
+import importlib
+import inspect
+import re
+import shlex
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from toys import AGENTS, KINDS, agent_of, assert_same_bits, played
+
+import bandit_sweep
+from bandit_sweep import toolkit
+from bandit_sweep.config.paths import CONF
+
+PAGE = (CONF.parent / "docs" / "toolkit.md").read_text()
+PAPERS = [agent for agent in AGENTS if agent not in ("auto", "vw")]
+
+
+def copy_of(agent, folder, monkeypatch, edit=lambda source: source):
+    kind, name = type(agent_of(agent)), f"{folder.name}_{agent}"
+    (folder / f"{name}.py").write_text(edit(inspect.getsource(inspect.getmodule(kind))))
+    monkeypatch.syspath_prepend(folder)
+    return getattr(importlib.import_module(name), kind.__name__)
+
+
+def clicks(rows=300):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"x": rng.normal(size=rows), "arm": rng.choice(["a", "b"], rows)})
+    return log.assign(click=((log["x"] > 0) == (log["arm"] == "a")).astype(int))
+
+
+def on_a_log(agent, evaluation, settings):
+    keys = {"env.path": clicks(), "env.features": ["x"], "env.arm": "arm", "env.reward": "click"}
+    keys |= {"env.logging": "uniform", "env.evaluation": evaluation}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # So short a log says little.
+        return bandit_sweep.run(agent, "logged", settings=keys | settings, seed=[0, 1], device="cpu")
+
+
+@pytest.mark.parametrize("agent", PAPERS)
+def test_a_copy_of_a_papers_agent_plays_as_the_original(agent, tmp_path, monkeypatch):
+    copy = played(
+        agent, KINDS["shared"], {"agent._target_": copy_of(agent, tmp_path, monkeypatch)}, rounds=14
+    )
+    original = played(agent, KINDS["shared"], rounds=14)
+    assert not copy.agent.is_built_in and copy.agent.backend == original.agent.backend
+    assert_same_bits(copy, original)
+
+
+def test_an_edited_copy_of_linucb_is_replayed_by_its_own_rule(tmp_path, monkeypatch):
+    kind = copy_of(
+        "linucb", tmp_path, monkeypatch, lambda source: source.replace("(mean, self", "(-mean, self")
+    )
+    assert played("linucb", KINDS["per arm"], {"agent._target_": kind}, rounds=2).agent.linear_bound() is None
+
+
+@toolkit.settings
+class Counting(toolkit.LinearAgent):
+    """Keeps, under a private name, what the base's bulk fit knows nothing of."""
+
+    def start(self, problem, lanes):
+        super().start(problem, lanes)
+        self._paid = lanes.zeros(problem.arms, dtype=torch.float64)
+
+    def select(self, contexts):
+        return self.best(self.predict(contexts), contexts)
+
+    def learn(self, x, arm, reward):
+        super().learn(x, arm, reward)
+        self._paid.scatter_add_(1, arm, reward)
+
+
+def test_an_agents_own_state_is_fitted_to_a_log_and_saved_in_its_policy(tmp_path):
+    result = on_a_log(Counting, "offline", {"agent.lam": 1.0, "agent.discount": 1.0})
+    assert result.summary["value"].min() > 0.85
+    result.policy(result.summary["run"].iloc[1]).save(tmp_path / "policy")
+    agent = bandit_sweep.load_policy(tmp_path / "policy", trust=True)._agent
+    assert agent._paid.tolist() == [clicks().groupby("arm")["click"].sum().tolist()]
+
+
+def test_the_manuals_agent_runs_and_has_a_policy(command, tmp_path, monkeypatch):
+    for name, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (line,) = re.findall(r"^python -m bandit_sweep (.*)", PAGE, re.MULTILINE)
+    done = command(*shlex.split(line), "wandb.mode=disabled", "report=false", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    summary = bandit_sweep.load(*(tmp_path / "multirun").glob("2*")).summary
+    assert len(summary) == 6 and summary.query("agent == 'count_bonus'")["regret"].max() < 200
+
+    monkeypatch.syspath_prepend(tmp_path)
+    result = on_a_log(importlib.import_module("count_bonus").CountBonus, "offline", {"agent.alpha": 1.0})
+    agent = result.policy(result.summary["run"].iloc[0])._agent
+    assert agent.pulls.tolist() == [clicks()["arm"].value_counts().sort_index().tolist()]
+
+
+def test_the_manual_names_all_that_is_public():
+    assert [name for name in toolkit.__all__ if not re.search(rf"`{name}\b", PAGE)] == []
