@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import shutil
 import types
 from pathlib import Path
 
@@ -73,9 +74,17 @@ def test_a_job_that_waited_its_turn_loads_what_the_other_compiled(tmp_path, comp
     assert len(compilations) == 1 and filelock.FileLock.acquire is acquire
 
 
-def test_an_edit_to_any_helpers_file_outdates_a_kernel():
-    sources = cache._with_imports(Path(cache.__file__).with_name("mlp.py"))
-    assert {"passes", "sparse", "grouped", "product", "simd", "compiler"} <= {file.stem for file in sources}
+def test_an_edit_to_any_helpers_file_outdates_a_kernel(tmp_path, compilations, monkeypatch):
+    helpers = shutil.copytree(Path(cache.__file__).parent, tmp_path / "kernels")
+    monkeypatch.setattr(cache, "__file__", str(helpers / "cache.py"))
+    (tmp_path / "doubling.py").write_text(SOURCE)
+    for edit, expected in [("", 1), ("", 1), ("# edited", 2)]:
+        with (helpers / "simd.py").open("a") as file:
+            file.write(edit)
+        cache._digest_of_sources.cache_clear()  # as in a new process
+        assert doubles(tmp_path / "doubling.py")
+        assert len(compilations) == expected
+    cache._digest_of_sources.cache_clear()
 
 
 def test_an_index_that_is_cut_short_is_replaced(tmp_path):

@@ -1,12 +1,15 @@
-"""A compiled kernel on disk, in Numba's folders and files. It may speed a run up, but can never fail one."""
+"""A compiled kernel on disk, in Numba's folders and files. It may speed a run up, but can never fail one.
+
+`njit(cache=True)` would cost every job half a second, as it sets up the whole compiler before it loads
+anything. It also runs damaged machine code, and raises an error when the disk is full.
+"""
 
 import contextlib
 import hashlib
 import inspect
 import pickle
-import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +17,20 @@ from numba.core import caching, serialize
 from numba.core.runtime import rtsys
 
 LONGEST_WAIT = 60  # seconds, for another process to compile a kernel; then this one compiles it too
-_IMPORT = re.compile(rf"{re.escape(str(__package__))}(\.\w+| import \([^)]*| import .*)")
 
 
-def _with_imports(file: Path) -> list[Path]:
-    """`file`, and the files of this folder that it imports, directly or not."""
-    files = [file]
-    for source in files:
-        for name in re.findall(r"\w+", " ".join(_IMPORT.findall(source.read_text(encoding="utf-8")))):
-            imported = Path(__file__).with_name(f"{name}.py")
-            if imported not in files and imported.is_file():
-                files.append(imported)
-    return files
+@cache
+def _digest_of_sources(file: Path) -> bytes:
+    """Of a kernel's own file and of this folder, which holds every helper that it may call."""
+    files = [file, *sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
 
 
 class KernelCache:
-    """Unlike Numba's own, it notices damage to the machine code, and an edit to a helper in another file."""
-
     def __init__(self, function: Callable[..., None], signature: tuple[Any, ...], context: Any) -> None:
         self._function, self._context = function, context
         self._key = repr((signature, context.codegen().magic_tuple()))  # the latter describes the CPU
+        self._sources = _digest_of_sources(Path(inspect.getfile(function)))
 
     def load(self) -> Any:
         """Numba's record of the compiled kernel, or None."""
@@ -69,11 +66,6 @@ class KernelCache:
 
     def _checksum(self, payload: bytes) -> bytes:
         return hashlib.sha256(self._sources + self._key.encode() + payload).digest()
-
-    @cached_property
-    def _sources(self) -> bytes:
-        files = _with_imports(Path(inspect.getfile(self._function)))
-        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
     @cached_property
     def _format(self) -> Any:
