@@ -20,11 +20,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bandit_sweep.report.analysis.statistics import Floats
-from bandit_sweep.report.render.font import font_families
 from bandit_sweep.report.render.style import SHADES, THEME, Pen
 
 CHARACTER = 0.066  # inches, a generous mean for the theme's small text
 ROW = 0.17  # inches for a line of that text
+LEADING = 1.2  # of a row's label; the font's own, 1.5, would run into the next row
 KEY = 0.55  # inches that an entry of a legend takes beside its text
 LEAST_HEIGHT = 1.3  # inches, of a panel of curves
 ROW_LABEL = 28  # characters to a line, which leaves room for the plot in a column of a paper
@@ -90,10 +90,7 @@ def render(sheet: Sheet, size: Size) -> Picture:
         # A legend that leaves no room for the curves goes below the height that was asked for.
         height = size.height - key_height if size.height - key_height >= LEAST_HEIGHT else size.height
 
-    with (
-        matplotlib.style.context(["default", THEME, {"font.family": font_families()}]),
-        warnings.catch_warnings(),
-    ):
+    with matplotlib.style.context(["default", THEME]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the page's tables have the name
         figure = Figure((width, height * rows + key_height), dpi=sheet.dpi)
         FigureCanvasAgg(figure)
@@ -232,7 +229,9 @@ def heat_map(
         ink = "white" if shade > 0.45 else "black"
         axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=ink, size=7.5)
     axes.set_xticks(np.arange(len(columns)) + 0.5, [wrapped(name, 16) for name in columns])
-    axes.set_yticks(np.arange(len(rows)) + 0.5, [wrapped(name, ROW_LABEL) for name in rows])
+    axes.set_yticks(
+        np.arange(len(rows)) + 0.5, [wrapped(name, ROW_LABEL) for name in rows], linespacing=LEADING
+    )
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -282,7 +281,7 @@ def ticks(most: int, integer: bool = False) -> dict[str, Any]:
 
 
 def label_rows(axes: Axes, labels: Sequence[str], letters: int = ROW_LABEL) -> None:
-    axes.set_yticks(range(len(labels)), [wrapped(label, letters) for label in labels])
+    axes.set_yticks(range(len(labels)), [wrapped(label, letters) for label in labels], linespacing=LEADING)
     axes.set_ylim(len(labels) - 0.4, -0.6)
 
 

@@ -23,6 +23,8 @@ BUILT_IN = (
 )
 
 THEME: dict[Any, Any] = {
+    # Both ship with matplotlib. STIX matches a paper's Times, and is much quicker to embed in a PDF.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
     "font.size": 8,
     "axes.labelsize": 8.5,
     "axes.titlesize": 9,
