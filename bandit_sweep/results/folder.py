@@ -59,7 +59,7 @@ class Folder:
             return False
 
     def check_in_place(self) -> None:
-        """Asked before writing: what went to the old path would belong to no sweep, or to another."""
+        """Called before each write, as files at the old path would belong to no sweep, or to another."""
         if not self.is_in_place():
             advice = "If it was moved, its finished runs are safe there, and `resume NEW_PATH` plays the rest"
             raise FolderGoneError(f"{self.path} was moved or deleted during the sweep. {advice}")

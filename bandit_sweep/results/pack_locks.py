@@ -24,7 +24,7 @@ class Heartbeat:
     host: str
     time: float
     round: int
-    stopped: str | None  # why the player left, if it could say
+    stopped: str | None  # why the player stopped; None while it plays, or if it was killed
 
     @property
     def fresh(self) -> bool:
@@ -41,7 +41,7 @@ class PackLock:
     def heartbeat(self) -> Heartbeat | None:
         try:
             return Heartbeat(**read_json(self._heartbeat))
-        except (FileNotFoundError, InputError):  # a damaged one says nothing that results need
+        except (FileNotFoundError, InputError):  # a damaged heartbeat counts as none
             return None
 
     def acquire(self) -> bool:
@@ -74,7 +74,7 @@ class PackLock:
         return beat is not None and beat.stopped is None and not self.is_live()
 
     def beat(self, round: int, stopped: str | None = None) -> None:
-        with suppress(OSError):  # a full disk is reported where it costs results
+        with suppress(OSError):  # a full disk is reported when results cannot be written
             self._folder.check_in_place()
             write_json(self._heartbeat, vars(Heartbeat(socket.gethostname(), time.time(), round, stopped)))
 

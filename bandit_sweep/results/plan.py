@@ -50,7 +50,7 @@ class Pack:
 
     @property
     def work(self) -> float:
-        """Roughly in proportion to its time."""
+        """A number that is roughly proportional to the time that the pack takes."""
         return max(self.first.horizon, 1) * (_ROUND_WORK + len(self.runs) * _LANE_WORK + self.round_work)
 
     def check_fits(self, memory: float, where: str) -> None:
@@ -98,7 +98,7 @@ class Plan:
         return folder.plans / self.name
 
     def stop_file(self, folder: Folder) -> Path:
-        """A command that is stopped leaves this for its jobs, whatever launched them."""
+        """A command that is stopped creates this file, which tells its jobs to stop too."""
         return self.home(folder) / "stop"
 
 

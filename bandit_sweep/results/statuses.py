@@ -37,7 +37,7 @@ class RunStatus:
 
 def run_statuses(folder: Folder, plans: list[Plan] | None = None) -> list[RunStatus]:
     """In the order of planning."""
-    # A pack's runs appear before its heartbeat goes, so looking in this order misses neither.
+    # A job writes its runs before it deletes its heartbeat, so heartbeats are read first.
     playing = {pack: _playing(PackLock(folder, pack)) for pack in started_packs(folder)}
     settled = dict.fromkeys(folder.failed(), "failed") | dict.fromkeys(folder.finished(), "finished")
     present = set(names_in(folder.runs))

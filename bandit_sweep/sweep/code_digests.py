@@ -1,4 +1,4 @@
-"""Digests of the code that plays a run, so that runs of different code are never pooled unawares."""
+"""Digests of the code that plays a run, so that runs of different code are never pooled unnoticed."""
 
 import ast
 import functools
@@ -15,8 +15,8 @@ from bandit_sweep.config.description import digest
 from bandit_sweep.config.paths import PACKAGE
 from bandit_sweep.errors import InputError
 
-# The rooms that decide no round.
-_BYSTANDERS = {"api", "commands", "policies", "sweep", "results", "report", "tracking"}
+# The subpackages that cannot change a run's rounds.
+_NOT_PLAYING = {"api", "commands", "policies", "sweep", "results", "report", "tracking"}
 
 
 def sources(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -29,9 +29,11 @@ def changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     return [name for name in new if old.get(name, new[name]) != new[name]]
 
 
-@functools.cache  # it stands for the code that this process has loaded
+@functools.cache  # so that it describes the code that this process loaded, even after an edit
 def _package_digest() -> str:
-    return _of_files([f for f in PACKAGE.rglob("*.py") if f.relative_to(PACKAGE).parts[0] not in _BYSTANDERS])
+    return _of_files(
+        [f for f in PACKAGE.rglob("*.py") if f.relative_to(PACKAGE).parts[0] not in _NOT_PLAYING]
+    )
 
 
 def _of_files(files: list[Path]) -> str:

@@ -7,6 +7,7 @@ from sweeping import records, refused, succeeded
 
 from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.compose.composer import composing
+from bandit_sweep.sweep.compose.expand import variants_of
 from bandit_sweep.sweep.compose.grids import read_command_line
 
 
@@ -26,6 +27,13 @@ def test_so_does_a_launcher(tmp_path):
     (tmp_path / "hydra" / "launcher" / "local.yaml").write_text("defaults: [joblib]\nn_jobs: 7")
     with composing([tmp_path]) as composer:
         assert composer.compose(["hydra/launcher=local"]).hydra.launcher.n_jobs == 7
+
+
+def test_a_file_cannot_extend_the_built_in_one_that_it_replaces(tmp_path):
+    (tmp_path / "agent").mkdir()
+    (tmp_path / "agent" / "linucb.yaml").write_text("defaults: [linucb, _self_]")
+    with composing([tmp_path]) as composer, pytest.raises(InputError, match="includes itself"):
+        composer.compose(["agent=linucb"])
 
 
 def test_two_files_of_the_users_with_one_name_are_refused(tmp_path):
@@ -49,3 +57,17 @@ def test_a_pattern_passes_over_an_agent_whose_extra_is_missing(monkeypatch):
         monkeypatch.setitem(sys.modules, "vowpalwabbit", None)
         without = read_command_line(composer, ["agent=glob(*)"]).axes["agent"].values
     assert set(every) - set(without) == {"vw"}
+
+
+@pytest.mark.parametrize(
+    ("line", "played"),
+    [
+        ("agent=glob(p*)", ["param_noise"]),
+        ("agent=glob(p*) +env.proposed=old", ["param_noise", "proposed"]),
+        ("agent=param_noise,proposed", ["param_noise", "proposed"]),
+    ],
+)
+def test_a_pattern_passes_over_the_proposed_agent_unless_a_column_proposes(line, played):
+    with composing([]) as composer:
+        variants = variants_of(composer, composer.compose([]), read_command_line(composer, line.split()))
+    assert [variant.choices["agent"] for variant in variants] == played

@@ -47,7 +47,7 @@ def is_multirun(config: DictConfig, line: CommandLine, flag: bool) -> bool:
 
 
 def _record_overrides(composer: Composer, config: DictConfig, typed: list[str]) -> None:
-    """Hydra has seen only some of them. It cannot be given all: it refuses a key that one agent lacks."""
+    """Fills `hydra.overrides`. Hydra was given only some, as it refuses a key that one agent lacks."""
     overrides = [override for override in map(composer.parse, typed) if not override.is_hydra_override()]
     config.hydra.overrides.task = [override.input_line for override in overrides]
     job: Any = OmegaConf.to_container(config.hydra.job)

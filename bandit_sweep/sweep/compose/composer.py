@@ -29,7 +29,7 @@ from bandit_sweep.config.keys import flat, unknown_key
 from bandit_sweep.config.paths import CONF, LAUNCH, PRIMARY
 from bandit_sweep.core.messages import choices, warn
 from bandit_sweep.errors import InputError
-from bandit_sweep.sweep.compose.ranges import mended_sort
+from bandit_sweep.sweep.compose.ranges import corrected_sort
 from bandit_sweep.sweep.options import OPTION_KEYS
 
 # Hydra 1.3 behaves like 1.1 without this argument, and 1.4 warns about it.
@@ -109,7 +109,7 @@ class Composer:
         self.loader = GlobalHydra.instance().config_loader()
         self._parser = OverridesParser.create(config_loader=self.loader)
         functions = self._parser.functions.functions
-        functions["sort"] = mended_sort(functions["sort"])
+        functions["sort"] = corrected_sort(functions["sort"])
         self._options: dict[str, list[str]] = {}
         self._composed = functools.cache(self._compose)
 
@@ -152,6 +152,9 @@ class Composer:
         with one_line_errors():
             try:
                 config = hydra.compose(PRIMARY, list(overrides), return_hydra_config=True)
+            except RecursionError:
+                advice = "a file with a built-in one's name replaces it, and needs another name to extend it"
+                raise InputError(f"a config file includes itself through its `defaults:`; {advice}") from None
             except HydraException as error:
                 cause = error.__cause__
                 absent = cause.full_key if isinstance(cause, ConfigAttributeError | ConfigKeyError) else None

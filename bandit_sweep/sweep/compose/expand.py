@@ -44,7 +44,7 @@ def variants_of(composer: Composer, config: DictConfig, line: CommandLine) -> li
 
 @contextmanager
 def naming_ranges(variants: list[Variant]) -> Iterator[None]:
-    """A value that was drawn is none that the user typed: if it is refused, say where it came from."""
+    """If a value that was drawn from a range is refused, name the range: the user never typed the value."""
     try:
         yield
     except InputError as error:
@@ -62,7 +62,7 @@ class Expander:
         self._composer = composer
         self._group_configs = GroupConfigs(composer, line.shared, fixed_choices(composer, line.axes))
         self._runs = 0
-        self._met: dict[str, bool | None] = {}  # by the complaint to make if not
+        self._met: dict[str, bool | None] = {}  # whether each request took effect, by its error message
 
     def expand(self, grids: list[Grid], typed: Grid) -> list[Variant]:
         """A key that was typed must apply somewhere in the sweep, and a grid's own key in that grid."""
@@ -76,7 +76,10 @@ class Expander:
             known |= keys
             _require([axis for axis in settings if axis.key not in typed and not axis.optional], keys)
             for base in bases:
-                variants += self._variants(base, [a for a in settings if a.prefix or a.key in base.keys])
+                found = self._variants(base, [a for a in settings if a.prefix or a.key in base.keys])
+                variants += (
+                    filter(_can_play, found) if "agent" in grid and grid["agent"].is_pattern else found
+                )
         _require([axis for axis in typed.values() if not choices_in(self._composer, axis)], known)
         if unmet := [complaint for complaint, met in self._met.items() if not met]:
             raise InputError(unmet[0])
@@ -106,15 +109,22 @@ class Expander:
     def _tuning(self, base: GroupConfig, given: Grid, tune: Any, trials: int | None) -> Tuning:
         if not isinstance(tune, bool):
             raise InputError(f"tune={tune}: should be true or false")
-        # An experiment may tune some agents and not others, so a wish need only be met somewhere.
-        wishes = {f"{a}: a range needs tune=true and trials=N": trials for a in given.values() if a.is_range}
+        # An experiment may tune some agents and not others, so a request need only apply once.
+        requests = {
+            f"{a}: a range needs tune=true and trials=N": trials for a in given.values() if a.is_range
+        }
         if trials:
-            wishes[f"trials={trials}: add tune=true"] = trials
-        for complaint, possible in wishes.items():
+            requests[f"trials={trials}: add tune=true"] = trials
+        for complaint, possible in requests.items():
             self._met[complaint] = self._met.get(complaint) or bool(tune and possible)
         if not tune:
             return Tuning([])
         return search_of(self._composer, base, given, trials) if trials else grid_of(base, given)
+
+
+def _can_play(variant: Variant) -> bool:
+    """A pattern of agents passes over `proposed` where no column proposes arms."""
+    return variant.choices["agent"] != "proposed" or variant.config["env"].get("proposed") is not None
 
 
 def _require(axes: list[Axis], keys: set[str]) -> None:

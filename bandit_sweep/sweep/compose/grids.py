@@ -32,6 +32,7 @@ class Axis:
     values: list[Any]
     prefix: str = ""  # Hydra's + or ++, which add a key
     optional: bool = False  # true if the command line may have removed every agent or env that has the key
+    is_pattern: bool = False  # true if the values are those that a glob matched
 
     @property
     def is_range(self) -> bool:
@@ -122,7 +123,8 @@ def _axis(override: Override) -> Axis:
     if override.is_interval_sweep():
         check_searchable(override.key_or_group, str(override.input_line))
     try:
-        return Axis(override.key_or_group, _unquoted(_values(override)), prefix)
+        values = _unquoted(_values(override))
+        return Axis(override.key_or_group, values, prefix, is_pattern=isinstance(override.value(), Glob))
     except ValueError as error:
         raise InputError(f"{override.input_line}: {error}") from None
 
@@ -173,7 +175,7 @@ def _written_grid(composer: Composer, written: Mapping[str, Any]) -> Grid:
 
 
 def _literal(value: Any) -> Any:
-    """The grid is resolved already, so that what still looks like an interpolation is plain text."""
+    """The grid is resolved already, so what still looks like an interpolation is escaped as plain text."""
     if isinstance(value, list):
         return [_literal(item) for item in value]
     return escape_interpolations(value) if isinstance(value, str) else value
@@ -184,8 +186,8 @@ def _by_key(axes: list[Axis]) -> Grid:
 
 
 def _cut(grids: list[Grid], typed: Axis) -> list[Grid]:
-    """Keep of each grid the agents (or environments) that were typed. One that no grid names takes the
-    place of theirs, without the settings that were meant for them."""
+    """Keep only the agents (or environments) that were typed. A typed one that no grid names replaces each
+    grid's own, and does not get the settings that the grid gives to those."""
     group = typed.key
     named = [value for grid in grids if group in grid for value in grid[group].values]
     new = [value for value in typed.values if value not in named]
@@ -195,8 +197,8 @@ def _cut(grids: list[Grid], typed: Axis) -> list[Grid]:
             cut.append(grid | {group: typed})
             continue
         if kept := [value for value in typed.values if value in grid[group].values]:
-            cut.append(grid | {group: Axis(group, kept)})
+            cut.append(grid | {group: replace(typed, values=kept)})
         if new:
             rest = {key: axis for key, axis in grid.items() if not key.startswith(f"{group}.")}
-            cut.append(rest | {group: Axis(group, new)})
+            cut.append(rest | {group: replace(typed, values=new)})
     return cut

@@ -58,7 +58,7 @@ class GroupConfigs:
         self._built_in = not composer.finds_users_files(shared)
 
     def _compose(self, overrides: tuple[str, ...]) -> DictConfig:
-        """Where `overrides` choose just what the command's config has, that is not composed again."""
+        """The command's own config is reused if `overrides` make the same choices."""
         of_command = self._composer.compose([*self._shared, *self._fixed])
         chosen = {f"{group}={json.dumps(of_command.hydra.runtime.choices.get(group))}" for group in GROUPS}
         if self._built_in and {*self._fixed} <= {*overrides} <= chosen:
@@ -72,8 +72,8 @@ class GroupConfigs:
         config = _with_preferences(config)
         base = GroupConfig(choices, config, set(dict(flat(config))), lambda: self._compose(overrides))
         for group in ("agent", "env"):
-            wishes = [key for key, _ in flat(config[group].get("prefers") or {})]
-            base.applicable(wishes, f"the `prefers:` of {group}={choices[group]}")
+            preferred = [key for key, _ in flat(config[group].get("prefers") or {})]
+            base.applicable(preferred, f"the `prefers:` of {group}={choices[group]}")
         return base
 
     def _merged(self, overrides: tuple[str, ...]) -> tuple[dict[str, str], Config]:
@@ -99,7 +99,7 @@ class GroupConfigs:
 
 
 def _with_preferences(config: Config) -> Config:
-    """These depend on no setting that can be swept, so they are resolved once."""
+    """Resolves each `${preferred:...}`. None depends on a swept setting, so once is enough."""
     with one_line_errors():
         root = OmegaConf.create(config)
         for key, value in flat(config):

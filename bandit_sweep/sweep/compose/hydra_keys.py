@@ -11,7 +11,7 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from bandit_sweep.config.keys import flat
 from bandit_sweep.errors import InputError
 
-# Whatever their values. Each launcher checks its own keys.
+# These may have any value. Each launcher checks its own keys.
 _HONOURED = {"mode", "searchpath", "run.dir", "sweep.dir", "launcher", "sweeper.params"}
 _HONOURED |= {"job.name", "job.config"}
 # Hydra writes these as it composes.
@@ -22,7 +22,7 @@ _RECORDS = (
     *(f"runtime.{name}" for name in ("version", "version_base", "cwd", "config_sources", "choices")),
 )
 _NOTHING: list[Any] = [None, False, "", [], {}, MISSING]  # a key with one of these values asks for nothing
-_AS_WE_DO: dict[str, Any] = {
+_AS_WE_DO: dict[str, Any] = {  # values that ask for what happens anyway
     "sweep.subdir": ".",
     "sweeper._target_": "hydra._internal.core_plugins.basic_sweeper.BasicSweeper",
 }
@@ -44,7 +44,7 @@ _REASONS = {
 
 
 def refuse_typed_record(key: str) -> None:
-    """Composing would overwrite it, and so hide that it was typed."""
+    """Checked before composing, which would overwrite the typed value."""
     if _within(key.removeprefix("hydra."), _RECORDS) and key.startswith("hydra."):
         raise InputError(f"{key} cannot be set, as Hydra fills it in: leave it out")
 

@@ -21,8 +21,8 @@ def values_of(sweep: RangeSweep) -> list[Any]:
     return list(itertools.islice(sweep.range(), length))
 
 
-def mended_sort(sort: Callable[..., Any]) -> Callable[..., Any]:
-    def mended(*given: Any, reverse: bool = False, **named: Any) -> Any:
+def corrected_sort(sort: Callable[..., Any]) -> Callable[..., Any]:
+    def corrected(*given: Any, reverse: bool = False, **named: Any) -> Any:
         sweep = given[0] if len(given) == 1 else named.get("sweep")
         if not isinstance(sweep, RangeSweep) or (sweep.step > 0) != reverse:
             return sort(*given, reverse=reverse, **named)
@@ -30,7 +30,7 @@ def mended_sort(sort: Callable[..., Any]) -> Callable[..., Any]:
         kind = int if all(isinstance(end, int) for end in _ends(sweep)) else float
         return ChoiceSweep(sweep.tags, [kind(start + i * step) for i in reversed(range(_length(sweep)))])
 
-    return mended
+    return corrected
 
 
 def _length(sweep: RangeSweep) -> int:

@@ -32,7 +32,7 @@ class PluginLauncher(Launcher):
     remote = True
 
     def _check_keys(self) -> None:
-        """They are the plugin's to check."""
+        """The plugin checks its own keys."""
 
     def slots(self, threads: int) -> int:
         return sys.maxsize

@@ -110,7 +110,7 @@ class LocalLauncher(Launcher):
 
 
 class _Fork:
-    """A copy of this process, which waits for one job."""
+    """A fork of this process, which waits for one job."""
 
     def __init__(self, threads: int) -> None:
         self._inbox, self._outbox = multiprocessing.Pipe(duplex=False)

@@ -27,7 +27,7 @@ class SubmititLauncher(Launcher):
     cluster = "local"
 
     def _check_keys(self) -> None:
-        """They are submitit's to check."""
+        """submitit checks its own keys."""
 
     def slots(self, threads: int) -> int:
         return max(1, cores() // threads)

@@ -19,7 +19,7 @@ _CPU_LANES, _GPU_LANES = 32, 256
 _CPU_PACK_GB, _GPU_PACK_GB = 2.0, 8.0
 # Multiply-adds a round. Past this, more lanes gain no speed on a CPU, and smaller packs share out better.
 _AMPLE_WORK = 1e8
-_LARGEST_GPU = 300e9  # bytes; only a job can tell what its own GPU has, and it checks again
+_LARGEST_GPU = 300e9  # bytes; a job checks again against the GPU that it gets
 _PROCESS_BYTES = 400e6  # a job with torch loaded
 
 

@@ -71,7 +71,7 @@ class Planner(Describer):
 
 
 def _merged(same: list[tuple[RunDescription, list[int]]]) -> list[PlannedRun]:
-    """Variants of one name play alike, so each of their seeds is played once."""
+    """Variants with the same name are one variant, so each of their seeds is played once."""
     description = dataclasses.replace(same[0][0], tuned=sorted({k for one, _ in same for k in one.tuned}))
     return [PlannedRun(description, seed) for seed in sorted({s for _, seeds in same for s in seeds})]
 

@@ -50,7 +50,7 @@ class FolderState:
         return packs
 
     def unfinished_packs(self) -> list[Pack]:
-        """With the code as it is now."""
+        """The packs that lack a finished run, with the digests of today's code."""
         packs = {run.pack.name: run.pack for run in self._runs.values() if run.status != "finished"}
         return [_playable(pack) for pack in packs.values()]
 
@@ -75,7 +75,7 @@ class FolderState:
         return Remaining(packs, to_play, to_retry, settled, to_settle, elsewhere)
 
     def _is_retried(self, run: RunStatus, pack: Pack, retry: bool) -> bool:
-        """A failure says nothing about code that has been mended since."""
+        """A failed run is played again on request, or if its code has changed since."""
         failure = self._folder.failure_file(run.name)
         return run.status == "failed" and (retry or read_json(failure)["code"] != pack.code)
 
