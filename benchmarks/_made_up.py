@@ -10,19 +10,13 @@ from pyarrow import parquet
 
 from bandit_sweep.config.description import Cost, RunDescription
 from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.evaluations import LIVE, REPLAY
 from bandit_sweep.results.folder import Folder, write_json
 from bandit_sweep.results.plan import Pack, Plan, PlannedRun
 from bandit_sweep.results.plan_file import next_plan_name, write_plan
 
 FAILED = "failed"
 PENDING = "pending"
-COLUMNS = {
-    "arm": "index",
-    "event": "index",
-    "reward": "reward",
-    "regret": "regret",
-    "fitted_regret": "regret",
-}
 
 
 def live_run(final_regret, rounds=100, **further):
@@ -80,6 +74,7 @@ class MadeUpSweep:
             unknown = dict.fromkeys(("events", "clicks", "units", "least_propensity", "uniform_ctr_se"))
             unknown |= {"logging_mean": None, "logging_se": None, "reward_range": [0, 1]}
             data["details"] = unknown | data["details"]
+        evaluation = REPLAY if data["details"] else LIVE
         description = RunDescription(
             name=hashlib.sha256(repr((agent, env, config, data, code)).encode()).hexdigest()[:12],
             agent=agent,
@@ -90,8 +85,8 @@ class MadeUpSweep:
             paths=paths or {},
             tuned=list(tuned),
             data=DataDescription(**data),
-            evaluation="replay" if "uniform_ctr" in data["details"] else "live",
-            columns=COLUMNS,
+            evaluation=evaluation,
+            columns=dict(evaluation.columns),
             horizon=rounds or 1,
             cost=Cost(1, 1, 0),
         )

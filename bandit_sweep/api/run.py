@@ -27,7 +27,6 @@ from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.policies.policy import Policy
 from bandit_sweep.results.loading import rounds_frame, summary_frame
 from bandit_sweep.results.plan import Pack, PlannedRun
-from bandit_sweep.results.runs import totals_of
 from bandit_sweep.sweep.launch.base import Launcher
 from bandit_sweep.sweep.plan.packing import Packer
 from bandit_sweep.sweep.worker.games import game_of
@@ -100,7 +99,8 @@ def _play(
             if outcome.error:
                 errors.append((f"seed {one} failed: {outcome.error}", game.cause(lane)))
             else:
-                row |= {"status": "finished", "seconds": seconds} | totals_of(outcome.columns, description)
+                totals = description.evaluation.totals(outcome.columns, description.data.details)
+                row |= {"status": "finished", "seconds": seconds} | totals
                 frames[name] = pd.DataFrame(outcome.columns)
                 policies.keep(lane, name)
             rows.append(row)

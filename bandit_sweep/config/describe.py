@@ -12,6 +12,7 @@ from bandit_sweep.config.names import name_of
 from bandit_sweep.core.conditions import Conditions
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.evaluations import EVALUATIONS, OFFLINE
 from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.core.settings import AbsolutePath
 from bandit_sweep.custom.adapter import Adapter
@@ -43,7 +44,10 @@ class Describer:
         """`choices` names what was chosen from each config group."""
         env, agent = self.env(config), build_agent(config)
         conditions = Conditions.of(dict(flat({key: config[key] for key in CONDITION_KEYS if key in config})))
-        _refuse_on_a_log(conditions, env, choices["env"])
+        evaluation = EVALUATIONS[env.evaluation]
+        for key, value in conditions.unusual().items():
+            if reason := evaluation.refused_conditions.get(key):
+                raise InputError(f"{key}={json.dumps(value)}: env={choices['env']} {reason}")
         try:
             problem, data = self._loaded(env, config["rounds"])
         except TooManyRoundsError as error:  # `rounds` holds for every environment, so say which one
@@ -55,16 +59,16 @@ class Describer:
         self.warnings |= dict.fromkeys(agent.warnings(problem))
         if isinstance(env, LiveEnvironment):
             self._check_live(conditions, env, problem, choices["env"])
+            config = config | {"rounds": problem.rounds}
         if scale := env.reward_scale():
             self._tell_of(scale, choices["agent"], agent.scaled_rewards)
 
         paths = {f"env.{name}": str(path) for name, path in vars(env).items() if type(path) is AbsolutePath}
         for key, path in paths.items():
             config = patched(config, key, path)
-        if env.evaluation == "live":
-            config = config | {"rounds": problem.rounds}
         used = used_settings(config, agent, env, problem)
-        used |= conditions.settings() if env.evaluation == "live" else {"diagnostics": conditions.diagnostics}
+        used |= {k: v for k, v in conditions.settings().items() if k not in evaluation.refused_conditions}
+        used["diagnostics"] = conditions.diagnostics  # which every run's record states
         settings = json.loads(json.dumps(used, default=str, skipkeys=True))  # `run` may be given any object
         memory, work = estimate(agent, problem)
         live_bytes = memory + _engine_bytes(problem, conditions)
@@ -80,12 +84,12 @@ class Describer:
             paths=paths,
             tuned=[key for key in tuned if key in settings],
             data=data,
-            evaluation=env.evaluation,
-            columns=env.columns() | ({"best_arm": "index"} if conditions.diagnostics else {}),
+            evaluation=evaluation,
+            columns=dict(evaluation.columns),
             horizon=int(problem.rounds),
             cost=Cost(
                 lane_work=float(work),
-                lane_bytes=int(offline_bytes(agent, problem) if env.evaluation == "offline" else live_bytes),
+                lane_bytes=int(offline_bytes(agent, problem) if evaluation is OFFLINE else live_bytes),
                 resident_bytes=int(env.resident_bytes()),
             ),
         )
@@ -93,7 +97,7 @@ class Describer:
     def _load(self, env: Environment, rounds: int | None) -> tuple[Problem, DataDescription]:
         loaded = env.problem(rounds), env.describe()
         self.notes |= dict.fromkeys(env.notes())
-        if env.evaluation == "live" and loaded[0].rounds < (rounds or 0):
+        if isinstance(env, LiveEnvironment) and loaded[0].rounds < (rounds or 0):
             self.notes[f"A table with fewer rows than rounds={rounds} plays each of them once."] = None
         self.warnings |= dict.fromkeys(env.warnings())
         return loaded
@@ -122,20 +126,6 @@ class Describer:
                 "full. If such rewards decide which arm is best, set env.scale_rewards=false and tune"
             )
             self.warnings[warning] = None
-
-
-def _refuse_on_a_log(conditions: Conditions, env: Environment, name: str) -> None:
-    for key, value in conditions.unusual().items():
-        if key == "diagnostics":
-            if env.evaluation not in ("live", "replay"):
-                raise InputError(
-                    f"diagnostics=true: env={name} is judged offline, where no rounds are played"
-                )
-        elif env.evaluation != "live":
-            raise InputError(
-                f"{key}={value}: env={name} is a log, of which an agent meets only some events. "
-                "Delays, batches and drift are for live environments, such as env=table"
-            )
 
 
 def _engine_bytes(problem: Problem, conditions: Conditions) -> int:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from bandit_sweep.core.conditions import Conditions
-from bandit_sweep.core.datasets import ColumnKind, DataDescription, Evaluation
+from bandit_sweep.core.datasets import ColumnKind, DataDescription
+from bandit_sweep.core.evaluations import Evaluation
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class RunDescription:
     tuned: list[str]  # the keys that `tune=true` expanded
     data: DataDescription
     evaluation: Evaluation
-    columns: dict[str, ColumnKind]  # those of the environment
+    columns: dict[str, ColumnKind]  # those that its evaluation may give it
     horizon: int  # `rounds`, or an estimate of the rounds in a whole log
     cost: Cost
 
@@ -46,7 +47,7 @@ class RunDescription:
         return Conditions.of(self.settings)
 
     def kind_of(self, column: str) -> ColumnKind:
-        """What an agent records of its own is a measure."""
+        """A column that the agent records is a measure."""
         return self.columns.get(column, "measure")
 
 
@@ -55,7 +56,7 @@ def digest(content: Any) -> str:
 
 
 def varying(settings: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The keys that take several values. Being absent (unused) is no value."""
+    """The keys that take several values, among the settings that have them."""
     values = defaultdict(set)
     for one in settings:
         for key, value in one.items():

@@ -8,20 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bandit_sweep.core.evaluations import RESERVED_NAMES
+
 RECORDED = "_recorded_values"  # the attribute in which they wait for the adapter
-_TAKEN = [
-    "run",
-    "round",
-    "arm",
-    "reward",
-    "regret",
-    "fitted_regret",
-    "best_arm",
-    "event",
-    "document",
-    "relative_ctr",
-    "healthy",
-]
 
 
 @dataclass(frozen=True)
@@ -62,7 +51,7 @@ class Agent(ABC):
     def record(self, /, **values: Any) -> None:
         """Add numbers to the results of the round that `select` or `update` was called for, as columns."""
         for name, value in values.items():
-            if name in _TAKEN:
+            if name in RESERVED_NAMES:
                 raise ValueError(
                     f"record({name}=...): the results have their own {name}; choose another name"
                 )

@@ -34,7 +34,7 @@ def why_no_policy(description: RunDescription) -> str | None:
 
 
 def keeps_policy(description: RunDescription, save_policy: bool) -> bool:
-    return (save_policy or description.evaluation == "offline") and not why_no_policy(description)
+    return (save_policy or description.evaluation.keeps_policy) and not why_no_policy(description)
 
 
 def names_no_users_code(config: Mapping[str, Any]) -> bool:

@@ -32,31 +32,15 @@ def read_columns(folder: Folder, run: str, wanted: Callable[[str], bool]) -> dic
 def curves_at(
     points: NDArray[np.int_], columns: Mapping[str, Any], description: RunDescription
 ) -> dict[str, NDArray[np.float64]]:
-    """After `points` rounds each: rewards and regrets so far, and measures' means since the point before.
-
-    A log knows no regret. It has `value`, the mean reward so far, and in replay `relative_ctr`.
-    """
-    log = description.evaluation != "live"
+    """After `points` rounds each: rewards and regrets so far, and measures' means since the point before."""
     curves = {}
     for name, values in columns.items():
-        kind = description.kind_of(name)
-        if kind in ("index", "term") or (kind == "regret" and log):
-            continue
-        values = np.asarray(values, float)
-        curves[name] = _means_between(points, values) if kind == "measure" else values.cumsum()[points - 1]
-    if log:
-        curves["value"] = curves["reward"] / points
-    if uniform_ctr := ratio_base(description):
-        curves["relative_ctr"] = curves["value"] / uniform_ctr
-    return curves
-
-
-def ratio_base(description: RunDescription) -> float | None:
-    """The uniform policy's mean reward in a replay, unless negative rewards leave a ratio without meaning."""
-    details = description.data.details
-    if description.evaluation != "replay" or details["reward_range"][0] < 0:
-        return None
-    return float(details["uniform_ctr"]) if (details["uniform_ctr"] or 0) > 0 else None
+        if (kind := description.kind_of(name)) not in ("index", "term"):
+            values = np.asarray(values, float)
+            curves[name] = (
+                _means_between(points, values) if kind == "measure" else values.cumsum()[points - 1]
+            )
+    return description.evaluation.curves(curves, points, description.data.details)
 
 
 def _means_between(points: NDArray[np.int_], values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bandit_sweep.core.evaluations import FURTHER_TOTALS
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder, damaged
 from bandit_sweep.results.statuses import RunStatus, run_statuses
@@ -13,8 +14,7 @@ from bandit_sweep.results.summary import COLUMNS, summary_rows
 if TYPE_CHECKING:
     import pandas as pd
 
-_TOTALS = ("regret", "reward", "seconds", "relative_ctr", "value", "ips", "snips", "direct")
-_NUMBERS = {"rounds": "Int64"} | dict.fromkeys(_TOTALS, "float64")
+_NUMBERS = {"rounds": "Int64"} | dict.fromkeys(("regret", "reward", "seconds", *FURTHER_TOTALS), "float64")
 
 
 class Results:

@@ -5,6 +5,7 @@ from typing import Any
 
 from bandit_sweep.config.description import Cost, RunDescription
 from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.evaluations import EVALUATIONS
 from bandit_sweep.results.folder import FORMAT_VERSION, Folder, names_in, read_versioned, write_json
 from bandit_sweep.results.plan import Pack, Plan, PlannedRun
 from bandit_sweep.results.upgrade import upgraded_plan
@@ -14,7 +15,10 @@ def write_plan(folder: Folder, plan: Plan) -> None:
     """A description is stored once, and a pack's runs refer to it by name."""
     descriptions = {run.description.name: run.description for pack in plan.packs for run in pack.runs}
     packs = [vars(p) | {"runs": [[run.description.name, run.seed] for run in p.runs]} for p in plan.packs]
-    stored = {"packs": packs, "descriptions": [*map(dataclasses.asdict, descriptions.values())]}
+    described = [
+        dataclasses.asdict(one) | {"evaluation": one.evaluation.name} for one in descriptions.values()
+    ]
+    stored = {"packs": packs, "descriptions": described}
     folder.plans.mkdir(exist_ok=True)
     write_json(plan.home(folder) / "plan.json", {"format_version": FORMAT_VERSION} | vars(plan) | stored)
 
@@ -40,5 +44,7 @@ def next_plan_name(folder: Folder) -> str:
 
 
 def _description(stored: dict[str, Any]) -> RunDescription:
-    parts = {"data": DataDescription(**stored["data"]), "cost": Cost(**stored["cost"])}
-    return RunDescription(**stored | parts)
+    data, cost = DataDescription(**stored["data"]), Cost(**stored["cost"])
+    return RunDescription(
+        **stored | {"data": data, "cost": cost, "evaluation": EVALUATIONS[stored["evaluation"]]}
+    )

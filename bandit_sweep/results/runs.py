@@ -1,9 +1,7 @@
 """Writes one run: its rounds and its record, or the cause of its failure."""
 
 import functools
-import math
 import platform
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import distributions
 from typing import Any
@@ -14,11 +12,8 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 
 from bandit_sweep.config.description import RunDescription
-from bandit_sweep.results.curves import ratio_base
-from bandit_sweep.results.estimates import estimates_of
+from bandit_sweep.core.evaluations import Columns
 from bandit_sweep.results.folder import Folder, write_json
-
-Columns = Mapping[str, NDArray[Any]]
 
 _LIBRARIES = ("bandit-sweep", "torch", "numpy", "numba", "scikit-learn", "hydra-core")
 
@@ -38,7 +33,7 @@ def write_run(
         "host": platform.node(),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
-    totals = totals_of(columns, description)
+    totals = description.evaluation.totals(columns, description.data.details)
     record = record | {"provenance": provenance, "totals": totals}
     folder.add_run(record, sink.getvalue().to_pybytes(), pack, policy)
 
@@ -52,18 +47,6 @@ def _arrow(values: NDArray[Any]) -> pa.Array:
 def write_failure(folder: Folder, record: dict[str, Any], error: str) -> None:
     folder.check_in_place()
     write_json(folder.failure_file(record["run"]), {"code": record["code"], "error": error})
-
-
-def totals_of(columns: Columns, description: RunDescription) -> dict[str, float | None]:
-    rounds = len(columns["arm"])
-    reward, regret = (float(columns[name].sum(dtype="float64")) for name in ("reward", "regret"))
-    if description.evaluation == "live":
-        return {"rounds": rounds, "reward": reward, "regret": None if math.isnan(regret) else regret}
-    if description.evaluation == "offline":
-        return {"rounds": rounds, "reward": reward, "regret": None} | estimates_of(columns)
-    uniform_ctr = ratio_base(description)
-    relative_ctr = reward / rounds / uniform_ctr if rounds and uniform_ctr else None
-    return {"rounds": rounds, "reward": reward, "regret": None, "relative_ctr": relative_ctr}
 
 
 @functools.cache

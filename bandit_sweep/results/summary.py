@@ -7,29 +7,19 @@ import re
 from typing import Any
 
 from bandit_sweep.config.description import RunDescription, varying
-from bandit_sweep.results.estimates import ESTIMATES
+from bandit_sweep.core.evaluations import FURTHER_TOTALS
 from bandit_sweep.results.folder import Folder, replacing
 from bandit_sweep.results.statuses import RunStatus
 
-COLUMNS = (
-    "run",
-    "agent",
-    "env",
-    "seed",
-    "status",
-    "rounds",
-    "regret",
-    "reward",
-    "seconds",
-)  # then any others
+COLUMNS = ("run", "agent", "env", "seed", "status", "rounds", "regret", "reward", "seconds")
 
 
 def summary_rows(folder: Folder, runs: list[RunStatus]) -> list[dict[str, Any]]:
     """All with the same columns, and None for an empty cell."""
     descriptions = {run.description.name: run.description for run in runs}
     cells = {name: _cells(one) for name, one in descriptions.items()}
-    kinds = {one.evaluation for one in descriptions.values()}
-    columns = [*COLUMNS, *["relative_ctr"] * ("replay" in kinds), *ESTIMATES * ("offline" in kinds)]
+    totals = {name for one in descriptions.values() for name in one.evaluation.further_totals}
+    columns = [*COLUMNS, *(name for name in FURTHER_TOTALS if name in totals)]
     contents = {(repr(one.config["env"]), one.data.checksum) for one in descriptions.values()}
     if len(dict(contents)) < len(contents):  # a file was edited between commands
         columns.append("data_checksum")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bandit_sweep.config.keys import GROUPS, Config, nested
+from bandit_sweep.core.evaluations import LIVE, REPLAY
 
 Stored = dict[str, Any]
 
@@ -86,7 +87,7 @@ def _from_version_1(plan: Stored) -> Stored:
 
 
 def _description_in(pack: Stored) -> Stored:
-    """Of a pack of version 1, which had no conditions, and told the kinds of columns from their names."""
+    """Of a pack of version 1, which had no conditions, and did not say how it was evaluated."""
     env, details = pack["config"]["env"], pack["data"]["details"]
     is_replay = "uniform_ctr" in details
     if is_replay:  # the logging policy's mean reward is known only where that policy was uniform
@@ -94,13 +95,13 @@ def _description_in(pack: Stored) -> Stored:
         details["logging_mean"] = details["uniform_ctr"] if uniform else None
         details["logging_se"] = details["uniform_ctr_se"] if uniform else None
         details |= {"units": details["events"], "reward_range": [0, 1], "least_propensity": None}
-    indices = dict.fromkeys(("arm", "event", "document"), "index")
+    evaluation = REPLAY if is_replay else LIVE
     return {key: pack[key] for key in ("agent", "env", "presets", "tuned", "data", "horizon")} | {
         "name": pack["setting"],
         "config": pack["config"] | nested(_LIVE_CONDITIONS) | {"diagnostics": False},
         "settings": pack["settings"] | ({} if is_replay else _LIVE_CONDITIONS) | {"diagnostics": False},
         "paths": {f"env.{key}": env[key] for key in ("path", "items") if env.get(key)},
-        "evaluation": "replay" if is_replay else "live",
-        "columns": indices | {"reward": "reward", "regret": "regret", "fitted_regret": "regret"},
+        "evaluation": evaluation.name,
+        "columns": evaluation.columns,
         "cost": {key: pack[key] for key in ("lane_work", "lane_bytes", "resident_bytes")},
     }

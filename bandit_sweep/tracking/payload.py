@@ -9,7 +9,7 @@ import numpy as np
 from pyarrow import parquet
 
 from bandit_sweep.config.description import RunDescription, varying
-from bandit_sweep.results.curves import curves_at, ratio_base
+from bandit_sweep.results.curves import curves_at
 from bandit_sweep.results.folder import Folder, read_json
 from bandit_sweep.results.plan import Pack, PlannedRun, latest_packs
 from bandit_sweep.results.plan_file import read_plans
@@ -100,8 +100,7 @@ def stride_of(description: RunDescription) -> int:
 
 def _panel_of(description: RunDescription) -> str:
     """The headline curve is also logged under its environment, which W&B turns into a section of its own."""
-    of_a_log = "relative_ctr" if ratio_base(description) else "value"
-    return f"{description.env}/{'regret' if description.evaluation == 'live' else of_a_log}"
+    return f"{description.env}/{description.evaluation.main_curve(description.data.details)}"
 
 
 def _variants(packs: list[Pack]) -> dict[str, str]:

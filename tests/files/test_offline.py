@@ -14,18 +14,23 @@ import bandit_sweep
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.build import build_agent, build_env
 from bandit_sweep.config.paths import CONF
+from bandit_sweep.core.evaluations import OFFLINE
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
 from bandit_sweep.envs.shared.offline import Folds
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.reward_model import RewardModel
-from bandit_sweep.results.estimates import estimates_of
 from bandit_sweep.toolkit import bulk
 from benchmarks._made_up_logs import World
 
 LEARNERS = sorted({file.stem for file in (CONF / "agent").glob("*.yaml")} - {"uniform", "proposed"})
 QUICK = ("linucb", "neural_ucb", "auto")
 SKILLED = World(least=0.05, signal=3)
+
+
+def estimates_of(run):
+    totals = OFFLINE.totals(run, {})
+    return {name: totals[name] for name in OFFLINE.further_totals}
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from stored_folders import bits, described, names_of
 import bandit_sweep
 from bandit_sweep.config.keys import settings_in
 from bandit_sweep.config.paths import CONF
+from bandit_sweep.core.evaluations import LIVE, REPLAY
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.plan_file import read_plans
 from bandit_sweep.sweep.compose.composer import composing
@@ -43,7 +44,7 @@ def test_its_folder_loads_whole(stored):
     assert set(results.summary["status"]) == {"finished", "failed", "interrupted", "pending"}
     assert len(results.rounds) == 8 * 30
     packs = {pack.first.env: pack.first for plan in read_plans(Folder(stored)) for pack in plan.packs}
-    assert (packs["logged"].evaluation, packs["ranking"].evaluation) == ("replay", "live")
+    assert (packs["logged"].evaluation, packs["ranking"].evaluation) == (REPLAY, LIVE)
     assert packs["ranking"].kind_of("document") == packs["logged"].kind_of("event") == "index"
 
 

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bandit_sweep.core.datasets import Evaluation
+from bandit_sweep.core.evaluations import LIVE, OFFLINE, REPLAY, Evaluation
 from bandit_sweep.report.analysis import replay_intervals, statistics
 from bandit_sweep.report.analysis.grouping import StoredProblem, StoredRun
 from bandit_sweep.report.analysis.offline_intervals import Terms, Units, mean_over_units, terms_of
@@ -230,7 +230,7 @@ class OfflineScoreboard(LogScoreboard):
 
 
 SCOREBOARDS: dict[Evaluation, type[Scoreboard]] = {
-    "live": LiveScoreboard,
-    "replay": ReplayScoreboard,
-    "offline": OfflineScoreboard,
+    LIVE: LiveScoreboard,
+    REPLAY: ReplayScoreboard,
+    OFFLINE: OfflineScoreboard,
 }

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bandit_sweep.core.evaluations import OFFLINE
 from bandit_sweep.report.analysis.evaluations import OfflineScoreboard
 from bandit_sweep.report.analysis.lifts import LOGGING_POLICY
 from bandit_sweep.report.analysis.scores import Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render.table_formats import ReportTable, Text, bounds, decimals_for, interval
-from bandit_sweep.results.estimates import ESTIMATES
 
 Record = dict[str, object]
 
@@ -76,7 +76,8 @@ def _weights_table(verdicts: list[Verdict]) -> ReportTable:
         if not isinstance(cell.board, OfflineScoreboard):
             continue
         names = {"environment": cell.board.label, "agent": cell.label}
-        means = {name: float(np.mean([run.total(name) for run in cell.runs.values()])) for name in ESTIMATES}
+        runs = cell.runs.values()
+        means = {name: float(np.mean([run.total(name) for run in runs])) for name in OFFLINE.further_totals}
         decimals = decimals_for([means["value"]])
         mean, largest, effective, _ = cell.board.terms(cell).weights
         estimates = [interval(Estimate(value), decimals) for value in means.values()]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sized
 from dataclasses import replace
 
+from bandit_sweep.core.evaluations import LIVE, OFFLINE
 from bandit_sweep.core.messages import count
 from bandit_sweep.report.analysis.grouping import describe, grouped
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
@@ -23,7 +24,7 @@ def are_many(environments: Sized) -> bool:
 
 
 def measure(boards: list[Scoreboard]) -> str:
-    kinds = {board.measure: board.description.evaluation for board in boards}
+    kinds = {board.measure: board.description.evaluation.name for board in boards}
     first, *others = sorted(kinds, key=kinds.__getitem__)
     return first + "".join(f" or, in {kinds[other]}, {other}" for other in others)
 
@@ -152,7 +153,7 @@ def tuning_table(cells: list[Cell]) -> ReportTable:
         "each seed is scored with the setting that the other seeds chose."
     )
     header = ["environment", "agent", "best setting", "trials", "runs finished"]
-    offline = [cell.board.tuning for cell in cells if cell.board.description.evaluation == "offline"]
+    offline = [cell.board.tuning for cell in cells if cell.board.description.evaluation is OFFLINE]
     if offline:
         caption = offline[0] if len(offline) == len(cells) else f"{caption} Offline it differs. {offline[0]}"
     header += ["its own mean", "score" if offline else "cross-fitted"]
@@ -191,8 +192,8 @@ def by_environment(
     titled = [*(first or {}).items()]
     for board, column in columns.items():
         kind = board.description.evaluation
-        unsaid = mixed and kind != "live" and f"={kind}" not in board.title
-        titled.append((f"{board.title} [{kind}]" if unsaid else board.title, column))
+        unsaid = mixed and kind is not LIVE and f"={kind.name}" not in board.title
+        titled.append((f"{board.title} [{kind.name}]" if unsaid else board.title, column))
     labels = list(dict.fromkeys(label for column in columns.values() for label in column))
     if not are_many(columns):
         header = ["agent", *(title for title, _ in titled)]

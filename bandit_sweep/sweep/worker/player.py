@@ -123,7 +123,7 @@ class Player:
         self._seconds = 0.0
         self._keeper = Keeper(game, env) if keeps_policy(pack.first, self._options.save_policy) else None
         saved = checkpoints.load(lock.checkpoint, pack, device)
-        if saved and (not self._keeper or self._keeper.carries_on(saved.get("policies"))):
+        if saved and (not self._keeper or self._keeper.carries_on(saved["policies"])):
             game.load_state_dict(saved.pop("game"))
             self._seconds = saved["seconds"]
         self._game, stop = game, self._stop
