@@ -70,17 +70,16 @@ class Running:
         return self
 
     def wait_until(self, condition, timeout=120):
-        deadline = time.monotonic() + timeout
+        started = time.monotonic()
         while True:
-            too_late = (
-                self.returncode is not None or time.monotonic() > deadline
-            )  # asked first: it may end now
+            waited = time.monotonic() - started
+            too_late = self.returncode is not None or waited > timeout  # asked first: it may end now
             if condition():
                 return self
             if too_late:
                 self.kill()
                 raise AssertionError(f"the command never got there:\n{self.stdout}\n{self.stderr}")
-            time.sleep(0.01)
+            time.sleep(min(0.01 + waited / 50, 0.3))  # some conditions read a whole folder
 
     def send_signal(self, number):
         os.kill(self.pid, number)
