@@ -1,5 +1,7 @@
 """What every agent in conf/agent must do, on every kind of context."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
@@ -36,6 +38,11 @@ every_agent = pytest.mark.parametrize("agent", AGENTS)
 every_kind = pytest.mark.parametrize("env", KINDS.values(), ids=KINDS.keys())
 
 
+@functools.cache
+def uniforms_regret(*toy):
+    return column(played("uniform", Toy(*toy), seeds=(0, 1, 2), rounds=200), "regret").mean()
+
+
 @pytest.mark.parametrize("agent", LEARNERS)
 @pytest.mark.parametrize(
     "env",
@@ -47,20 +54,19 @@ def test_it_learns_and_plays_only_arms_on_offer(agent, env):
     rounds = 400 if agent == "lmc_ts" else 200  # its noise is in every weight, and images have many
     regret = column(played(agent, env, seeds=(0, 1, 2), rounds=rounds), "regret")
     assert np.isfinite(regret).all() and regret.min() >= 0
-    assert (
-        regret[:, -100:].mean()
-        < 0.6 * column(played("uniform", env, seeds=(0, 1, 2), rounds=200), "regret").mean()
-    )
+    assert regret[:, -100:].mean() < 0.6 * uniforms_regret(env.per_arm, env.masked, env.shape)
 
 
 @every_agent
 @every_kind
 def test_a_seed_plays_the_same_alone_and_in_a_pack(agent, env):
     """A wrong broadcast is silent where lanes, arms and features are equal in number, so try both."""
-    square = Toy(env.per_arm, env.masked, (4,))
+    problems = [(env, (5, 7))]
+    if len(env.shape) == 1:  # for images, the square problem would be that of "shared" again
+        problems.append((Toy(env.per_arm, env.masked, (4,)), (5, 7, 9, 11)))
     few_steps = {"update.every": 2, "update.steps": 2, "update.lr": 0.06}
     few_steps |= {"agent.ascent_steps": 2} if agent == "rofu" else {}
-    for problem, seeds in ((env, (5, 7)), (square, (5, 7, 9, 11))):
+    for problem, seeds in problems:
         alone = played(agent, problem, few_steps, seeds=[7], rounds=20, dtype=torch.float64)
         together = played(agent, problem, few_steps, seeds=seeds, rounds=20, dtype=torch.float64)
         np.testing.assert_array_equal(column(together)[1], column(alone)[0])
@@ -191,11 +197,14 @@ def test_a_setting_changes_play_exactly_if_it_counts_as_used(agent, kind):
     config, usual = config_of(agent, base), play(base)
     used = used_settings(config, agent_of(agent, base), env, env.problem(40))
     for group in ("agent", "model", "update"):
-        for name in config[group].keys() - set(NOT_SETTINGS):
-            key = f"{group}.{name}"
+        now = {f"{group}.{name}": value for name, value in config[group].items() if name not in NOT_SETTINGS}
+        if used.keys().isdisjoint(now):  # an agent without a network, say: one game tries the whole group
+            assert play(base | {key: another_value(agent, key, now[key]) for key in now}) == usual, group
+            continue
+        for key, value in now.items():
             if env.per_arm and group != "agent" and key in used:
                 continue  # the shared kind has shown that it reaches this agent
-            changed = play(base | {key: another_value(agent, key, config[group][name])}) != usual
+            changed = play(base | {key: another_value(agent, key, value)}) != usual
             assert changed == (key in used), key
 
 
