@@ -9,7 +9,7 @@ from bandit_sweep.config.description import digest
 from bandit_sweep.core.conditions import USUAL
 
 # At these values a setting of a built-in class is switched off, and is no part of a name.
-_SWITCHED_OFF = {
+_SWITCHED_OFF: dict[str, Any] = {
     "agent.discount": 1.0,
     "update.window": None,
     "env.cap_rounds": False,

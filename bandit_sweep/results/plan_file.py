@@ -44,7 +44,6 @@ def next_plan_name(folder: Folder) -> str:
 
 
 def _description(stored: dict[str, Any]) -> RunDescription:
-    data, cost = DataDescription(**stored["data"]), Cost(**stored["cost"])
-    return RunDescription(
-        **stored | {"data": data, "cost": cost, "evaluation": EVALUATIONS[stored["evaluation"]]}
-    )
+    stored["data"], stored["cost"] = DataDescription(**stored["data"]), Cost(**stored["cost"])
+    stored["evaluation"] = EVALUATIONS[stored["evaluation"]]
+    return RunDescription(**stored)
