@@ -9,7 +9,7 @@ from bandit_sweep.api.run import compose
 from bandit_sweep.config.checks import run_config
 from bandit_sweep.config.describe import Describer
 from bandit_sweep.core.contexts import Contexts
-from bandit_sweep.data.encode import Column
+from bandit_sweep.features.kind import Column
 from bandit_sweep.report.analysis.evaluations import SCOREBOARDS
 from bandit_sweep.report.analysis.grouping import Contender, StoredProblem, StoredRun, Trial
 from bandit_sweep.report.analysis.verdict import judge
@@ -47,7 +47,7 @@ class Judge:
             verdict = judge(SCOREBOARDS[description.evaluation](StoredProblem([contender])))
 
         def choose(frame):
-            x = env._facts["encoding"].transform([Column(name, frame[name].to_numpy()) for name in frame])
+            x = env.schema.encoding.transform([Column(name, frame[name].to_numpy()) for name in frame])
             contexts = Contexts(torch.from_numpy(x).expand(self._seeds, -1, -1).contiguous(), False)
             with torch.inference_mode():
                 return greedy_probabilities(game.agent, contexts)[0].argmax(1).numpy()

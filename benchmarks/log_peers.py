@@ -31,7 +31,7 @@ def main(path):
     env = build_env(
         compose({"agent": "uniform", "env": "logged", "model": "mlp", "update": "adam"}, settings)
     )
-    log = env.replay.log
+    log = env.log
     q = np.empty((len(log), world.arms))
     for taught, judged in (env.folds.split(0, fold) for fold in env.folds.judged):
         q[judged] = RewardModel(log.users, log.shown, log.rewards, world.arms, taught)(judged)

@@ -99,7 +99,7 @@ def _play(
             if outcome.error:
                 errors.append((f"seed {one} failed: {outcome.error}", game.cause(lane)))
             else:
-                totals = description.evaluation.totals(outcome.columns, description.data.details)
+                totals = description.evaluation.totals(outcome.columns, description.data)
                 row |= {"status": "finished", "seconds": seconds} | totals
                 frames[name] = pd.DataFrame(outcome.columns)
                 policies.keep(lane, name)

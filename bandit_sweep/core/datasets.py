@@ -1,7 +1,8 @@
 """What an environment says about itself, in plain values that can be stored and read without torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 # How an agent is judged: against known mean rewards; on the events of a log that it agrees with; or frozen,
 # on the events of a log that it has not learnt from.
@@ -13,6 +14,28 @@ Evaluation = Literal["live", "replay", "offline"]
 ColumnKind = Literal["index", "term", "reward", "regret", "measure"]
 
 
+class LogSummary(NamedTuple):
+    """What a run's record says of its log."""
+
+    events: int
+    clicks: int  # rewards other than 0
+    units: int  # groups of events that are independent of each other
+    reward_range: Sequence[float]  # the least and the largest
+    least_propensity: float
+    uniform_ctr: float  # the uniform policy's mean reward
+    uniform_ctr_se: float
+    logging_mean: float  # the logging policy's; None in a stored run that could not tell
+    logging_se: float
+    # If it is read in order: some numbers of events from its start, and the sum of the rewards of each.
+    reward_sums: Sequence[Sequence[float]] = ()
+    faults: Sequence[str] = ()  # what biases the estimates, so that the report names no winner
+    gaps: Sequence[str] = ()  # arms that had no chance in some events, which hinders only some agents
+    dependence: str = ""  # how events make units; empty if they are independent
+
+    def as_details(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value or name != "reward_sums"}
+
+
 @dataclass(frozen=True)
 class DataDescription:
     checksum: str  # of the data files' contents, not their paths; empty for a simulation
@@ -21,4 +44,8 @@ class DataDescription:
     rows: int | None = None
     sample: bool = False  # less than, or other than, the publisher's data
     arm_names: list[str] | None = None  # indexed by the results' `arm` column
-    details: dict[str, Any] = field(default_factory=dict)  # of a log: events, clicks, logging_mean...
+    details: dict[str, Any] = field(default_factory=dict)  # of a log: its summary, and what its format adds
+
+    @property
+    def log(self) -> LogSummary:
+        return LogSummary(**{name: self.details[name] for name in LogSummary._fields if name in self.details})

@@ -7,10 +7,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from bandit_sweep.core.datasets import ColumnKind
+from bandit_sweep.core.datasets import ColumnKind, DataDescription, LogSummary
 
 Columns = Mapping[str, Any]  # NumPy arrays, by name
-Details = Mapping[str, Any]  # of the data, as in `DataDescription`
 Totals = dict[str, float | None]
 
 _USUAL_COLUMNS: dict[str, ColumnKind] = {"arm": "index", "reward": "reward", "regret": "regret"}
@@ -28,7 +27,7 @@ class Evaluation:
     refused_conditions: Mapping[str, str] = {}  # by key: why not, worded to follow the environment's name
     keeps_policy = False  # even without save_policy=true
 
-    def totals(self, columns: Columns, details: Details) -> Totals:
+    def totals(self, columns: Columns, data: DataDescription) -> Totals:
         reward, regret = (float(columns[name].sum(dtype="float64")) for name in ("reward", "regret"))
         return {
             "rounds": len(columns["arm"]),
@@ -36,11 +35,11 @@ class Evaluation:
             "regret": None if math.isnan(regret) else regret,
         }
 
-    def curves(self, summed: Columns, points: Any, details: Details) -> dict[str, Any]:
+    def curves(self, summed: Columns, points: Any, data: DataDescription) -> dict[str, Any]:
         """Its curves after `points` rounds each, given those of the columns."""
         return dict(summed)
 
-    def main_curve(self, details: Details) -> str:
+    def main_curve(self, data: DataDescription) -> str:
         return "regret"
 
 
@@ -57,12 +56,12 @@ class _OnLog(Evaluation):
     columns = _USUAL_COLUMNS | {"event": "index", "unit": "index"}
     refused_conditions = _LIVE_ONLY
 
-    def curves(self, summed: Columns, points: Any, details: Details) -> dict[str, Any]:
+    def curves(self, summed: Columns, points: Any, data: DataDescription) -> dict[str, Any]:
         return {name: summed[name] for name in summed if name != "regret"} | {
             "value": summed["reward"] / points
         }
 
-    def main_curve(self, details: Details) -> str:
+    def main_curve(self, data: DataDescription) -> str:
         return "value"
 
 
@@ -72,20 +71,20 @@ class _Replay(_OnLog):
     name = "replay"
     further_totals = ("relative_ctr",)
 
-    def totals(self, columns: Columns, details: Details) -> Totals:
-        totals: dict[str, Any] = super().totals(columns, details) | {"regret": None}
-        known = totals["rounds"] and _has_ratio(details)
-        ratio = totals["reward"] / totals["rounds"] / details["uniform_ctr"] if known else None
+    def totals(self, columns: Columns, data: DataDescription) -> Totals:
+        totals: dict[str, Any] = super().totals(columns, data) | {"regret": None}
+        known = totals["rounds"] and _has_ratio(data.log)
+        ratio = totals["reward"] / totals["rounds"] / data.log.uniform_ctr if known else None
         return totals | {"relative_ctr": ratio}
 
-    def curves(self, summed: Columns, points: Any, details: Details) -> dict[str, Any]:
-        curves = super().curves(summed, points, details)
-        if _has_ratio(details):
-            curves["relative_ctr"] = curves["value"] / details["uniform_ctr"]
+    def curves(self, summed: Columns, points: Any, data: DataDescription) -> dict[str, Any]:
+        curves = super().curves(summed, points, data)
+        if _has_ratio(data.log):
+            curves["relative_ctr"] = curves["value"] / data.log.uniform_ctr
         return curves
 
-    def main_curve(self, details: Details) -> str:
-        return "relative_ctr" if _has_ratio(details) else "value"
+    def main_curve(self, data: DataDescription) -> str:
+        return "relative_ctr" if _has_ratio(data.log) else "value"
 
 
 class _Offline(_OnLog):
@@ -97,11 +96,11 @@ class _Offline(_OnLog):
     refused_conditions = _LIVE_ONLY | {"diagnostics": "is judged offline, where no rounds are played"}
     keeps_policy = True
 
-    def totals(self, columns: Columns, details: Details) -> Totals:
+    def totals(self, columns: Columns, data: DataDescription) -> Totals:
         """`value` is the doubly robust estimate. SNIPS is None if the policy agreed with no event."""
         weights = columns["weight"]
         weighted, total = float(weights @ columns["logged_reward"]), float(weights.sum())
-        return super().totals(columns, details) | {
+        return super().totals(columns, data) | {
             "value": float(columns["reward"].mean()),
             "ips": weighted / len(weights),
             "snips": weighted / total if total else None,
@@ -109,9 +108,9 @@ class _Offline(_OnLog):
         }
 
 
-def _has_ratio(details: Details) -> bool:
+def _has_ratio(log: LogSummary) -> bool:
     """Whether a ratio to the uniform policy's mean reward has a meaning, which negative rewards take away."""
-    return bool(details["reward_range"][0] >= 0 and (details["uniform_ctr"] or 0) > 0)
+    return bool(log.reward_range[0] >= 0 and (log.uniform_ctr or 0) > 0)
 
 
 LIVE, REPLAY, OFFLINE = _Live(), _Replay(), _Offline()

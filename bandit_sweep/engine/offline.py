@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.engine.game import Game, Outcome
-from bandit_sweep.envs.shared.offline import OfflineOrReplay
-from bandit_sweep.envs.shared.replay import POOL, SLOT
+from bandit_sweep.envs.shared.log import LogEnvironment
+from bandit_sweep.logs.replay import POOL, SLOT
 from bandit_sweep.models.reward_model import RewardModel
 from bandit_sweep.toolkit.base import LaneAgent
 from bandit_sweep.toolkit.frozen import greedy_probabilities
@@ -36,10 +36,10 @@ class OfflineGame(Game):
     """Its first stage learns from the whole log, and each further one judges a fold. A checkpoint holds the
     finished stages."""
 
-    def __init__(self, agent: LaneAgent, env: OfflineOrReplay, lanes: Lanes, rounds: int | None) -> None:
+    def __init__(self, agent: LaneAgent, env: LogEnvironment, lanes: Lanes, rounds: int | None) -> None:
         self._unstarted = copy.copy(agent)
         super().__init__(agent, env, lanes, rounds)
-        self._replay, self._log, self._folds = env.replay, env.replay.log, env.folds
+        self._replay, self._log, self._folds = env.replay, env.log, env.folds
         self._contexts = env.replay.open(lanes, only_proposed=agent.follows_proposals)
         self._stages = 1 + len(self._folds.judged)
         self._finished = 0  # stages

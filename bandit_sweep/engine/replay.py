@@ -18,7 +18,8 @@ from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS
-from bandit_sweep.envs.shared.replay import DEAL_EVENTS, EVENT, PLACE, POOL, SLOT, Replay, ReplayEnvironment
+from bandit_sweep.envs.shared.log import LogEnvironment
+from bandit_sweep.logs.replay import DEAL_EVENTS, EVENT, PLACE, POOL, SLOT, Replay
 from bandit_sweep.toolkit.base import Choice, LaneAgent
 
 _CALL_COST = 100_000  # a call of `select` costs as much as scoring this many numbers of context
@@ -73,7 +74,7 @@ class ReplayGame(Game):
     def __init__(
         self,
         agent: LaneAgent,
-        env: ReplayEnvironment,
+        env: LogEnvironment,
         lanes: Lanes,
         rounds: int | None,
         chunk: int = 0,

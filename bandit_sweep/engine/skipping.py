@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.core.per_lane import each_lane
-from bandit_sweep.envs.shared.replay import EVENT, PLACE, POOL, SLOT, Replay
+from bandit_sweep.logs.replay import EVENT, PLACE, POOL, SLOT, Replay
 from bandit_sweep.models.kernels.compiler import Kernel, helper
 from bandit_sweep.models.kernels.ridge import list_nonzero, project
 from bandit_sweep.models.kernels.simd import address, at
@@ -22,7 +22,7 @@ _MARGIN = 1e-9  # far above the rounding by which the agent's own scores could d
 class Skipper:
     def __init__(self, agent: LaneAgent, replay: Replay) -> None:
         self._agent = agent
-        self._factors = (replay.log.users, replay.user_factors, replay.item_factors)
+        self._factors = (replay.log.users, *(replay.log.schema.products or ()))
         features = replay.features
         self._scratch = (
             np.empty((2, features), np.float32),

@@ -1,6 +1,7 @@
 """Public classification tables as bandits: an arm for each class, paying 1 if it is the row's and else 0."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -10,9 +11,10 @@ from bandit_sweep.core.messages import choices
 from bandit_sweep.core.settings import PositiveCount, settings
 from bandit_sweep.data import pmlb, sources
 from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
-from bandit_sweep.data.encode import Column, Encoder
 from bandit_sweep.envs.shared.rows import RewardTable, RowsEnvironment
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.kind import Column
 from bandit_sweep.formats import idx, published_table
 from bandit_sweep.formats.published_table import TableLayout, TextSource
 
@@ -44,38 +46,53 @@ class Published(RowsEnvironment):
 
 
 @settings
-class Classification(Published):
+class Delimited(Published):
+    """Delimited text, as a subclass's `layout` describes it."""
+
+    @property
+    @abstractmethod
+    def layout(self) -> TableLayout: ...
+
+    def files(self) -> tuple[sources.Source, ...]:
+        return self.layout.files
+
+    def has_categories(self) -> bool:
+        return self.layout.has_categories()
+
+    def load(self) -> RewardTable:
+        entry = published_table.load(self.layout, self)
+        return _table_of(entry, self.preprocessing(self.has_categories()), self.layout.classes)
+
+
+def _table_of(entry: CacheEntry, preprocessing: str, classes: Sequence[str], **details: Any) -> RewardTable:
+    arrays, facts = entry
+    description = DataDescription(
+        checksum=facts["checksum"],
+        preprocessing=preprocessing,
+        files=facts["files"],
+        rows=len(arrays["x"]),
+        sample=not all(record["publishers"] for record in facts["files"]),
+        arm_names=list(classes),
+        details=details,
+    )
+    return RewardTable(arrays["x"], arrays["labels" if classes else "numbers"], description)
+
+
+@settings
+class Classification(Delimited):
     data: TableLayout
 
     def __post_init__(self) -> None:
         if self.data.label is None or len(set(self.data.classes)) < max(len(self.data.classes), 2):
             raise InputError("env.data should have a label, and two or more different classes")
 
-    def files(self) -> tuple[sources.Source, ...]:
-        return self.data.files
-
-    def has_categories(self) -> bool:
-        return self.data.has_categories()
-
-    def load(self) -> RewardTable:
-        entry, description = load_published(self, self.data)
-        return RewardTable(entry.arrays["x"], entry.arrays["labels"], description)
-
-
-def load_published(env: RowsEnvironment, layout: TableLayout) -> tuple[CacheEntry, DataDescription]:
-    entry = published_table.load(layout, env)
-    return entry, DataDescription(
-        checksum=entry.facts["checksum"],
-        preprocessing=env.preprocessing(layout.has_categories()),
-        files=entry.facts["files"],
-        rows=len(entry.arrays["x"]),
-        sample=not all(record["publishers"] for record in entry.facts["files"]),
-        arm_names=list(layout.classes),
-    )
+    @property
+    def layout(self) -> TableLayout:
+        return self.data
 
 
 @settings
-class Pmlb(Published):
+class Pmlb(Delimited):
     """A table of `data/pmlb.yaml`."""
 
     name: str
@@ -105,18 +122,8 @@ class Pmlb(Published):
             categorical="all" if table["categorical"] == "all" else tuple(table["categorical"]),
         )
 
-    def files(self) -> tuple[sources.Source, ...]:
-        return self.layout.files
-
-    def has_categories(self) -> bool:
-        return self.layout.has_categories()
-
     def caps_rounds(self) -> bool:
         return True
-
-    def load(self) -> RewardTable:
-        entry, description = load_published(self, self.layout)
-        return RewardTable(entry.arrays["x"], entry.arrays["labels"], description)
 
 
 @settings
@@ -132,17 +139,9 @@ class Images(Published):
         return (features,) if self.intercept else tuple(self.describe().details["shape"])
 
     def load(self) -> RewardTable:
-        arrays, facts = idx.load(self.data, self)
-        description = DataDescription(
-            checksum=facts["checksum"],
-            preprocessing=f"pixels divided by 255, {self.preprocessing(categories=False)}",
-            files=facts["files"],
-            rows=len(arrays["x"]),
-            sample=not all(record["publishers"] for record in facts["files"]),
-            arm_names=list(self.data.classes),
-            details={"shape": facts["shape"]},
-        )
-        return RewardTable(arrays["x"], arrays["labels"], description)
+        entry = idx.load(self.data, self)
+        preprocessing = f"pixels divided by 255, {self.preprocessing(categories=False)}"
+        return _table_of(entry, preprocessing, self.data.classes, shape=entry.facts["shape"])
 
 
 @settings
@@ -158,17 +157,9 @@ class Digits(RowsEnvironment):
 
             pixels, labels = load_digits(return_X_y=True)
             columns = [Column(str(index), values) for index, values in enumerate(pixels.T)]
-            writer.append("x", Encoder(columns, self).encode())
+            Encoding.fit(columns, self).write(writer, "x", columns)
             writer.append("labels", labels)
-            return {"checksum": digest([pixels.tolist(), labels.tolist()])}
+            return {"checksum": digest([pixels.tolist(), labels.tolist()]), "files": []}
 
-        entry = cached(
-            "digits", {"scikit-learn": version("scikit-learn"), "coding": self.coding_key()}, build
-        )
-        description = DataDescription(
-            checksum=entry.facts["checksum"],
-            preprocessing=self.preprocessing(categories=False),
-            rows=len(entry.arrays["x"]),
-            arm_names=list("0123456789"),
-        )
-        return RewardTable(entry.arrays["x"], entry.arrays["labels"], description)
+        key = {"scikit-learn": version("scikit-learn"), "coding": self.coding_key(), "version": 2}
+        return _table_of(cached("digits", key, build), self.preprocessing(categories=False), "0123456789")

@@ -10,15 +10,14 @@ import torch
 from numpy.typing import NDArray
 
 from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.datasets import ColumnKind, DataDescription
+from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.settings import FilePath, PositiveCount, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
-from bandit_sweep.data.encode import Coding, Scaling
 from bandit_sweep.data.user_tables.file_settings import Encoding, users_file
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
-from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
+from bandit_sweep.features.kind import Coding, Scaling
 from bandit_sweep.formats.letor import Queries, load_queries
 
 
@@ -69,10 +68,7 @@ class Letor(LiveEnvironment):
         ]
 
     def unused_settings(self) -> set[str]:
-        return {"env.path", "env.data", "env.horizon"}
-
-    def columns(self) -> dict[str, ColumnKind]:
-        return super().columns() | {"document": "index"}
+        return {"env.path", "env.data", "env.horizon"} | super().unused_settings()
 
     def resident_bytes(self) -> int:
         return self.queries.x.nbytes
@@ -111,9 +107,10 @@ class Letor(LiveEnvironment):
 
 
 @settings
-class Ranking(ScaledRewards, Letor):
+class Ranking(Letor):
     path: FilePath
     encoding: Encoding
+    scale_rewards: bool
 
     @cached_property
     def files(self) -> list[sources.File]:

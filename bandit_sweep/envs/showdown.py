@@ -14,11 +14,11 @@ from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.settings import settings
 from bandit_sweep.data import sources
-from bandit_sweep.data.cache import CacheEntry
-from bandit_sweep.data.encode import Column, Encoder
-from bandit_sweep.envs.published import Classification, Published, load_published
+from bandit_sweep.envs.published import Classification, Delimited, Published
 from bandit_sweep.envs.shared.base import block_noise
 from bandit_sweep.envs.shared.rows import RewardTable
+from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.kind import Column
 from bandit_sweep.formats import published_table
 
 _MEAL, _POISONING = 5.0, -35.0
@@ -99,34 +99,35 @@ class Jester(Published):
             sample=not self._file.publishers,
             arm_names=[f"joke {arm}" for arm in range(_ARMS)],
         )
-        return RewardTable(Encoder(columns, self).encode(), self._ratings[:, jokes[-_ARMS:]], description)
+        x = Encoding.fit(columns, self).transform(columns)
+        return RewardTable(x, self._ratings[:, jokes[-_ARMS:]], description)
 
 
 @settings
-class Financial(Published):
+class Financial(Delimited):
     """A day's price changes are the context. Each seed draws 8 portfolios of unit length as its arms."""
 
     data: published_table.TableLayout
 
     varies_by_seed: ClassVar[bool] = True
 
-    def files(self) -> tuple[sources.Source, ...]:
-        return self.data.files
+    @property
+    def layout(self) -> published_table.TableLayout:
+        return self.data
 
     @cached_property
-    def _loaded(self) -> tuple[CacheEntry, DataDescription]:
-        return load_published(self, self.data)
+    def _days(self) -> RewardTable:
+        return super().load()
 
     def load(self) -> RewardTable:
         return self.rows_of(seed=0)
 
     def rows_of(self, seed: int) -> RewardTable:
-        entry, description = self._loaded
-        changes = entry.arrays["numbers"]  # rewards come from these, however the contexts are scaled
+        x, changes, description = self._days  # rewards come from the raw changes, however x is scaled
         portfolios = generator(seed, "env portfolios").uniform(-1, 1, (changes.shape[1], _ARMS))
         means = np.einsum("rs,sa->ra", changes, portfolios / np.linalg.norm(portfolios, axis=0))
         names = [f"portfolio {arm}" for arm in range(_ARMS)]
-        return RewardTable(entry.arrays["x"], means, replace(description, arm_names=names))
+        return RewardTable(x, means, replace(description, arm_names=names))
 
     def pay(self, means: Tensor, lanes: Lanes, index: int) -> Tensor:
         deviations = 0.01 * torch.arange(1, _ARMS + 1, device=lanes.device, dtype=torch.float64)

@@ -3,28 +3,27 @@
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import FilePath, settings
 from bandit_sweep.data import limits
-from bandit_sweep.data.row_format import RowFormat
 from bandit_sweep.data.text_input import listed
-from bandit_sweep.data.user_tables.doubts import sorted_warnings
-from bandit_sweep.data.user_tables.features import stored_encoding, understood
-from bandit_sweep.data.user_tables.file_settings import FileSettings, users_file
-from bandit_sweep.data.user_tables.labelled_table import TableColumns, load_table
+from bandit_sweep.data.user_tables.file_settings import users_file
 from bandit_sweep.envs.shared.rows import RewardTable, RowsEnvironment
-from bandit_sweep.envs.shared.scaled_rewards import ScaledRewards
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.doubts import sorted_warnings
+from bandit_sweep.features.fitting import stored_encoding, understood
+from bandit_sweep.features.schema import Schema
+from bandit_sweep.formats.labelled_table import TableKeys, load_table
 
 
 @settings
-class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
+class Table(TableKeys, RowsEnvironment):
     path: FilePath
     name: str | None  # for the report alone
     cap_rounds: bool
+    scale_rewards: bool
 
     def __post_init__(self) -> None:
         if (self.label is None) == (self.rewards is None):
@@ -39,7 +38,7 @@ class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
 
     def load(self) -> RewardTable:
         file = users_file("env.path", self.path)
-        arrays, facts = load_table(file, self, self, self)
+        arrays, facts = load_table(file, self)
         self._warnings: list[str] = facts["warnings"]
         self._arrays_in_cache = arrays
         description = DataDescription(
@@ -53,12 +52,11 @@ class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
         return RewardTable(arrays["x"], arrays["outcomes"], description)
 
     @cached_property
-    def row_format(self) -> RowFormat:
-        arms = self.describe().arm_names or []
-        return RowFormat(arms, stored_encoding(self._arrays_in_cache, "x").as_json(), self.file_settings())
+    def schema(self) -> Schema:
+        return Schema(self.describe().arm_names or [], stored_encoding(self._arrays_in_cache, "x"), self)
 
     def all_rewards(self) -> NDArray[Any]:
-        return self.rows.outcomes if self.rewards else np.array([0, 1])
+        return self.rows.outcomes if self.rewards else super().all_rewards()
 
     def caps_rounds(self) -> bool:
         return self.cap_rounds
@@ -80,5 +78,4 @@ class Table(ScaledRewards, TableColumns, FileSettings, RowsEnvironment):
         )
 
     def unused_settings(self) -> set[str]:
-        unused = {"env.path", "env.name", "env.cap_rounds"} | super().unused_settings()
-        return unused if self.hashed else unused | {"env.hash_size"}
+        return {"env.path", "env.name", "env.cap_rounds"} | self.unused_options() | super().unused_settings()

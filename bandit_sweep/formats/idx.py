@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
-from bandit_sweep.data.encode import Coding, Column, Encoder
 from bandit_sweep.data.sources import File, Source, damaged, decompressed, locate
+from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.kind import Coding, Column
 
 VERSION = 1  # in the cache's key: raise it when parsing changes
 
@@ -33,8 +34,8 @@ def load(data: ImageFiles, coding: Coding) -> CacheEntry:
             fault = f"it should hold a label from 0 to {len(data.classes) - 1} for {len(images):,} images"
             raise damaged(files[1], fault)
         pixels = images.reshape(len(images), -1).T / 255
-        for chunk in Encoder([Column(str(at), values) for at, values in enumerate(pixels)], coding).chunks():
-            writer.append("x", chunk)
+        columns = [Column(str(at), values) for at, values in enumerate(pixels)]
+        Encoding.fit(columns, coding).write(writer, "x", columns)
         writer.append("labels", labels.astype(np.int64))
         checksum = digest([checksums, data.classes])  # runs' names depend on it
         return {"files": records, "checksum": checksum, "shape": [1, *images.shape[1:]]}

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer, cached
 from bandit_sweep.data.disk_columns import DiskColumns
-from bandit_sweep.data.encode import Coding, Column, Encoder
 from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import NUMBER, quoted, read_lines
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.kind import Coding, Column
 
 VERSION = 1  # in the cache key
 _QUERY, _PAIR = r"(?i:qid):[!-~]+", rf"[0-9]{{1,9}}:{NUMBER}"
@@ -62,8 +63,7 @@ def _parse(writer: Writer, files: Sequence[File], encoding: str, coding: Coding)
     writer.append("starts", np.cumsum([0, *sizes]))
     writer.discard("query")
     columns = [Column(str(index), column) for index, column in enumerate(values.columns()) if used[index]]
-    for chunk in Encoder(columns, coding).chunks():
-        writer.append("x", chunk)
+    Encoding.fit(columns, coding).write(writer, "x", columns)
     return {}
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from bandit_sweep.core.progress import progress_bar
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import CacheEntry, Writer, cache_root, cached, entry_folder
-from bandit_sweep.data.encode import Coding, Column
 from bandit_sweep.data.text_input import listed
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.kind import Coding, Column
 
 VERSION = 1  # in the cache's key: raise it when parsing changes
 
@@ -34,7 +34,7 @@ def _key(number: int, coding: Coding) -> dict[str, Any]:
 def _parse(number: int, coding: Coding, writer: Writer) -> dict[str, Any]:
     import pandas as pd
 
-    from bandit_sweep.data.user_tables.features import encode_features
+    from bandit_sweep.features.fitting import encode_features
 
     table = _fetch(number)
     title = f"env.id={number} ({table.details['name']})"
@@ -51,9 +51,11 @@ def _parse(number: int, coding: Coding, writer: Writer) -> dict[str, Any]:
     if not features:
         raise InputError(f"{title} has no feature of numbers or categories")
 
-    doubts = [f"columns of free text are left out ({listed(texts)})"] * bool(texts)
-    doubts += [f"rows with no label are left out ({(~labelled).sum():,})"] * (not labelled.all())
-    doubts += ["OpenML marks this version as not active"] * (table.details["status"] != "active")
+    doubts = [f"columns of free text are left out ({listed(texts)})"] if texts else []
+    if not labelled.all():
+        doubts.append(f"rows with no label are left out ({(~labelled).sum():,})")
+    if table.details["status"] != "active":
+        doubts.append("OpenML marks this version as not active")
     writer.append("labels", labels.values.astype(np.int64))
     return {
         "name": table.details["name"],

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from bandit_sweep.data.cache import CacheEntry, Writer, cached, digest
-from bandit_sweep.data.encode import Coding, Column, Encoder
 from bandit_sweep.data.sources import File, Source, damaged, decompressed, locate
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.kind import Coding, Column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,8 +83,7 @@ def _parse(layout: TableLayout, files: list[File], coding: Coding, writer: Write
     if frame.empty:
         raise InputError(f"{files[0].path}: every row has a missing value")
     features = [_column(str(index), frame[index], layout.is_text(index)) for index in layout.features()]
-    for chunk in Encoder(features, coding).chunks():
-        writer.append("x", chunk)
+    Encoding.fit(features, coding).write(writer, "x", features)
     if layout.label is None:
         writer.append("numbers", np.stack([column.values for column in features], 1))
     else:

@@ -2,28 +2,50 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bandit_sweep.data.cache import Writer, cached
 from bandit_sweep.data.disk_columns import DiskColumns
-from bandit_sweep.data.event_log import Log
 from bandit_sweep.data.sources import File
-from bandit_sweep.data.text_input import read_lines
+from bandit_sweep.data.text_input import listed, read_lines
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.products import Products
+from bandit_sweep.features.scalars import Number
+from bandit_sweep.features.schema import Schema
+from bandit_sweep.logs.log import Clustering, Log, Source
 
 VERSION = 1  # in the cache key
 _INDICES = ("1", "2", "3", "4", "5", "6")
 _CLICKS = {"0": 0, "1": 1}
 _MOST_MALFORMED = 0.01  # as a share of a file's lines; beyond it, the file is something else
+_FEWEST_VISITS = 3_000_000  # the ten days hold 45.8 million; a day with fewer than this is a sample
 
 
-def load_visits(files: Sequence[File]) -> tuple[Log, dict[str, Any]]:
-    """Also gives the `bad_articles`, the visits `skipped` for showing one, and the `malformed` lines."""
+def read_visits(files: Sequence[File]) -> Log:
+    """A file a day. A policy takes a user's features as `user_1` to `user_6`, and the pool as `offered`."""
     key = {"files": [file.sha256 for file in files], "version": VERSION}
     arrays, facts = cached("yahoo", key, lambda writer: _VisitReader(writer).parse(files))
-    return Log(arm_names=facts.pop("arms"), **arrays), facts
+    products = Products.of(len(_INDICES), arrays.pop("items"), ("product", "user", "item"))
+    encoding = Encoding([Number(f"user_{index}") for index in _INDICES])
+    schema = Schema(facts.pop("arms"), encoding, offered="offered", products=products)
+    notes = []
+    if facts["bad_articles"]:
+        notes.append(
+            f"articles without six features are not offered ({listed(facts['bad_articles'])}), and the "
+            f"{facts['skipped']:,} visits that showed one are left out"
+        )
+    warnings = [f"malformed lines left out: {facts['malformed']:,}"] if facts["malformed"] else []
+    contexts = "user-by-article terms, then the user's and the article's, no scaling"
+    source = Source(
+        files, contexts, len(arrays["shown"]) < _FEWEST_VISITS * len(files), notes, warnings, facts
+    )
+    # Visits count as independent: the features are memberships of clusters, which do not tell users apart.
+    log = Log(source, schema, changing_items=arrays.pop("item_arms"), clustering=Clustering(), **arrays)
+    return replace(log, kept_shares=log.on_offer * log.propensities) if facts["skipped"] else log
 
 
 def _features(pairs: list[str]) -> list[float]:
@@ -79,7 +101,8 @@ class _VisitReader:
                 visit = offered[article], _CLICKS[click], pool, len(offered)
                 features = _features(user.removeprefix("user").split())
             except (ValueError, KeyError):
-                self._malformed += [number] * bool(line.strip())
+                if line.strip():
+                    self._malformed.append(number)
                 continue
             if visit[0] < 0:
                 self._skipped += 1

@@ -22,7 +22,7 @@ _BASES = {"agent": LaneAgent, "model": Model, "update": Training}
 
 
 def why_no_policy(description: RunDescription) -> str | None:
-    if not hasattr(target_of("env", description.config["env"]), "row_format"):
+    if not hasattr(target_of("env", description.config["env"]), "schema"):
         return (
             f"env={description.env} gives no policy: that takes a table or a log, as env=table and env=logged"
         )
@@ -55,7 +55,7 @@ class Keeper:
     def __init__(self, game: Game, env: Any) -> None:
         self._game = game
         self._env: Environment = env
-        self._rows = vars(env.row_format)
+        self._rows = env.schema.as_json()
         self.early: dict[int, State | str] = {}  # by lane: what it had learned when its log ran out
         if isinstance(game, ReplayGame):
             game.on_running_out = lambda lane: self.early.update({lane: self._learned(lane)})

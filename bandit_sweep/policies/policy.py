@@ -19,12 +19,12 @@ from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.data import limits
-from bandit_sweep.data.row_format import RowFormat
 from bandit_sweep.data.text_input import listed, quoted
-from bandit_sweep.data.user_tables.raw_rows import Cells, RowError
+from bandit_sweep.data.user_tables.frame_table import FrameTable, as_arrow
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.cells import Cells
+from bandit_sweep.features.schema import ParsedRows, Schema
 from bandit_sweep.policies.keeper import names_no_users_code
-from bandit_sweep.policies.rows import ReadRows, RowReader, cells_of
 from bandit_sweep.policies.stored import StoredPolicy, read_policy
 from bandit_sweep.results.folder import POLICY_FILE, replacing
 from bandit_sweep.toolkit.base import Choice
@@ -64,8 +64,8 @@ class Policy:
 
     def __init__(self, stored: StoredPolicy) -> None:
         self._stored = dataclasses.replace(stored, learned={})
-        self._rows = RowReader(RowFormat(**stored.rows))
-        self._names = np.array(stored.rows["arm_names"], object)
+        self._schema = Schema.from_json(stored.rows)
+        self._names = np.array(self._schema.arm_names, object)
         self._scale = RewardScale(*stored.reward_scale) if stored.reward_scale else None  # type: ignore[arg-type]
         problem = dataclasses.replace(Problem(**stored.problem), shape=tuple(stored.problem["shape"]))
         try:
@@ -94,26 +94,25 @@ class Policy:
         takes; but with probability `epsilon`, any arm on offer. Draws are fresh, unless from a `seed`.
         """
         rng = checked_generator(epsilon, seed)
-        return pd.DataFrame(
-            self._choose(self._rows.read(rows), epsilon, explore, rng), rows.index, copy=False
-        )
+        return pd.DataFrame(self._choose(self._read(rows), epsilon, explore, rng), rows.index, copy=False)
 
     def update(self, rows: pd.DataFrame, arms: Any, rewards: Any) -> None:
         """Learn, in order, that each row's arm (by name) paid its reward (in your units).
 
         Nothing is learned if any row is at fault.
         """
-        read = self._rows.read(rows)
-        slots = torch.from_numpy(self._slots(read, _one_a_row("arms", arms, rows)))
-        paid = self._rows.raw.numbers("rewards", _one_a_row("rewards", rewards, rows))
+        read = self._read(rows)
+        slots = torch.from_numpy(self._slots(read, self._one_a_row("arms", arms, rows, read)))
+        paid = self._one_a_row("rewards", rewards, rows, read).numbers().copy()
         if (bad := ~(np.abs(paid) <= limits.REWARD)).any():
-            raise RowError(int(bad.argmax()), f"its reward is missing, or larger than {limits.REWARD:g}")
-        for part, contexts in self._rows.contexts(read):
-            _check_finite(part, contexts.x[0].flatten(1).square().sum(1).numpy())
+            row = int(bad.argmax())
+            raise InputError(f"{read.where(row)}: its reward is missing, or larger than {limits.REWARD:g}")
+        for part, contexts in self._schema.contexts(read):
+            _check_finite(read, part, contexts.x[0].flatten(1).square().sum(1).numpy())
         shown = self._scale(torch.from_numpy(paid)) if self._scale else torch.from_numpy(paid)
         self._agent.reseed(generator(self._stored.seed, "policy", self._agent.round))
         with torch.inference_mode():
-            for part, contexts in self._rows.contexts(read):
+            for part, contexts in self._schema.contexts(read):
                 for event, row in enumerate(range(part.start, part.stop)):
                     self._agent.draw()
                     choice = Choice.from_log(slots[row, None, None])
@@ -126,23 +125,31 @@ class Policy:
         with replacing(Path(path).expanduser()) as file:
             file.write(content)
 
+    def _read(self, rows: pd.DataFrame) -> ParsedRows:
+        if not isinstance(rows, pd.DataFrame):
+            raise InputError(
+                f"rows should be a pandas DataFrame, not a {type(rows).__name__}; one row is DataFrame([row])"
+            )
+        return self._schema.read(FrameTable(rows))
+
     @torch.inference_mode()
     def _choose(
-        self, rows: ReadRows, epsilon: float, explore: bool, rng: np.random.Generator
+        self, rows: ParsedRows, epsilon: float, explore: bool, rng: np.random.Generator
     ) -> dict[str, NDArray[Any]]:
-        arms, propensities, all_exact = np.zeros(rows.count, np.int64), np.zeros(rows.count), True
-        for part, contexts in self._rows.contexts(rows, _EXPLORED_ROWS if explore else None):
+        arms, propensities, all_exact = np.zeros(rows.size, np.int64), np.zeros(rows.size), True
+        for part, contexts in self._schema.contexts(rows, _EXPLORED_ROWS if explore else None):
             probabilities, exact = self._probabilities(contexts, explore, rng)
-            _check_finite(part, probabilities.sum(1))
+            pools = rows.pools(part)
+            _check_finite(rows, part, probabilities.sum(1))
             all_exact &= exact or epsilon == 1
             if epsilon:
-                offered = np.ones_like(probabilities) if rows.pools is None else rows.pools[part] >= 0
+                offered = np.ones_like(probabilities) if pools is None else pools >= 0
                 probabilities = (1 - epsilon) * probabilities + epsilon * offered / offered.sum(
                     1, keepdims=True
                 )
             sums, each = probabilities.cumsum(1), np.arange(len(probabilities))
             slots = (sums > rng.random((len(sums), 1)) * sums[:, -1:]).argmax(1)
-            arms[part] = slots if rows.pools is None else rows.pools[part][each, slots]
+            arms[part] = slots if pools is None else pools[each, slots]
             propensities[part] = probabilities[each, slots].clip(max=1)  # rounding may pass it
         if not all_exact:
             propensities[:] = np.nan
@@ -164,18 +171,32 @@ class Policy:
         self._raise_errors()
         return chosen[0].numpy(), self._agent.chose_without_drawing()
 
-    def _slots(self, rows: ReadRows, names: Cells) -> NDArray[np.int64]:
-        arms = self._rows.raw.codes("arms", names, self._rows.arms)
-        if (arms < 0).any():
-            row, known = int((arms < 0).argmax()), listed(self._names.tolist())
-            raise RowError(row, f"the policy has no arm {quoted(str(names[row]))}; it has {known}")
-        if rows.pools is None:
-            return arms
-        matches = rows.pools == arms[:, None]
-        if not matches.any(1).all():
-            row = int(matches.any(1).argmin())
-            raise RowError(row, f"the arm {quoted(str(names[row]))} was not on offer")
-        return np.asarray(matches.argmax(1))
+    def _one_a_row(self, name: str, values: Any, rows: pd.DataFrame, read: ParsedRows) -> Cells:
+        if getattr(values, "ndim", 1) > 1:
+            raise InputError(f"{name} should be one column, such as chosen['arm'], not a table of them")
+        column = pd.Series(values.numpy(force=True) if torch.is_tensor(values) else values)
+        if len(column) != len(rows):
+            raise InputError(
+                f"{name} should have a value for each of the {len(rows):,} rows, not {len(column):,}"
+            )
+        index = column.index
+        if isinstance(values, pd.Series) and not index.equals(rows.index) and set(index) == set(rows.index):
+            raise InputError(
+                f"{name} has the rows' index in another order: pass {name}.loc[rows.index] to match them by "
+                f"index, or {name}.to_numpy() by position"
+            )
+        return Cells(name, as_arrow(column), self._schema.saved, read.where)
+
+    def _slots(self, rows: ParsedRows, names: Cells) -> NDArray[np.int64]:
+        arms = names.places(self._schema.arms)
+        slots = arms if rows.offers is None or (arms < 0).any() else rows.offers.slots_of(arms)
+        if (slots < 0).any():
+            row = int((slots < 0).argmax())
+            name, known = quoted(str(names.array[row].as_py())), listed(self._schema.arm_names)
+            if arms[row] < 0:
+                raise InputError(f"{rows.where(row)}: the policy has no arm {name}; it has {known}")
+            raise InputError(f"{rows.where(row)}: the arm {name} was not on offer")
+        return slots
 
     def _raise_errors(self) -> None:
         """What a user's agent raised. In a run that ends its lane, but a policy can be asked again."""
@@ -192,26 +213,9 @@ def checked_generator(epsilon: float, seed: int | None) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
-def _one_a_row(name: str, values: Any, rows: pd.DataFrame) -> Cells:
-    if getattr(values, "ndim", 1) > 1:
-        raise InputError(f"{name} should be one column, such as chosen['arm'], not a table of them")
-    column = pd.Series(values.numpy(force=True) if torch.is_tensor(values) else values)
-    if len(column) != len(rows):
-        raise InputError(
-            f"{name} should have a value for each of the {len(rows):,} rows, not {len(column):,}"
-        )
-    index = column.index
-    if isinstance(values, pd.Series) and not index.equals(rows.index) and set(index) == set(rows.index):
-        raise InputError(
-            f"{name} has the rows' index in another order: pass {name}.loc[rows.index] to match them by "
-            f"index, or {name}.to_numpy() by position"
-        )
-    return cells_of(column)
-
-
-def _check_finite(part: slice, sums: NDArray[Any]) -> None:
+def _check_finite(rows: ParsedRows, part: slice, sums: NDArray[Any]) -> None:
     if not (finite := np.isfinite(sums)).all():
-        raise RowError(
-            part.start + int(finite.argmin()),
-            "the policy gets no finite result: a number is far too large, or the model diverged",
+        raise InputError(
+            f"{rows.where(part.start + int(finite.argmin()))}: the policy gets no finite result: a number is "
+            "far too large, or the model diverged"
         )

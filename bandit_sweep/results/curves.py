@@ -40,7 +40,7 @@ def curves_at(
             curves[name] = (
                 _means_between(points, values) if kind == "measure" else values.cumsum()[points - 1]
             )
-    return description.evaluation.curves(curves, points, description.data.details)
+    return description.evaluation.curves(curves, points, description.data)
 
 
 def _means_between(points: NDArray[np.int_], values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -33,7 +33,7 @@ def write_run(
         "host": platform.node(),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
-    totals = description.evaluation.totals(columns, description.data.details)
+    totals = description.evaluation.totals(columns, description.data)
     record = record | {"provenance": provenance, "totals": totals}
     folder.add_run(record, sink.getvalue().to_pybytes(), pack, policy)
 

@@ -22,6 +22,7 @@ _GAINED: dict[str, dict[str, Any]] = {
     "Logged": _OF_USERS_FILES
     | {"evaluation": "replay", "offered": None, "unit": None, "users": None, "proposed": None},
     "OpenBandit": {"evaluation": "replay"},
+    "Yahoo": {"evaluation": "replay"},
     "Ranking": {"scale_rewards": False},
 }
 _LIVE_CONDITIONS = {"feedback.delay": 0, "feedback.batch": 1, "drift.every": None}

@@ -100,7 +100,7 @@ def stride_of(description: RunDescription) -> int:
 
 def _panel_of(description: RunDescription) -> str:
     """The headline curve is also logged under its environment, which W&B turns into a section of its own."""
-    return f"{description.env}/{description.evaluation.main_curve(description.data.details)}"
+    return f"{description.env}/{description.evaluation.main_curve(description.data)}"
 
 
 def _variants(packs: list[Pack]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 # Yahoo! Today Module R6A, replayed: 4.7 million visits a day, about 20 articles. Needs a signed agreement.
 _target_: bandit_sweep.envs.yahoo.Yahoo
 days: [1]
+evaluation: replay  # or offline
 shuffle: false
 prefers:
   model:

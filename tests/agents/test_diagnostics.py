@@ -70,7 +70,7 @@ def test_a_bonus_is_zero_in_the_opening_and_where_its_weight_is(agent, key, loss
 
 def test_replay_records_them_of_the_accepted_events(click_log):
     game = played("linucb", click_log, {"agent.alpha": 0.5, "agent.lam": 1.0}, [0], 20, conditions=ON)
-    events = click_log.replay.log.users[column(game, "event")[0]]
+    events = click_log.log.users[column(game, "event")[0]]
     assert column(game, "prediction")[0, 0] == 0 and "best_arm" not in game.outcomes()[0].columns
     assert column(game, "bonus")[0, 0] == pytest.approx(0.5 * np.linalg.norm(events[0]))
 

@@ -4,9 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from bandit_sweep.data import encode
-from bandit_sweep.data.encode import Coding, Column, Encoder
+from bandit_sweep.data.cache import Writer
 from bandit_sweep.errors import InputError
+from bandit_sweep.features import encoding
+from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.kind import Coding, Column
 
 SIZE = Column("size", np.array([1.0, 3.0, np.nan, 2.0]))
 COLOUR = Column("colour", np.array([1, -1, 0, 1]), ["blue", "red"])
@@ -14,7 +16,11 @@ FLAG = Column("flag", np.array([0.0, 0.0, 0.0, 1.0]))
 
 
 def encoder(columns, coding="one_hot", scaling="standard", intercept=False):
-    return Encoder(columns, Coding(coding=coding, scaling=scaling, intercept=intercept))
+    return Encoding.fit(columns, Coding(coding=coding, scaling=scaling, intercept=intercept))
+
+
+def encoded(columns, *keys, **named):
+    return encoder(columns, *keys, **named).transform(columns)
 
 
 def test_the_default_coding():
@@ -34,28 +40,28 @@ def test_the_default_coding():
         [0, 1, 0, 1, 0, 0, 1],
         [0, 0, 0, 0, 1, 1, 1],
     ]
-    np.testing.assert_allclose(made.encode(), expected, rtol=1e-6)
+    np.testing.assert_allclose(made.transform([SIZE, COLOUR, FLAG]), expected, rtol=1e-6)
 
 
 def test_integer_codes_mark_what_is_missing_with_minus_one():
-    assert encoder([SIZE, COLOUR], "integer", "none").encode().tolist() == [[1, 1], [3, -1], [-1, 0], [2, 1]]
+    assert encoded([SIZE, COLOUR], "integer", "none").tolist() == [[1, 1], [3, -1], [-1, 0], [2, 1]]
 
 
 def test_unit_rows_leave_out_the_intercept_and_keep_a_row_of_zeros():
     columns = [Column("a", np.array([3.0, 0.0])), Column("b", np.array([-4.0, 0.0]))]
-    x = encoder(columns, scaling="unit_rows", intercept=True).encode()
+    x = encoded(columns, scaling="unit_rows", intercept=True)
     np.testing.assert_allclose(x, [[0.6, -0.8, 1], [0, 0, 1]])
-    assert encoder(columns[1:], scaling="unit_rows").encode().tolist() == [[-1], [0]]
+    assert encoded(columns[1:], scaling="unit_rows").tolist() == [[-1], [0]]
 
 
 def test_a_large_offset_loses_no_digits():
-    x = encoder([Column("time", 1.7e12 + np.array([0.0, 1.0, 2.0]))]).encode()
+    x = encoded([Column("time", 1.7e12 + np.array([0.0, 1.0, 2.0]))])
     np.testing.assert_allclose(x[:, 0], np.array([-1, 0, 1]) * 1.5**0.5, rtol=1e-6)
 
 
 @pytest.mark.parametrize("values", [[0.1] * 7, [1.0] * 7, [0.1] * 6 + [np.nan], [np.nan] * 3])
 def test_a_constant_column_becomes_zero(values):
-    assert not encoder([Column("same", np.array(values))]).encode()[:, 0].any()
+    assert not encoded([Column("same", np.array(values))])[:, 0].any()
 
 
 @pytest.mark.parametrize(("value", "scaling"), [(np.inf, "standard"), (1e200, "standard"), (1e39, "none")])
@@ -74,21 +80,24 @@ ROWS = st.lists(
 def test_standard_all_standardises_the_unscaled_features(rows, coding):
     numbers, codes = zip(*rows, strict=True)
     columns = [Column("n", np.array(numbers, float)), Column("c", np.array(codes), "abc")]
-    raw = encoder(columns, coding, "none").encode().astype(float)
+    raw = encoded(columns, coding, "none").astype(float)
     expected = (raw - raw.mean(0)) / np.where(np.ptp(raw, axis=0) > 0, raw.std(0), 1)
-    np.testing.assert_allclose(encoder(columns, coding, "standard_all").encode(), expected, atol=1e-4)
+    np.testing.assert_allclose(encoded(columns, coding, "standard_all"), expected, atol=1e-4)
 
 
-def test_chunks_join_into_the_whole(monkeypatch):
-    monkeypatch.setattr(encode, "_CHUNK_CELLS", 18)
-    made = encoder([SIZE, COLOUR, FLAG])
-    chunks = list(made.chunks())
-    assert [len(chunk) for chunk in chunks] == [3, 1]
-    assert np.array_equal(np.concatenate(chunks), made.encode())
+def test_chunks_join_into_the_whole(monkeypatch, tmp_path):
+    monkeypatch.setattr(encoding, "_CHUNK_CELLS", 18)
+    columns, writer, sizes = [SIZE, COLOUR, FLAG], Writer(tmp_path), []
+    monkeypatch.setattr(
+        writer, "append", lambda name, x: (sizes.append(len(x)), Writer.append(writer, name, x))
+    )
+    encoder(columns).write(writer, "x", columns)
+    assert sizes == [3, 1]
+    assert np.array_equal(writer.read("x"), encoded(columns))
 
 
 def robust(values, **keys):
-    return encoder([Column("x", np.asarray(values, float))], scaling="robust", **keys).encode()
+    return encoded([Column("x", np.asarray(values, float))], scaling="robust", **keys)
 
 
 DRAWS = np.random.default_rng(0).normal(size=900)
@@ -114,7 +123,7 @@ def test_a_long_column_keeps_its_order_and_stays_near_its_normal_scores():
 @pytest.mark.parametrize("coding", ["one_hot", "integer"])
 @pytest.mark.parametrize("values", [DRAWS, DRAWS > 2, DRAWS * 0, np.append(np.abs(DRAWS), np.nan)])
 def test_robust_is_standard_for_light_tails_flags_and_constants(values, coding):
-    standard = encoder([Column("x", np.asarray(values, float))], coding).encode()
+    standard = encoded([Column("x", np.asarray(values, float))], coding)
     assert np.array_equal(robust(values, coding=coding), standard)
 
 

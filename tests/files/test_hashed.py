@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction import FeatureHasher
 
-from bandit_sweep.data.hashing import hashed
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.hashed import hashed
 
 
 def test_words_are_hashed_as_by_scikit_learn():

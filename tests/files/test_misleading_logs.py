@@ -83,7 +83,7 @@ def test_copies_say_no_more_than_the_log_written_once():
 )
 def test_events_that_belong_together_are_found(load, make, units, words):
     env = load(make())
-    assert env.details()["units"] == units
+    assert env.summary.units == units
     assert words in str(env.warnings())
     assert env.describe().details["faults"] == []
 
@@ -100,7 +100,7 @@ def test_independent_events_raise_no_alarm_however_alike_their_rows(load, world)
     log = world.log(5_000)
     for variant in (log, coarse(log), coarse(log, 30), log.round({"x0": 1, "x1": 2}), log.sort_values("arm")):
         env = load(variant)
-        assert (env.replay.log.units, env.warnings()) == (None, [])
+        assert (env.log.units, env.warnings()) == (None, [])
 
 
 def test_repeated_neighbours_widen_the_error_and_do_not_contradict_the_chances(load):

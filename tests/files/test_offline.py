@@ -17,8 +17,8 @@ from bandit_sweep.config.paths import CONF
 from bandit_sweep.core.evaluations import OFFLINE
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine import new_game
-from bandit_sweep.envs.shared.offline import Folds
 from bandit_sweep.errors import InputError
+from bandit_sweep.logs.folds import Folds
 from bandit_sweep.models.reward_model import RewardModel
 from bandit_sweep.toolkit import bulk
 from benchmarks._made_up_logs import World
@@ -264,15 +264,15 @@ def test_a_file_of_users_gives_what_one_merged_file_does(offline, tmp_path):
     keys = {"features": ["zone", "x0", "age"], "categorical": ["zone"], "unit": "user"}
     apart = offline("linucb", log, users=str(path), **keys)
     merged = offline("linucb", log.merge(users, how="left", on="user"), **keys)
-    np.testing.assert_equal(apart.env.replay.log.users, merged.env.replay.log.users)
+    np.testing.assert_equal(apart.env.log.users, merged.env.log.users)
     np.testing.assert_equal(apart.runs, merged.runs)
     keys |= {"hashed": ["user", "age"], "hash_size": 8}
-    hashed = [offline("uniform", log, users=str(path), **keys).env.replay.log.users]
-    hashed.append(offline("uniform", log.merge(users, how="left", on="user"), **keys).env.replay.log.users)
+    hashed = [offline("uniform", log, users=str(path), **keys).env.log.users]
+    hashed.append(offline("uniform", log.merge(users, how="left", on="user"), **keys).env.log.users)
     np.testing.assert_equal(*hashed)
     lacking = (~log["user"].isin(users["user"])).sum()
     assert f"no row for the user of {lacking} of 600 events" in str(apart.env.warnings())
-    assert apart.env.details()["units"] == 61 + log["user"].isna().sum()
+    assert apart.env.summary.units == 61 + log["user"].isna().sum()
 
     for table, message in [
         (pd.concat([users, users[3:4]]), "line 72: a second row for '3'"),

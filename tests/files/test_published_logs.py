@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 import torch
 
+import bandit_sweep
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.data import text_input
-from bandit_sweep.envs.shared.replay import EVENT, POOL, SLOT
 from bandit_sweep.errors import InputError
+from bandit_sweep.logs.replay import EVENT, POOL, SLOT
 
 DAY = "yahoo/ydata-fp-td-clicks-v1_0.2009050"
 BAD = 109528
@@ -64,10 +65,43 @@ def test_small_pools_count_no_more_than_large_ones(yahoo, play, monkeypatch):
     assert (np.diff(runs[0]["event"]) > 0).all()
 
 
+def changing_pools(rng, count=3000):
+    """Article 101 pays for users of type 0, and the others for users of type 1."""
+    for at in range(count):
+        pool, user = [101, 102, BAD] if at < count / 2 else [101, 103, 104], int(rng.integers(2))
+        shown = rng.choice(pool)
+        yield visit(shown, int((shown == 101) == (user == 0)), pool, user)
+
+
+def test_offline_it_is_unbiased_by_a_dropped_article_and_gives_a_policy(yahoo, tmp_path):
+    env = yahoo("".join(changing_pools(np.random.default_rng(0))), evaluation="offline")
+    assert env.warnings() == [] and "events with" in env.notes()[-1]
+    result = bandit_sweep.run("linucb", "yahoo", settings={"env.evaluation": "offline"}, device="cpu")
+    assert result.summary[["value", "ips"]].iloc[0].tolist() == pytest.approx([1, 1], abs=0.1)
+    result.policy(result.summary["run"][0]).save(tmp_path / "policy.npz")
+    rows = pd.DataFrame({f"user_{at}": [at / 8, 1 + at / 8, 0] for at in range(2, 7)})
+    rows = rows.assign(user_1=1, offered=[[101, 103], [101, 103], [102, BAD]])
+    chosen = bandit_sweep.load_policy(tmp_path / "policy.npz").select(rows)
+    assert chosen["arm"].tolist() == ["101", "103", "102"]
+
+
+def test_a_policy_takes_an_articles_latest_features(yahoo):
+    changed = visit(101, 1, [101, 102]).replace(block(101, 1), block(101, 5))
+    env = yahoo(visit(102, 0, [101, 102]) + changed)
+    assert env.schema.products.item_factors[1:, -1].tolist() == [5.75, 2.75]
+
+
+def test_visits_that_were_not_uniform_are_a_fault(yahoo):
+    shown = np.random.default_rng(0).choice([101, 102], 2000, p=[0.7, 0.3])
+    env = yahoo("".join(visit(arm, at % 2, [101, 102, 103][: 2 + (at == 0)]) for at, arm in enumerate(shown)))
+    (fault,) = env.summary.faults
+    assert "times as often as its chances imply" in fault and fault in env.warnings()
+
+
 def test_days_are_joined_whether_plain_or_gzipped(yahoo, save):
     save(visit(103, 1, [102, 103]).replace("\n", "\r\n\r\n") * 2, f"{DAY}2")
     log = yahoo(visit(101, 0, [101, 102]) * 3, days=[2, 1]).replay.log
-    assert [log.arm_names[arm] for arm in log.item_arms[log.shown]] == ["101"] * 3 + ["103"] * 2
+    assert [log.schema.arm_names[arm] for arm in log.item_arms[log.shown]] == ["101"] * 3 + ["103"] * 2
     assert log.rewards.tolist() == [0, 0, 0, 1, 1]
     with pytest.raises(InputError, match=r"webscope.*20090503"):
         yahoo("", days=3).problem(None)

@@ -15,8 +15,8 @@ from bandit_sweep.agents.linucb import LinUCB
 from bandit_sweep.agents.uniform import Uniform
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.replay import ReplayGame
-from bandit_sweep.envs.shared.replay import EVENT, POOL, SLOT, draw_pools
 from bandit_sweep.errors import InputError
+from bandit_sweep.logs.replay import EVENT, POOL, SLOT, draw_pools
 from bandit_sweep.toolkit import Choice, LaneAgent
 
 CPU = torch.device("cpu")

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bandit_sweep.data import limits, text_input
-from bandit_sweep.data.user_tables import table_file
+from bandit_sweep.data.user_tables import names
 from bandit_sweep.data.user_tables.text_table import TextTable
 from bandit_sweep.errors import InputError
 
@@ -142,7 +142,7 @@ REFUSED = {
     "text reward": (CLEAN, {"label": None, "rewards": ["age", "city"]}, "line 2: column 'city'"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-9], {"file": "d.csv.gz"}, "not a whole gzip"),
     "cut parquet": (parquet(FRAME)[:-9], {"file": "d.parquet"}, "cannot be read as Parquet"),
-    "lists": (parquet(FRAME.assign(age=[[1]] * 4)), {"file": "d.parquet"}, "'age' holds lists"),
+    "lists": (parquet(FRAME.assign(age=[[1]] * 4)), {"file": "d.parquet"}, "'age' holds a list"),
     "parquet null": (parquet(FRAME.assign(plan=["a", "b", None, "a"])), {"file": "d.parquet"}, "row 3"),
     "spreadsheet": (b"PK", {"file": "d.xlsx"}, "save the table as CSV"),
 }
@@ -213,7 +213,7 @@ def test_an_interrupted_parse_leaves_nothing_to_read(table, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("bandit_sweep.data.user_tables.labelled_table.encode_features", interrupted)
+        patch.setattr("bandit_sweep.formats.labelled_table.encode_features", interrupted)
         table(CLEAN, file="interrupted.csv")
     assert table(CLEAN, file="interrupted.csv").rows.x.tolist() == X
 
@@ -245,11 +245,11 @@ TEXT = st.text("ab'\",;\n\\$=<é#{%-", max_size=6).map(lambda text: f"t{text}t")
 
 @settings(derandomize=True, max_examples=20, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
-    st.lists(TEXT, min_size=2, max_size=2, unique_by=table_file.fold),
+    st.lists(TEXT, min_size=2, max_size=2, unique_by=names.fold),
     st.lists(
         st.tuples(st.floats(width=32, allow_nan=False, allow_infinity=False), TEXT),
         min_size=2,
-        unique_by=lambda row: table_file.fold(row[1]),
+        unique_by=lambda row: names.fold(row[1]),
         max_size=8,
     ),
     st.sampled_from(",;\t"),
@@ -278,7 +278,7 @@ def log(make_env, save):
         items = items and save(items, "items.csv")
         env = make_env("logged", path=save(content), items=items, scaling="none", **keys)
         env.problem(None)
-        return env.replay.log
+        return env.log
 
     return log
 
@@ -287,11 +287,12 @@ def test_a_log_is_read_by_the_same_rules(log):
     saved = ("\ufeffExport\n" + LOG.replace(",", ";").replace(".", ",").replace("\n", ";\r\n\r\n")).encode()
     for read in (log(), log(saved, header_line=2, decimal="comma")):
         assert read.users.tolist() == [[30, 1], [41, 1], [52, 1], [9, 1]]
-        assert (read.shown.tolist(), read.arm_names) == ([0, 1, 0, 0], ["hat", "shoe"])
+        assert (read.shown.tolist(), read.schema.arm_names) == ([0, 1, 0, 0], ["hat", "shoe"])
         assert (read.rewards.tolist(), read.propensities.tolist()) == ([1, 0, 0, 0], [0.75, 0.25, 0.75, 0.75])
     assert log(features=[]).users.tolist() == [[1]] * 4
     both = log(items="item,size,name\nshoe,2,x\nhat,7,y\n", item_features="size", categorical=["size", "age"])
-    assert (both.items.tolist(), both.users.shape) == ([[0, 1, 1], [1, 0, 1]], (4, 5))
+    items = both.schema.products.item_factors[1:, :3]  # those of the user's first feature
+    assert (items.tolist(), both.users.shape) == ([[0, 1, 1], [1, 0, 1]], (4, 5))
 
 
 @pytest.mark.parametrize(

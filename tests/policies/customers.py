@@ -58,4 +58,4 @@ def log_policy(agent, frame, settings=None, **options):
 
 def contexts_of(policy, rows):
     """As the agent is shown them: [rows, features], or [rows, arms, features]."""
-    return np.concatenate([part.x[0].numpy() for _, part in policy._rows.contexts(policy._rows.read(rows))])
+    return np.concatenate([part.x[0].numpy() for _, part in policy._schema.contexts(policy._read(rows))])

@@ -95,7 +95,7 @@ def test_there_is_a_choice_for_each_row_that_pandas_reads(chosen_for):
 @pytest.mark.parametrize(
     ("text", "keys", "message"),
     [
-        ("age,city\n30,Oslo\n", [], "spend: rows.csv has no such column"),
+        ("age,city\n30,Oslo\n", [], "'spend': rows.csv has no such column"),
         ("age,spend,city\n30,1,Oslo\n\nold,1,Oslo\n", [], "rows.csv, line 4: column 'age' holds 'old'"),
         ("age;spend;city\n30,5;1;Oslo\n", [], "line 2: .*'30,5'.*env.decimal=comma"),
         ("age,spend,city\n", ["env.decimal=dot"], "env.decimal=dot: should be 'point' or 'comma'"),

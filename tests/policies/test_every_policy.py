@@ -109,7 +109,7 @@ def test_a_propensity_of_its_own_rule_is_the_rules_frequency_or_is_left_empty(ag
     # A share of uniform choices brings out every arm, and is taken off again.
     mixed = policy.select(rows, 0.5, explore=True, seed=0).groupby("arm")["propensity"].first()
     with torch.inference_mode():
-        ((_, contexts),) = policy._rows.contexts(policy._rows.read(rows))
+        ((_, contexts),) = policy._schema.contexts(policy._read(rows))
         counts = sampled(policy._agent, contexts)[0].sum(0)
     for count, chance in zip(counts, np.clip(2 * mixed[ARMS] - 1 / 3, 0, 1).round(12), strict=True):
         assert stats.binomtest(int(count), 400, chance).pvalue > 1e-4

@@ -17,6 +17,7 @@ from customers import (
 )
 
 import bandit_sweep
+from bandit_sweep.api.frames import frames_as_files
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.build import build_env
 from bandit_sweep.errors import InputError
@@ -69,6 +70,19 @@ def test_the_training_rows_get_their_very_contexts_however_they_are_typed(messy,
         np.testing.assert_array_equal(contexts_of(policy, form[:12]), x[:12])  # few rows are read another way
 
 
+def test_a_frame_is_served_as_it_was_trained_on():
+    """Whatever its types: a large number as an identifier, times as categories, and a mixture."""
+    frame = customers(60).assign(
+        card=[1.2345678901234567e18, np.nan, 7.0] * 20,
+        day=pd.to_datetime(["2024-01-01", "2024-01-02"] * 30),
+        mixed=["a", 1, "b"] * 20,
+    )
+    keys = {"env.hashed": ["card"], "env.categorical": ["day"], "env.path": frame, "env.label": "best"}
+    with frames_as_files(keys) as with_files:
+        x = env_of("table", with_files).rows.x
+    np.testing.assert_array_equal(contexts_of(table_policy("uniform", frame, keys), frame), x)
+
+
 def test_what_it_never_met_sets_no_flag_and_a_gap_takes_the_usual_value():
     frame = customers(100).dropna()[["age", "city", "best"]]
     policy = table_policy("linucb", frame)
@@ -100,8 +114,11 @@ def test_the_choices_keep_the_rows_index(policy):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda rows: rows.drop(columns=["age", "city"]), "no column 'age', 'city'"),
-        (lambda rows: pd.concat([rows, rows["age"]], axis=1), "2 columns called 'age'"),
+        (
+            lambda rows: rows.drop(columns=["age", "city"]),
+            "needs 'age', 'city': the frame has no such column",
+        ),
+        (lambda rows: pd.concat([rows, rows["age"]], axis=1), "columns 1 and 5 are both called 'age'"),
         (
             lambda rows: rows.assign(age=rows["age"].astype(object).where(rows.index != 2, "old")),
             "row 2 .*'old'",
@@ -195,7 +212,7 @@ def test_a_users_features_are_looked_up_unless_the_rows_hold_them(tmp_path):
     moved, stranger = users.assign(city="Oslo"), users.assign(user=999, age=None, city=None)[:3]
     for rows, given in [(moved, ["user", "spend", "city"]), (stranger, ["user", "spend"])]:
         np.testing.assert_array_equal(contexts_of(policy, rows[given]), contexts_of(policy, rows[FEATURES]))
-    with pytest.raises(InputError, match="no column 'user'"):
+    with pytest.raises(InputError, match="needs 'user': the frame has no such column"):
         policy.select(users[["spend"]])
 
 

@@ -53,11 +53,11 @@ def test_the_open_bandit_sample_cannot_tell(command, real_data, tmp_path):
         command, tmp_path / "out", "agent=linucb,uniform", "env=open_bandit", "seed=range(5)", "report=false"
     )
     (verdict,) = judge_folders([tmp_path / "out"])
-    if verdict.board.details["clicks"] != 38:
+    if verdict.board.log.clicks != 38:
         pytest.skip("the data folder holds the full log, not the publisher's sample")
     assert verdict.brief == "cannot tell"
     uniform = verdict.board.cells[1].estimate
-    assert abs(uniform.mean - verdict.board.details["uniform_ctr"]) < uniform.half_width
+    assert abs(uniform.mean - verdict.board.log.uniform_ctr) < uniform.half_width
 
 
 def test_a_ranking_report_does_not_plot_the_document_index(command, tmp_path):

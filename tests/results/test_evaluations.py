@@ -45,7 +45,7 @@ def used(command, tmp_path_factory):
         columns.update(rounds)
         totals.update(results.record(run.name)["totals"])
         curves.update(curves_at(np.array([2, 4]), rounds, run.description))
-        assert run.description.evaluation.main_curve(run.description.data.details) in curves
+        assert run.description.evaluation.main_curve(run.description.data) in curves
     return names
 
 

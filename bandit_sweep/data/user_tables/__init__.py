@@ -1,1 +1,1 @@
-"""Users' own tables and logs: from a file as it was saved to typed, encoded columns."""
+"""Readers that give a user's table, in a file or a frame, as batches of Arrow arrays."""

@@ -14,8 +14,6 @@ from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import check_encoding
 from bandit_sweep.errors import InputError
 
-VERSION = 3  # in the cache key of every user's table: raise it when a file would be read differently
-
 PARQUET = {".parquet", ".pq", ".parq"}
 
 
@@ -55,13 +53,10 @@ class FileSettings:
     def file_settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(FileSettings)}
 
-    def file_key(self) -> list[Any]:
-        return [VERSION, *key_of(self, FileSettings)]
 
-
-def key_of(values: Any, group: type) -> list[str]:
-    """The settings that the class `group` declares, for a cache key."""
-    return [repr(getattr(values, field.name)) for field in dataclasses.fields(group)]
+PLAIN_CSV = FileSettings(
+    encoding="utf-8", header_line=1, separator="comma", decimal=None, missing=[], spellings=None
+)
 
 
 def users_file(key: str, path: str) -> File:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bandit_sweep.data.user_tables.file_settings import PARQUET, FileSettings
 from bandit_sweep.data.user_tables.parquet_table import ParquetTable
-from bandit_sweep.data.user_tables.table_file import TableFile
+from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.data.user_tables.text_table import TextTable
 from bandit_sweep.errors import InputError
 
@@ -13,8 +13,7 @@ from bandit_sweep.errors import InputError
 _NOT_READ = {".arff", ".feather", ".json", ".jsonl", ".libsvm", ".npy", ".pkl", ".xls", ".xlsx", ".zip"}
 
 
-def open_table(path: Path, saved: FileSettings) -> TableFile:
-
+def open_table(path: Path, saved: FileSettings) -> RawTable:
     if path.is_dir() or PARQUET & {suffix.lower() for suffix in path.suffixes[-2:]}:
         return ParquetTable(path)
     with suppress(OSError), path.open("rb") as file:  # the text reader says why a file cannot be read

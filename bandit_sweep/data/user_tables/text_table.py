@@ -13,7 +13,8 @@ import pyarrow as pa
 from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import NUMBER, read_lines
 from bandit_sweep.data.user_tables.file_settings import FileSettings
-from bandit_sweep.data.user_tables.table_file import TableFile, fold
+from bandit_sweep.data.user_tables.names import fold
+from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 
 _HEADER_LINES = 100
@@ -23,7 +24,7 @@ _QUOTED = re.compile(r'(^|[,;\t| ])(?:"[^"]*")+')
 _SEPARATORS = {"comma": ",", "bar": "|", "semicolon": ";", "tab": "\t", "space": " "}
 
 
-class TextTable(TableFile):
+class TextTable(RawTable):
     """Read by `csv`. Arrow's reader knows no line numbers and refuses trailing separators, and pandas' pads a
     short row in silence."""
 
@@ -38,13 +39,13 @@ class TextTable(TableFile):
         with closing(self._lines(quiet=True)) as lines:
             _, header = next(self._rows(lines), (0, []))
         if not header:
-            below = f" from env.header_line={saved.header_line} on" * (saved.header_line > 1)
+            below = f" from env.header_line={saved.header_line} on" if saved.header_line > 1 else ""
             raise InputError(f"{path.name} is empty{below}: it should hold a header and rows")
         if not saved.header_line:
             header = [str(at + 1) for at in range(len(header))]
         while len(header) > 1 and not header[-1].strip():
             header.pop()
-        super().__init__(path, header)
+        super().__init__(path.name, header)
 
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
         cells: list[str] = []  # row after row
@@ -119,17 +120,17 @@ class TextTable(TableFile):
         if row:
             raise self._fault(swallowing or start, _OPEN_QUOTE)
 
-    def _advice(self, name: str) -> str:
+    def advice(self, name: str) -> str:
         for at, line in enumerate(self._top, 1):
             cells = re.split(r"[,;\t|]", line) if re.search(r"[,;\t|]", line) else line.split()
             below_header = any(map(str.strip, self._top[: at - 1]))
             if below_header and fold(name) in (fold(cell).strip('"') for cell in cells):
                 return f" in its header, but line {at} has: if that is the header, set env.header_line={at}"
         if len(self.names) == 1 or any(re.search(r"[,;\t|]", name) for name in self.names):
-            return f"{super()._advice(name)}. env.separator may be {', '.join(_SEPARATORS)}"
+            return f"{super().advice(name)}. env.separator may be {', '.join(_SEPARATORS)}"
         headless = self._saved.header_line and any(re.fullmatch(NUMBER, name) for name in self.names)
         advice = ". If it has no header, env.header_line=0 numbers the columns" if headless else ""
-        return super()._advice(name) + advice
+        return super().advice(name) + advice
 
     def _misfit(self, row: list[str]) -> str:
         if any("\n" in cell for cell in row):

@@ -6,13 +6,15 @@ and cached on first use. Its rounds depend on the seed alone: not on the agent, 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.datasets import ColumnKind, DataDescription, Evaluation
+from bandit_sweep.core.datasets import DataDescription, Evaluation
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.reward_scale import RewardScale
 
@@ -21,6 +23,7 @@ BLOCK_ROUNDS = 128  # part of every random stream's definition: changing it chan
 
 class Environment(ABC):
     evaluation: Evaluation
+    scale_rewards: bool  # a key of those that override `all_rewards`
 
     @abstractmethod
     def problem(self, rounds: int | None) -> Problem:
@@ -29,13 +32,17 @@ class Environment(ABC):
     @abstractmethod
     def describe(self) -> DataDescription: ...
 
-    def columns(self) -> dict[str, ColumnKind]:
-        """What a run records of each round."""
-        return {"arm": "index", "reward": "reward", "regret": "regret"}
-
     def reward_scale(self) -> RewardScale | None:
         """The scale, if any, on which an agent with `scaled_rewards` sees the rewards."""
-        return None
+        return None if self._scale.changes_nothing or not self.scale_rewards else self._scale
+
+    def all_rewards(self) -> NDArray[Any]:
+        """Where they are a user's own: those of all arms together, so that their scale favours none."""
+        return np.array([0, 1])
+
+    @cached_property
+    def _scale(self) -> RewardScale:
+        return RewardScale.of(self.all_rewards())
 
     def downloads(self) -> list[str]:
         """The files that loading would have to download. Fetches nothing."""
@@ -50,7 +57,7 @@ class Environment(ABC):
 
     def unused_settings(self) -> set[str]:
         """Dotted keys that cannot change the rounds (`env.path`: the checksum stands for it)."""
-        return set()
+        return {"env.scale_rewards"} if self._scale.changes_nothing else set()
 
     def resident_bytes(self) -> int:
         """What a pack keeps on its device, whatever the number of lanes."""

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Problem
-from bandit_sweep.core.datasets import ColumnKind, DataDescription
+from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.settings import settings
-from bandit_sweep.data.encode import Coding
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, each_round
 from bandit_sweep.envs.shared.fitted_comparator import fitted_choices
 from bandit_sweep.errors import TooManyRoundsError
+from bandit_sweep.features.kind import Coding
 
 
 class RewardTable(NamedTuple):
@@ -67,9 +67,9 @@ class RowsEnvironment(Coding, LiveEnvironment):
     def problem(self, rounds: int | None) -> Problem:
         if rounds is not None and rounds > self.most_rounds():
             if not self.caps_rounds():
+                unless = ", unless env.cap_rounds=true" if hasattr(self, "cap_rounds") else ""
                 raise TooManyRoundsError(
-                    f"rounds={rounds}: should be at most {self.most_rounds()}, the rows of the data"
-                    + ", unless env.cap_rounds=true" * hasattr(self, "cap_rounds")
+                    f"rounds={rounds}: should be at most {self.most_rounds()}, the rows of the data{unless}"
                 )
             rounds = len(self.rows.x)
         # Asking for the shared arrays fits any comparator now, at planning, outside the runs' time.
@@ -79,9 +79,6 @@ class RowsEnvironment(Coding, LiveEnvironment):
 
     def describe(self) -> DataDescription:
         return self.rows.description
-
-    def columns(self) -> dict[str, ColumnKind]:
-        return super().columns() | {"fitted_regret": "regret"} if self.fitted_regret else super().columns()
 
     def resident_bytes(self) -> int:
         return self.rows.x.nbytes + self.rows.outcomes.nbytes

@@ -36,27 +36,27 @@ class LogScoreboard(Scoreboard):
 
     @property
     def scorable(self) -> bool:
-        return self.horizon > 0 and self.details["clicks"] > 0
+        return self.horizon > 0 and self.log.clicks > 0
 
     @property
     def baseline(self) -> float:
-        return self.logging.mean if self.logging else self.details["uniform_ctr"]
+        return self.logging.mean if self.logging else self.log.uniform_ctr
 
     @property
     def faults(self) -> list[str]:
-        return list(self.details.get("faults", ()))
+        return list(self.log.faults)
 
     @property
     def _obstacle(self) -> str:
         """Why no significance test can be made on this log, or "" if one can."""
         if self.faults:
             return "the log misleads"
-        few = self.details["clicks"] < FEWEST_CLICKS
+        few = self.log.clicks < FEWEST_CLICKS
         return f"the log has fewer than {FEWEST_CLICKS} clicks" if few else ""
 
     def _about_the_log(self) -> str:
-        dependence = self.details.get("dependence")
-        gaps = "".join(f" Note that {gap}." for gap in self.details.get("gaps", ()))
+        dependence = self.log.dependence
+        gaps = "".join(f" Note that {gap}." for gap in self.log.gaps)
         return (f" In intervals, {dependence}." if dependence else "") + gaps
 
     def _tuning_widening(self, cell: Cell) -> float:
@@ -78,28 +78,29 @@ class ReplayScoreboard(LogScoreboard):
     @property
     def extent(self) -> str:
         return (
-            f"Replay of {self.details['events']:,} events with {self.details['clicks']:,} clicks, "
+            f"Replay of {self.log.events:,} events with {self.log.clicks:,} clicks, "
             f"compared at {self.horizon:,} accepted rounds, which every run reached. Uniform choices earn "
-            f"about {self.details['uniform_ctr']:.4g}.{self._about_the_log()}"
+            f"about {self.log.uniform_ctr:.4g}.{self._about_the_log()}"
         )
 
     @cached_property
     def logging(self) -> Estimate | None:
         """Over the part of the log that the runs read."""
-        details, events = self.details, self.details["events"]
-        if not self.scorable or details["logging_mean"] is None:
+        log, events = self.log, self.log.events
+        if not self.scorable or log.logging_mean is None:
             return None
-        mean, read = details["logging_mean"], self._events_read
+        mean, read = log.logging_mean, self._events_read
         if read < events:
-            mean = float(np.interp(read, *details["reward_sums"])) / read
-        return Estimate(mean, details["logging_se"] * math.sqrt(events / read), max(1, details["units"] - 1))
+            ends, sums = log.reward_sums
+            mean = float(np.interp(read, ends, sums)) / read
+        return Estimate(mean, log.logging_se * math.sqrt(events / read), max(1, log.units - 1))
 
     @cached_property
     def _events_read(self) -> float:
         """How far the runs got in the log. The logging policy is scored on that same period."""
         ends = [self._accepted(cell).events[:, -1].mean() + 1 for cell in self.cells if cell.runs]
-        early = "reward_sums" in self.details and ends and np.mean(ends) < 0.98 * self.details["events"]
-        return float(np.mean(ends) if early else self.details["events"])
+        early = self.log.reward_sums and ends and np.mean(ends) < 0.98 * self.log.events
+        return float(np.mean(ends) if early else self.log.events)
 
     def final(self, run: StoredRun) -> float:
         return float(self.curves(run)[self.metric][-1])
@@ -137,7 +138,7 @@ class ReplayScoreboard(LogScoreboard):
     def _click_reward(self) -> float:
         """What a click pays: the range of the accepted rewards, or of the log's if those are all equal."""
         ranges = [np.ptp(self._accepted(cell).rewards) for cell in self.cells if cell.runs]
-        return float(max(ranges, default=0) or np.ptp(self.details["reward_range"]))
+        return float(max(ranges, default=0) or np.ptp(self.log.reward_range))
 
     def _read_accepted(self, cell: Cell) -> Accepted:
         wanted = {"event", "reward", "unit"}.__contains__
@@ -164,8 +165,8 @@ class OfflineScoreboard(LogScoreboard):
     @property
     def extent(self) -> str:
         return (
-            f"Offline evaluation on {self.horizon:,} of {self.details['events']:,} events, which have "
-            f"{self.details['clicks']:,} clicks.{self._about_the_log()}"
+            f"Offline evaluation on {self.horizon:,} of {self.log.events:,} events, which have "
+            f"{self.log.clicks:,} clicks.{self._about_the_log()}"
         )
 
     @cached_property
@@ -211,7 +212,7 @@ class OfflineScoreboard(LogScoreboard):
 
     def _mean(self, values: Floats, extra_variance: float, cells: list[Cell]) -> Estimate:
         estimate = mean_over_units(values, self._log[1], extra_variance)
-        rounding = 1e-9 * np.abs(self.details["reward_range"]).max()
+        rounding = 1e-9 * np.abs(self.log.reward_range).max()
         mean = estimate.mean if abs(estimate.mean) > rounding else 0.0
         return Estimate(mean, estimate.error * max(map(self._tuning_widening, cells)), estimate.freedom)
 
@@ -225,8 +226,8 @@ class OfflineScoreboard(LogScoreboard):
 
     def _read_terms(self, runs: tuple[StoredRun, ...]) -> Terms:
         columns = (read_columns(r.folder, r.name, {"reward", "weight", "shift"}.__contains__) for r in runs)
-        spread = float(np.ptp(self.details["reward_range"]))
-        return terms_of(columns, *self._log, self.details["least_propensity"], spread)
+        spread = float(np.ptp(self.log.reward_range))
+        return terms_of(columns, *self._log, self.log.least_propensity, spread)
 
 
 SCOREBOARDS: dict[Evaluation, type[Scoreboard]] = {

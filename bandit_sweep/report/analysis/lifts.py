@@ -32,7 +32,7 @@ class Lift:
     def share(self) -> float:
         """The gain as a share of the logging policy's reward, or NaN if the log has negative rewards."""
         board = self.cell.board
-        base = board.logging.mean if board.logging and board.details["reward_range"][0] >= 0 else 0
+        base = board.logging.mean if board.logging and board.log.reward_range[0] >= 0 else 0
         return self.gain.mean / base if base > 0 else math.nan
 
     @property

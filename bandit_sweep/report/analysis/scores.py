@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bandit_sweep.core.datasets import ColumnKind
+from bandit_sweep.core.datasets import ColumnKind, LogSummary
 from bandit_sweep.report.analysis import statistics
 from bandit_sweep.report.analysis.grouping import Contender, StoredProblem, StoredRun, Trial
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
@@ -31,7 +31,6 @@ class Scoreboard(ABC):
 
     def __init__(self, problem: StoredProblem) -> None:
         self.problem, self.label, self.description = problem, problem.label, problem.description
-        self.details = self.description.data.details
         # The flag is part of the title, so that it also reaches figures and tables copied into a paper.
         self.title = f"{self.label} [sample]" if self.description.data.sample else self.label
         # Replays of a whole log stop at different rounds, and are cut to the shortest.
@@ -39,6 +38,11 @@ class Scoreboard(ABC):
         self.points = np.unique(np.linspace(0, self.horizon, self.curve_points + 1).round().astype(int))[1:]
         self._curves: dict[StoredRun, dict[str, Floats]] = {}
         self.cells = [self._cell(contender) for contender in problem.contenders]
+
+    @cached_property
+    def log(self) -> LogSummary:
+        """Only where the runs were judged on a log."""
+        return self.description.data.log
 
     @property
     def scorable(self) -> bool:

@@ -6,14 +6,20 @@ with the same features should show the same arm, and copies agree far more often
 """
 
 import math
-from typing import Any, Literal, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_sweep.data.event_log import Log
+from bandit_sweep.logs.log import Clustering, Log
 
-Kinship = Literal["named", "copies", "features", "neighbours"]
+CAUSES = {
+    "named": "share a value of env.unit",
+    "copies": "are copies of one row, as far as their features and arms tell (rows repeat)",
+    "features": "have the very same features, as one user's do (rows repeat; env.unit can name the user)",
+    "neighbours": "lie in one stretch of the file, since events repeat or resemble their neighbours",
+}
 
 _SURE = 4.5  # standard errors
 _LAGS = 10  # a list of several slots repeats at the distance of its length
@@ -23,36 +29,40 @@ _FEWEST_PEOPLE = 100
 _CHUNK_CELLS = 2**21
 
 
-class Units(NamedTuple):
-    of_events: NDArray[Any] | None  # [events], numbered from 0 by first appearance; None: all are alone
-    kinships: list[Kinship]  # what makes a unit
-    copies: float  # the share of events that seem to be copies of an earlier one
-    unexplained: bool  # events with equal features agree too often, and no unit accounts for it
-
-
-def find_units(log: Log, named: NDArray[Any] | None) -> Units:
-    """`named` has a code for each event's value of `env.unit`."""
+def with_units(log: Log) -> Log:
+    """With its units numbered from 0 by first appearance. Any that it has are those that a column names."""
     contexts, events = numbered(_hashes(log.users)), len(log)
     pairs, copies = _copies_among(contexts, log)
     firsts = _firsts(contexts)
-    kinships: list[Kinship] = []
-    units = np.arange(events)
+    causes: list[str] = []
+    units, unexplained = np.arange(events), False
     if 2 * copies > pairs and _repeats_matter(firsts, log):
-        units, kinships = contexts, ["copies"]
+        units, causes = contexts, ["copies"]
     elif _tell_people_apart(log.users, firsts) and _repeats_matter(firsts, log):
-        units, kinships = contexts, ["copies" if copies else "features"]
+        units, causes = contexts, ["copies" if copies else "features"]
     elif (multiples := _multiples(contexts, log)) is not None:
-        units, kinships, copies = multiples, ["copies"], events - int(multiples.max()) - 1
-    if named is not None:
-        units, kinships = _joined(named, units) if "copies" in kinships else named, ["named", *kinships]
-        return Units(numbered(units), kinships, copies / events * ("copies" in kinships), False)
+        units, causes, copies = multiples, ["copies"], events - int(multiples.max()) - 1
     firsts = _firsts(units)
-    if _resemble_neighbours(log.shown[firsts], log.rewards[firsts]):
+    if log.units is not None:  # every copy takes the unit of the first, in case the column differs among them
+        units = numbered(log.units[firsts][units] if "copies" in causes else log.units)
+        causes.insert(0, "named")
+    elif _resemble_neighbours(log.shown[firsts], log.rewards[firsts]):
         units = units // math.isqrt(len(firsts))
-        kinships.append("neighbours")
-    unexplained = not kinships and (copies > _LEAST_SHARE * events or _counts_are_uneven(contexts, log))
-    share = copies / events * ("copies" in kinships)
-    return Units(units if kinships else None, kinships, share, bool(unexplained))
+        causes.append("neighbours")
+    elif not causes:
+        unexplained = copies > _LEAST_SHARE * events or _counts_are_uneven(contexts, log)
+    clustering = Clustering(causes, copies / events if "copies" in causes else 0.0, bool(unexplained))
+    return replace(log, units=units if causes else None, clustering=clustering)
+
+
+def dependence(log: Log) -> str:
+    """Says how its events make units. Empty if they are independent."""
+    if log.units is None or log.clustering is None:
+        return ""
+    return (
+        f"the {len(log):,} events count as {log.units.max() + 1:,} independent units: those of a unit "
+        + ", or ".join(CAUSES[cause] for cause in log.clustering.causes)
+    )
 
 
 def numbered(codes: NDArray[Any]) -> NDArray[np.int64]:
@@ -124,11 +134,6 @@ def _multiples(contexts: NDArray[Any], log: Log) -> NDArray[Any] | None:
     if len(counts) < 8 or len(counts) * math.log10(times) < 6:  # the chance of that is about times^-rows
         return None
     return numbered(np.argsort(rows, kind="stable").argsort() // times)
-
-
-def _joined(named: NDArray[Any], copies: NDArray[Any]) -> NDArray[Any]:
-    """Every copy takes the unit of the first, in case the named column differs between them."""
-    return np.asarray(named[_firsts(copies)][copies])
 
 
 def _resemble_neighbours(shown: NDArray[Any], rewards: NDArray[Any]) -> bool:

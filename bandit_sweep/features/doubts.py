@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_sweep.data.encode import Column
 from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.features.kind import Column
 
 _SAMPLE = 20_000  # rows
 
@@ -30,7 +30,7 @@ def rare_classes(key: str, column: Column) -> list[str]:
     ]
 
 
-def giveaways(features: Sequence[Column], answers: NDArray[Any], answer: str) -> list[str]:
+def leakage(features: Sequence[Column], answers: NDArray[Any], answer: str) -> list[str]:
     """A feature decides the answer if, once the rows are sorted by it, neighbours all but always agree."""
     rows = np.random.default_rng(0).permutation(len(answers))[:_SAMPLE]  # so ties keep no order of the file's
     answers = answers[rows]
@@ -41,7 +41,7 @@ def giveaways(features: Sequence[Column], answers: NDArray[Any], answer: str) ->
         return []
     warnings = []
     for feature in features:
-        if feature.hashed:  # its codes follow the file's order
+        if feature.kind:  # only numbers and categories have an order that means something
             continue
         in_order = answers[np.argsort(feature.values[rows], kind="stable")]
         if (in_order[1:] != in_order[:-1]).sum() - least <= 0.05 * (by_chance - least):

@@ -8,14 +8,42 @@ import re
 import string
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.data.text_input import NUMBER
+from bandit_sweep.features.kind import Column, Kind
+
+if TYPE_CHECKING:
+    from bandit_sweep.features.cells import Cells
 
 _NUMBER = re.compile(NUMBER)
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
+
+
+@dataclass
+class Hashed(Kind):
+    """Its features are never standardised."""
+
+    key = "hashed"
+    options: ClassVar = {"hashed": "hash_size"}
+
+    hashed: int = 0  # the number of features
+
+    def parse(self, cells: "Cells") -> Column:
+        return Column(self.name, *cells.texts())
+
+    def transform(self, column: Column) -> NDArray[np.float64]:
+        codes, rows = np.unique(column.values, return_inverse=True)
+        texts = [column.levels[code] if column.levels and code >= 0 else "" for code in codes.tolist()]
+        return hashed(texts, self.hashed).take(rows, 1)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name}#{at}" for at in range(self.hashed)]
 
 
 def words(text: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""From the raw cells of a table to contexts, for training and serving alike."""

@@ -1,0 +1,281 @@
+"""A log kept as a table of events, with tables of its items' and its users' features."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandit_sweep.core.settings import settings
+from bandit_sweep.data import limits
+from bandit_sweep.data.cache import Writer, cached
+from bandit_sweep.data.sources import File
+from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.data.user_tables.file_settings import Name, Names
+from bandit_sweep.data.user_tables.names import NameIndex, fold
+from bandit_sweep.data.user_tables.opening import open_table
+from bandit_sweep.data.user_tables.raw_table import RawTable
+from bandit_sweep.errors import InputError
+from bandit_sweep.features import fitting
+from bandit_sweep.features.cells import Cells
+from bandit_sweep.features.column_types import WantedColumn, arms_of, read_columns
+from bandit_sweep.features.doubts import leakage, rare_classes
+from bandit_sweep.features.fitting import FeatureKeys, Selection
+from bandit_sweep.features.kind import Coding, Column
+from bandit_sweep.features.offers import read_offers
+from bandit_sweep.features.products import Products
+from bandit_sweep.features.schema import Schema
+from bandit_sweep.features.users import join, named_users, only_rows
+from bandit_sweep.logs.log import Clustering, Log, Source
+from bandit_sweep.logs.units import with_units
+
+_ARRAYS = ("users", "shown", "rewards", "propensities", "pools", "pool_of", "proposed", "units")
+
+
+class LogFiles(NamedTuple):
+    events: File
+    items: File | None = None
+    users: File | None = None
+
+
+@settings
+class LogKeys(FeatureKeys):
+    """`categorical`, and the keys of kinds such as `hashed`, may name columns of any of the files."""
+
+    arm: Name
+    reward: Name
+    propensity: Name | None  # None: every arm had the same probability
+    features: Names
+    item_features: Names | None  # None: all but the arm's
+    interactions: bool
+    offered: Name | None  # None: every arm, in every event
+    unit: Name | None  # None: whatever `with_units` finds
+    proposed: Name | None
+
+
+def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding) -> Log:
+    key = {"files": [file and file.record() for file in files], "items": item_coding.coding_key()}
+    key["keys"] = keys.cache_key(LogKeys)
+    arrays, facts = cached("clicks", key, lambda writer: _LogParser(writer, files, keys).parse(item_coding))
+    arms, codings, width = facts["arms"], facts["codings"], arrays["users"].shape[1]
+    encoding = fitting.stored_encoding(arrays, "users") if facts["has_features"] else None
+    schema = Schema(arms, encoding, keys, keys.offered)
+
+    contexts = keys.preprocessing(any(coding["categorical"] for coding in codings.values()))
+    title = f"{files.events.name} with {files.users.name}" if files.users else files.events.name
+    notes = [f"{title}: {fitting.understood(codings['coding'])}"]
+    if files.items:
+        terms: Any = ["product"] if keys.interactions else ["user", "item"]
+        schema.products = Products.of(width, arrays["items"], terms)
+        width = len(schema.products.user_factors)
+        contexts += ", user-by-item terms" if keys.interactions else ", user and item side by side"
+        notes.append(f"{files.items.name}: {fitting.understood(codings['item_coding'])}")
+    notes.append(f"{len(arms):,} arms ({listed(arms)}), contexts of {width:,}")
+    source = Source([*filter(None, files)], contexts, False, notes, facts["warnings"], codings)
+    return _log_of(arrays.get, source, schema, Clustering(*facts["clustering"]))
+
+
+def _log_of(
+    array: Callable[[str], Any], source: Source, schema: Schema, clustering: Clustering | None
+) -> Log:
+    arrays = {name: array(name) for name in _ARRAYS}
+    if arrays["propensities"] is None:
+        arrays["propensities"] = np.broadcast_to(1 / len(schema.arm_names), len(arrays["shown"]))
+    return Log(source, schema, clustering=clustering, **arrays)
+
+
+class _LogParser:
+    """Writes a log's arrays into the cache."""
+
+    def __init__(self, writer: Writer, files: LogFiles, keys: LogKeys) -> None:
+        self._writer, self._keys, self._table = writer, keys, open_table(files.events.path, keys)
+        self._items, self._users = (open_table(file.path, keys) if file else None for file in files[1:])
+        self._warnings: list[str] = []
+
+    def parse(self, item_coding: Coding) -> dict[str, Any]:
+        writer, keys, table = self._writer, self._keys, self._table
+        most = limits.CANDIDATES if self._items else limits.ARMS
+        named = [WantedColumn("env.arm", table.find("env.arm", keys.arm), "arm", most)]
+        for key, name in {"env.reward": keys.reward, "env.propensity": keys.propensity}.items():
+            if name is not None:
+                named.append(WantedColumn(key, table.find(key, name), "outcome"))
+        raw = {"proposed": keys.proposed, "offered": keys.offered, "unit": keys.unit}
+        places = {key: table.find(f"env.{key}", name) for key, name in raw.items() if name is not None}
+        own, of_items, of_users = self._selections()
+        columns, read = self._read(table, named + own.wanted(table, "env.features"), *places.values())
+        cells = {key: read[column] for key, column in places.items()}
+        (shown, rewards, *propensities), features = columns[: len(named)], columns[len(named) :]
+        arms = NameIndex(arms_of("env.arm", shown))
+        writer.append("shown", shown.values)
+        writer.append("rewards", rewards.values)
+        if propensities:
+            writer.append("propensities", self._checked(propensities[0]))
+        if keys.proposed:
+            writer.append("proposed", _proposals(cells["proposed"], arms))
+        if keys.offered:
+            self._write_offers(cells["offered"], arms)
+        codings, times = {}, 1
+        if self._items:
+            items = self._item_features(self._items, of_items, arms.names)
+            codings["item_coding"] = fitting.encode_features(writer, "items", items, item_coding)
+            times = len(codings["item_coding"]["features"]) if keys.interactions else 1
+        if self._users:
+            features += self._user_features(self._users, of_users, cells["unit"])
+            features.sort(key=lambda column: fitting.name_order(column.name))  # as if one file held them all
+        self._warnings += rare_classes("env.arm", shown)
+        self._warnings += leakage(features, shown.values, "the arm")
+        self._warnings += leakage(features, rewards.values, "the reward")
+        coding = keys if features else Coding(coding="one_hot", scaling="none", intercept=False)
+        users = features or [Column("constant", np.ones(len(shown.values)))]
+        return {
+            "arms": arms.names,
+            "has_features": bool(features),
+            "codings": {"coding": fitting.encode_features(writer, "users", users, coding, times)} | codings,
+            "clustering": self._write_units(list(arms.names), cells.get("unit")),
+            "warnings": self._warnings,
+        }
+
+    def _read(self, table: RawTable, asked: Sequence[WantedColumn], *raw: int) -> tuple[list[Column], Any]:
+        columns, warnings, cells = read_columns(table, asked, self._keys, self._writer.scratch, raw)
+        self._warnings += warnings
+        return columns, cells
+
+    def _selections(self) -> tuple[Selection, Selection, Selection]:
+        """The features of the log, of its items and of its users."""
+        keys, table, items = self._keys, self._table, self._items
+        joined = [name for name in keys.features if self._is_users("env.features", name)]
+        features = [name for name in keys.features if name not in joined]
+        kinds = keys.named_kinds()
+        users_kinds = [kind for kind in kinds if self._is_users(f"env.{kind.key}", kind.name)]
+        kinds = [kind for kind in kinds if kind not in users_kinds]
+        items_kinds = [kind for kind in kinds if items and table.column(f"env.{kind.key}", kind.name) is None]
+
+        key, arm = "env.categorical", table.find("env.arm", keys.arm)
+        categorical = [name for name in keys.categorical if table.column(key, name) != arm]
+        of_items = [name for name in categorical if items and items.column(key, name) is not None]
+        of_users = [name for name in categorical if fold(name) in map(fold, joined)]
+        own = {table.find("env.features", name) for name in features}
+        categorical = [n for n in categorical if n not in of_items + of_users or table.column(key, n) in own]
+        return (
+            Selection(features, categorical, [kind for kind in kinds if kind not in items_kinds]),
+            Selection(keys.item_features, of_items, items_kinds),
+            Selection(joined, of_users, users_kinds),
+        )
+
+    def _is_users(self, key: str, name: str) -> bool:
+        """Whether a feature comes from env.users."""
+        users, table = self._users, self._table
+        if not users or users.column(key, name) is None or fold(name) == fold(self._keys.unit or ""):
+            return False
+        if table.column(key, name) is not None:
+            raise InputError(
+                f"{key}={name}: both {table.title} and {users.title} have that column; rename one"
+            )
+        return True
+
+    def _checked(self, propensities: Column) -> NDArray[Any]:
+        name, values, *_ = propensities
+        if len(bad := np.flatnonzero((values < limits.PROPENSITY) | (values > 1))):
+            raise InputError(
+                f"{self._table.where(int(bad[0]))}: column {quoted(name)} holds {values[bad[0]]:g}, but "
+                f"env.propensity is the chance of the arm that was shown: from {limits.PROPENSITY:g} to 1"
+            )
+        return values
+
+    def _write_offers(self, cells: Cells, arms: NameIndex) -> None:
+        writer, offers = self._writer, read_offers(cells, arms, bool(self._items))
+        shown, sizes = writer.read("shown"), offers.sizes[offers.pool_of]
+        if (slots := offers.slots_of(shown)).min() < 0:
+            row = int(slots.argmin())
+            raise InputError(
+                f"{cells.where(row)}: the arm {quoted(arms.names[shown[row]])} was shown, but column "
+                f"{quoted(cells.name)} holds {quoted('|'.join(offers.lists[offers.pool_of[row]].as_py()))}. "
+                "env.offered lists the arms on offer, the shown one too: as a Parquet list, or joined by |"
+            )
+        if sizes.max() > limits.ARMS:
+            where = cells.where(int(sizes.argmax()))
+            raise InputError(f"{where}: {sizes.max():,} arms are on offer, and the limit is {limits.ARMS:,}")
+        if self._keys.proposed and (slots := offers.slots_of(proposed := writer.read("proposed"))).min() < 0:
+            row = int(slots.argmin())
+            raise InputError(
+                f"{cells.where(row)}: the proposed arm, {quoted(arms.names[proposed[row]])}, was not on "
+                "offer; no log can judge an arm that had no chance"
+            )
+        writer.append("pools", offers.pools)
+        writer.append("pool_of", offers.pool_of)
+        if self._keys.propensity is None:
+            writer.append("propensities", 1 / sizes)
+        if offers.unknown:
+            self._warnings.append(
+                f"the log never shows {listed(offers.unknown)}, so no agent is offered them"
+            )
+
+    def _item_features(self, table: RawTable, selection: Selection, arms: Sequence[str]) -> list[Column]:
+        """Those of the log's arms, in their order."""
+        key = WantedColumn("env.arm", table.find("env.arm", self._keys.arm), "arm", 100 * limits.CANDIDATES)
+        if not (features := selection.wanted(table, "env.item_features", [key.column])):
+            raise InputError(
+                f"env.items: {table.title} should have a column of features beside {self._keys.arm}"
+            )
+        (ids, *columns), _ = self._read(table, [key, *features])
+        names = list(ids.levels or ())
+        rows = only_rows(ids.values, names, table.where, "env.items has one an arm")
+        places = NameIndex(names).places(arms, self._keys.spellings == "keep")
+        if lacking := [arm for arm, place in zip(arms, places, strict=True) if place < 0]:
+            raise InputError(
+                f"env.items: {table.title} has no row for {listed(lacking)}, which the log shows"
+            )
+        if unshown := [names[code] for code in np.delete(ids.values, rows[places])]:
+            self._warnings.append(f"the log never shows {listed(unshown)}, so they are not offered")
+        return [column.at(rows[places]) for column in columns]
+
+    def _user_features(self, table: RawTable, selection: Selection, units: Cells) -> list[Column]:
+        """Those of each event's user."""
+        key = self._keys.unit or ""
+        key_column = table.find("env.unit", key)
+        if not (features := selection.wanted(table, "env.features")):
+            columns = listed([name for name in table.names if name])
+            raise InputError(f"env.users: env.features should name a column of {table.title}: {columns}")
+        read, cells = self._read(table, features, key_column)
+        names, rows = named_users(cells[key_column])
+        joined, places = join(units, NameIndex(names), [column.at(rows) for column in read])
+        if (places < 0).all():
+            raise InputError(
+                f"env.users: {table.title} has none of the log's {key} ({listed(units.texts()[1])})"
+            )
+        if lacking := np.count_nonzero(places < 0):
+            self._warnings.append(
+                f"{table.title} has no row for the {key} of {lacking:,} of {len(places):,} events: "
+                "their features count as missing"
+            )
+        return [_without_unused_levels(column) for column in joined]
+
+    def _write_units(self, arms: list[str], cells: Cells | None) -> Clustering | None:
+        """Finding them takes long, so the cache keeps them. An event that lacks env.unit stands alone."""
+        arrays = {name: self._writer.read(name) for name in self._writer.layout}
+        if cells:
+            codes, _ = cells.texts()
+            arrays["units"] = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+        log = with_units(_log_of(arrays.get, Source([], ""), Schema(arms, None), None))
+        if log.units is not None:
+            self._writer.append("units", log.units)
+        return log.clustering
+
+
+def _proposals(cells: Cells, arms: NameIndex) -> NDArray[np.int64]:
+    if (proposed := cells.places(arms)).min() < 0:
+        row = int((proposed < 0).argmax())
+        fault = "is empty" if proposed[row] == -1 else f"holds {quoted(cells.array[row].as_py())}"
+        raise InputError(
+            f"{cells.place(row)} {fault}, but env.proposed should name an arm that the log shows "
+            f"({listed(list(arms.names))}): no log can judge an arm that had no chance"
+        )
+    return proposed
+
+
+def _without_unused_levels(column: Column) -> Column:
+    if column.levels is None:
+        return column
+    used = np.unique(column.values[column.values >= 0])
+    values = np.where(column.values < 0, -1, used.searchsorted(column.values)).astype(np.int32)
+    return column._replace(values=values, levels=[column.levels[code] for code in used.tolist()])
