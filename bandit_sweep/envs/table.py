@@ -3,25 +3,34 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import FilePath, settings
 from bandit_sweep.data import limits
-from bandit_sweep.data.text_input import listed
-from bandit_sweep.data.user_tables.file_settings import users_file
+from bandit_sweep.data.cache import Writer, cached
+from bandit_sweep.data.sources import File
+from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.data.user_tables.file_settings import Name, Names, users_file
+from bandit_sweep.data.user_tables.opening import open_table
+from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.envs.shared.rows import RewardTable, RowsEnvironment
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.doubts import sorted_warnings
-from bandit_sweep.features.fitting import stored_encoding, understood
+from bandit_sweep.features.column_types import WantedColumn, arms_of, read_columns
+from bandit_sweep.features.doubts import leakage, rare_classes, sorted_warnings
+from bandit_sweep.features.fitting import FeatureKeys, Selection, encode_features, stored_encoding, understood
 from bandit_sweep.features.schema import Schema
-from bandit_sweep.formats.labelled_table import TableKeys, load_table
 
 
 @settings
-class Table(TableKeys, RowsEnvironment):
+class Table(FeatureKeys, RowsEnvironment):
     path: FilePath
     name: str | None  # for the report alone
+    label: Name | None
+    rewards: Names | None
+    features: Names | None  # None: every other column
+    ignore: Names
     cap_rounds: bool
     scale_rewards: bool
 
@@ -38,7 +47,9 @@ class Table(TableKeys, RowsEnvironment):
 
     def load(self) -> RewardTable:
         file = users_file("env.path", self.path)
-        arrays, facts = load_table(file, self)
+        roles = repr([self.label, self.rewards, self.features, self.ignore])
+        key = {"file": file.record(), "roles": roles, "keys": self.cache_key(FeatureKeys)}
+        arrays, facts = cached("table", key, lambda writer: self._parse(writer, file))
         self._warnings: list[str] = facts["warnings"]
         self._arrays_in_cache = arrays
         description = DataDescription(
@@ -64,18 +75,58 @@ class Table(TableKeys, RowsEnvironment):
     def notes(self) -> list[str]:
         data = self.describe()
         arms = f"{self.arms:,} arms ({listed(data.arm_names or [])})"
-        return [
-            f"{data.files[0]['name']}: {data.rows:,} rows, {arms}",
-            understood(data.details["coding"]),
-        ]
+        return [f"{data.files[0]['name']}: {data.rows:,} rows, {arms}", understood(data.details["coding"])]
 
     def warnings(self) -> list[str]:
-        outcomes = self.rows.outcomes
         if self.shuffle:
             return self._warnings
-        return self._warnings + sorted_warnings(
-            "the best arm", outcomes.argmax(1) if self.rewards else outcomes
-        )
+        best = self.rows.outcomes.argmax(1) if self.rewards else self.rows.outcomes
+        return self._warnings + sorted_warnings("the best arm", best)
 
     def unused_settings(self) -> set[str]:
         return {"env.path", "env.name", "env.cap_rounds"} | self.unused_options() | super().unused_settings()
+
+    def _parse(self, writer: Writer, file: File) -> dict[str, Any]:
+        table = open_table(file.path, self)
+        if self.label is not None:
+            named = [WantedColumn("env.label", table.find("env.label", self.label), "arm", limits.ARMS)]
+        else:
+            places = [table.find("env.rewards", name) for name in self.rewards or ()]
+            named = [WantedColumn("env.rewards", place, "outcome") for place in places]
+        asked = named + self._features(table, named)
+        columns, warnings, _ = read_columns(table, asked, self, writer.scratch)
+        outcomes, features = columns[: len(named)], columns[len(named) :]
+        if self.label is not None:
+            (labels,) = outcomes
+            arms = arms_of("env.label", labels)
+            if len(arms) > max(26, len(labels.values) / 2):
+                raise InputError(
+                    f"env.label={self.label}: {len(arms):,} classes in {len(labels.values):,} rows looks "
+                    "like an identifier or a measurement; name a column of classes, or use env.rewards"
+                )
+            writer.append("outcomes", labels.values.astype(np.int64))
+            warnings += rare_classes("env.label", labels)
+            warnings += leakage(features, labels.values, f"the label {quoted(labels.name)}")
+        else:
+            arms = [column.name for column in outcomes]
+            rewards = np.stack([column.values for column in outcomes], 1)
+            writer.append("outcomes", rewards)
+            warnings += leakage(features, rewards.argmax(1), "the best arm")
+        if self.features is None and "" in table.names:
+            warnings.append(f"column {table.names.index('') + 1} has no name, and is left out")
+        return {"arms": arms, "coding": encode_features(writer, "x", features, self), "warnings": warnings}
+
+    def _features(self, table: RawTable, outcomes: list[WantedColumn]) -> list[WantedColumn]:
+        ignored = [table.find("env.ignore", name) for name in self.ignore]
+        # A label is a set of categories already, so saying so is no fault.
+        categorical = [
+            name
+            for name in self.categorical
+            if self.label is None or table.find("env.categorical", name) != outcomes[0].column
+        ]
+        taken = ignored + [one.column for one in outcomes]
+        selection = Selection(self.features, categorical, self.named_kinds())
+        wanted = selection.wanted(table, "env.features", taken)
+        if not (features := [one for one in wanted if one.column not in ignored]):
+            raise InputError(f"{table.title} has no column left for env.features: it needs one or more")
+        return features

@@ -96,9 +96,8 @@ class _Inference:
         self._trimmed, self._numbers, self._present = cells.read(self._texts, flags=self._role == "outcome")
         self._count = int(self._present.sum())  # of different values
         self._name = quoted(cells.name)
-        self._leave_out = self._key + (
-            " (or name it in env.ignore)" if hasattr(cells.saved, "ignore") else ""
-        )
+        can_ignore = hasattr(cells.saved, "ignore")
+        self._leave_out = f"{self._key} (or name it in env.ignore)" if can_ignore else self._key
 
     def column(self) -> Column:
         present, stray = self._present, self._present & np.isnan(self._numbers)
@@ -139,14 +138,11 @@ class _Inference:
                 f"sorted: leave it out of {self._leave_out}"
             )
         known = self._numbers[self._present]
-        may_group = not (self._cells.typed or self._cells.saved.decimal) and (np.abs(known) < 1000).all()
-        suspect = may_group and (self._table.suits_decimal_commas() or (known >= 100)[known % 1 == 0].any())
-        if (
-            suspect
-            and self._matching(_THOUSANDS).sum() == self._count
-            and (points := self._matching(r"\.")).any()
-        ):
-            place, text = self._first(points)
+        if self._cells.typed or self._cells.saved.decimal or (np.abs(known) >= 1000).any():
+            return
+        suspect = self._table.suits_decimal_commas() or (known >= 100)[known % 1 == 0].any()
+        if suspect and self._matching(_THOUSANDS).sum() == self._count and self._matching(r"\.").any():
+            place, text = self._first(self._matching(r"\."))
             self._warnings.append(
                 f"{place} holds {text.strip()}, read as a decimal (env.decimal=point): if the point groups "
                 "thousands, set env.decimal=comma"

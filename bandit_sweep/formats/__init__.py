@@ -1,1 +1,1 @@
-"""A module for each format of file, which parses it into the cache."""
+"""The formats of file that several environments read. Each module parses one into the cache."""

@@ -1,6 +1,6 @@
 """A log kept as a table of events, with tables of its items' and its users' features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +28,6 @@ from bandit_sweep.features.schema import Schema
 from bandit_sweep.features.users import join, named_users, only_rows
 from bandit_sweep.logs.log import Clustering, Log, Source
 from bandit_sweep.logs.units import with_units
-
-_ARRAYS = ("users", "shown", "rewards", "propensities", "pools", "pool_of", "proposed", "units")
 
 
 class LogFiles(NamedTuple):
@@ -72,16 +70,13 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding) -> Log:
         notes.append(f"{files.items.name}: {fitting.understood(codings['item_coding'])}")
     notes.append(f"{len(arms):,} arms ({listed(arms)}), contexts of {width:,}")
     source = Source([*filter(None, files)], contexts, False, notes, facts["warnings"], codings)
-    return _log_of(arrays.get, source, schema, Clustering(*facts["clustering"]))
+    return _log_of(arrays | {"clustering": Clustering(*facts["clustering"])}, source, schema)
 
 
-def _log_of(
-    array: Callable[[str], Any], source: Source, schema: Schema, clustering: Clustering | None
-) -> Log:
-    arrays = {name: array(name) for name in _ARRAYS}
-    if arrays["propensities"] is None:
-        arrays["propensities"] = np.broadcast_to(1 / len(schema.arm_names), len(arrays["shown"]))
-    return Log(source, schema, clustering=clustering, **arrays)
+def _log_of(arrays: Mapping[str, Any], source: Source, schema: Schema) -> Log:
+    uniform = np.broadcast_to(1 / len(schema.arm_names), len(arrays["shown"]))
+    own = {name: array for name, array in arrays.items() if name in Log.__dataclass_fields__}
+    return Log(source, schema, **{"propensities": uniform} | own)
 
 
 class _LogParser:
@@ -256,7 +251,7 @@ class _LogParser:
         if cells:
             codes, _ = cells.texts()
             arrays["units"] = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
-        log = with_units(_log_of(arrays.get, Source([], ""), Schema(arms, None), None))
+        log = with_units(_log_of(arrays, Source([], ""), Schema(arms, None)))
         if log.units is not None:
             self._writer.append("units", log.units)
         return log.clustering

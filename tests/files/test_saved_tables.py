@@ -213,7 +213,7 @@ def test_an_interrupted_parse_leaves_nothing_to_read(table, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("bandit_sweep.formats.labelled_table.encode_features", interrupted)
+        patch.setattr("bandit_sweep.envs.table.encode_features", interrupted)
         table(CLEAN, file="interrupted.csv")
     assert table(CLEAN, file="interrupted.csv").rows.x.tolist() == X
 

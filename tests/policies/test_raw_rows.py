@@ -74,13 +74,15 @@ def test_a_frame_is_served_as_it_was_trained_on():
     """Whatever its types: a large number as an identifier, times as categories, and a mixture."""
     frame = customers(60).assign(
         card=[1.2345678901234567e18, np.nan, 7.0] * 20,
-        day=pd.to_datetime(["2024-01-01", "2024-01-02"] * 30),
+        day=pd.to_datetime(["2024-01-01", "2024-01-02"] * 30).as_unit("ns"),
         mixed=["a", 1, "b"] * 20,
     )
     keys = {"env.hashed": ["card"], "env.categorical": ["day"], "env.path": frame, "env.label": "best"}
     with frames_as_files(keys) as with_files:
         x = env_of("table", with_files).rows.x
-    np.testing.assert_array_equal(contexts_of(table_policy("uniform", frame, keys), frame), x)
+    policy = table_policy("uniform", frame, keys)
+    np.testing.assert_array_equal(contexts_of(policy, frame), x)
+    np.testing.assert_array_equal(contexts_of(policy, frame[:3]), x[:3])
 
 
 def test_what_it_never_met_sets_no_flag_and_a_gap_takes_the_usual_value():

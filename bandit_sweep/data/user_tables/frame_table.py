@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow.types import is_temporal
 
 from bandit_sweep.data.user_tables.raw_table import RawTable
 
@@ -26,7 +27,11 @@ class FrameTable(RawTable):
 
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
         cells = self._frame.to_numpy(object) if 0 < len(self._frame) <= _FEW_ROWS else self._frame.iloc
-        yield [as_arrow(cells[:, column]) for column in columns]
+        arrays = {column: as_arrow(cells[:, column]) for column in columns}
+        # A time loses its unit as an object, and would then be spelt otherwise than in training.
+        yield [
+            as_arrow(self._frame.iloc[:, at]) if is_temporal(one.type) else one for at, one in arrays.items()
+        ]
 
     def where(self, row: int) -> str:
         return f"row {row} (counting from 0)"
