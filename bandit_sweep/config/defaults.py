@@ -6,8 +6,6 @@ import pkgutil
 import re
 from typing import Any
 
-from omegaconf import OmegaConf
-
 from bandit_sweep.config.keys import Config, settings_in
 from bandit_sweep.config.paths import CONF
 
@@ -22,17 +20,19 @@ def with_defaults(group: str, node: Config) -> Config:
     return node | {name: value for name, value in defaults.items() if name not in {*node, *declared}}
 
 
-def built_in_classes(target: Any) -> list[str]:
+def built_in_classes(target: Any, may_import: bool = True) -> list[str]:
     """The name of the built-in class that a `_target_` names, or of those from which a user's derives."""
     if _is_built_in(target):
         return [re.split("[.:]", target)[-1]]
-    bases = getattr(_imported(target), "__mro__", ())
+    bases = getattr(_imported(target), "__mro__", ()) if may_import else ()
     return [base.__name__ for base in bases if _is_built_in(base.__module__)]
 
 
 @functools.cache
 def _defaults_of(group: str, class_name: str) -> Config:
     """Where several files have the class: the default preset's settings, or else those that all agree on."""
+    from omegaconf import OmegaConf  # late, as `status` imports this file
+
     names_it = re.compile(rf"^_target_: .*\.{class_name}$", re.MULTILINE)
     files = [
         path for path in sorted((CONF / group).glob("*.yaml")) if names_it.search(path.read_text("utf-8"))

@@ -4,10 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-# How an agent is judged: against known mean rewards; on the events of a log that it agrees with; or frozen,
-# on the events of a log that it has not learnt from.
-Evaluation = Literal["live", "replay", "offline"]
-
 # What a column of a run's rounds is, and so how it is drawn. An index names something, such as an arm, and
 # has no curve. Nor has a term, which goes into an offline estimate. Rewards and regrets are summed over the
 # rounds, and a measure is averaged.

@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from bandit_sweep.core.conditions import Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.engine.game import Game, Outcome
@@ -36,9 +37,11 @@ class OfflineGame(Game):
     """Its first stage learns from the whole log, and each further one judges a fold. A checkpoint holds the
     finished stages."""
 
-    def __init__(self, agent: LaneAgent, env: LogEnvironment, lanes: Lanes, rounds: int | None) -> None:
+    def __init__(
+        self, agent: LaneAgent, env: LogEnvironment, lanes: Lanes, rounds: int | None, conditions: Conditions
+    ) -> None:
         self._unstarted = copy.copy(agent)
-        super().__init__(agent, env, lanes, rounds)
+        super().__init__(agent, env, lanes, rounds, conditions)
         self._replay, self._log, self._folds = env.replay, env.log, env.folds
         self._contexts = env.replay.open(lanes, only_proposed=agent.follows_proposals)
         self._stages = 1 + len(self._folds.judged)

@@ -27,6 +27,7 @@ from bandit_sweep.features.schema import ParsedRows, Schema
 from bandit_sweep.policies.keeper import names_no_users_code
 from bandit_sweep.policies.stored import StoredPolicy, read_policy
 from bandit_sweep.results.folder import POLICY_FILE, replacing
+from bandit_sweep.results.upgrade import upgraded_config
 from bandit_sweep.toolkit.base import Choice
 from bandit_sweep.toolkit.frozen import exact_probabilities, sampled
 
@@ -70,7 +71,7 @@ class Policy:
         problem = dataclasses.replace(Problem(**stored.problem), shape=tuple(stored.problem["shape"]))
         try:
             config = stored.config if isinstance(stored.config, dict) else pickle.loads(stored.config)
-            self._agent = build_agent(config)
+            self._agent = build_agent(upgraded_config(config))
             self._agent.check(problem)
             self._agent.start(problem, Lanes((stored.seed,), torch.device("cpu")))
             self._raise_errors()

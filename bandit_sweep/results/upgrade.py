@@ -3,16 +3,16 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from bandit_sweep.config.defaults import built_in_classes
 from bandit_sweep.config.keys import GROUPS, Config, nested
 from bandit_sweep.core.evaluations import LIVE, REPLAY
 
 Stored = dict[str, Any]
 
-_OF_USERS_FILES = {"scale_rewards": False, "name": None, "hashed": [], "hash_size": 256}
+_OF_USERS_FILES: Stored = {"scale_rewards": False, "name": None, "hashed": [], "hash_size": 256}
 # What each class has gained since the first release, with the values at which it plays as it did.
 _GAINED: dict[str, dict[str, Any]] = {
     "LinTS": {"discount": 1.0},
@@ -34,7 +34,7 @@ def upgraded_plan(plan: Stored) -> Stored:
         plan = _from_version_1(plan)
     for description in plan["descriptions"]:
         stored, settings = description["config"], description["settings"]
-        config = description["config"] = upgraded_config(stored, _named_class)
+        config = description["config"] = upgraded_config(stored, may_import=False)
         for group in (group for group in GROUPS if f"{group}._target_" in settings):
             settings |= {
                 f"{group}.{k}": value for k, value in config[group].items() if k not in stored[group]
@@ -42,15 +42,16 @@ def upgraded_plan(plan: Stored) -> Stored:
     return plan
 
 
-def upgraded_config(config: Config, classes_of: Callable[[Any], list[str]]) -> Config:
-    """A stored config, with the settings that the built-in classes of each `_target_` have gained since.
+def upgraded_config(config: Config, may_import: bool = True) -> Config:
+    """A stored config, with the settings that its classes have gained since.
 
-    Only those who may import a user's class can tell which built-in ones it derives from.
+    A user's subclass of a built-in class gains them too, but only importing it shows that it is one.
     """
-    nodes = {group: config[group] for group in GROUPS if group in config}
-    return config | {
-        group: node | _gained(classes_of(node.get("_target_"))) | node for group, node in nodes.items()
-    }
+    upgraded = dict(config)
+    for group in config.keys() & GROUPS:
+        for name in built_in_classes(config[group].get("_target_"), may_import):
+            upgraded[group] = upgraded[group] | _GAINED.get(name, {}) | upgraded[group]
+    return upgraded
 
 
 def set_aside_first_report(into: Path, listing: Path) -> None:
@@ -62,14 +63,6 @@ def set_aside_first_report(into: Path, listing: Path) -> None:
         for path in [*(into / name for name in [*names, "index.html"]), listing]:
             if os.path.lexists(path):
                 path.rename(aside / path.name)
-
-
-def _named_class(target: Any) -> list[str]:
-    return re.findall(r"^bandit_sweep\..*[.:](\w+)$", str(target))
-
-
-def _gained(classes: list[str]) -> dict[str, Any]:
-    return {name: value for one in classes for name, value in _GAINED.get(one, {}).items()}
 
 
 def _from_version_1(plan: Stored) -> Stored:

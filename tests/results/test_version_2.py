@@ -79,6 +79,21 @@ def test_repeating_its_commands_plays_no_finished_run_again(stored, command):
     assert bits(stored).items() > before.items()
 
 
+def test_a_plan_from_before_yahoo_had_an_evaluation_resumes_by_replay(command, tmp_path):
+    out, data = tmp_path / "out", {"BANDIT_SWEEP_DATA": INPUTS}
+    command(
+        "agent=linucb", "env=yahoo", "wandb.mode=disabled", "report=false", f"hydra.run.dir={out}", env=data
+    )
+    played, path = bits(out), out / "plans" / "0001" / "plan.json"
+    plan = json.loads(path.read_text())
+    (description,) = plan["descriptions"]
+    del description["config"]["env"]["evaluation"], description["settings"]["env.evaluation"]
+    path.write_text(json.dumps(plan))
+    shutil.rmtree(out / "runs")
+    assert command("resume", out, env=data).returncode == 0
+    assert bits(out) == played
+
+
 @pytest.mark.parametrize("line", NAMES["made_up"])
 def test_a_command_keeps_its_runs_names(line, monkeypatch):
     monkeypatch.chdir(INPUTS)

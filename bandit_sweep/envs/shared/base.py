@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.datasets import DataDescription, Evaluation
+from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.reward_scale import RewardScale
 
@@ -22,7 +22,7 @@ BLOCK_ROUNDS = 128  # part of every random stream's definition: changing it chan
 
 
 class Environment(ABC):
-    evaluation: Evaluation
+    evaluation: str  # the name of one of `core/evaluations.py`
     scale_rewards: bool  # a key of those that override `all_rewards`
 
     @abstractmethod

@@ -3,7 +3,6 @@
 import dataclasses
 from dataclasses import dataclass
 
-from bandit_sweep.config.defaults import built_in_classes
 from bandit_sweep.config.description import RunDescription, digest
 from bandit_sweep.core.messages import count, warn
 from bandit_sweep.errors import InputError
@@ -106,7 +105,7 @@ def _playable(stored: Pack) -> Pack:
 
 def _upgraded(stored: RunDescription) -> RunDescription:
     """Reading a plan imports no user's class, so it leaves a subclass of a built-in one as it was stored."""
-    return dataclasses.replace(stored, config=upgraded_config(stored.config, built_in_classes))
+    return dataclasses.replace(stored, config=upgraded_config(stored.config))
 
 
 def _renewed(old: RunDescription, wanted: dict[str, RunDescription], asked: RunDescription) -> RunDescription:
