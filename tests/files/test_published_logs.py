@@ -68,7 +68,7 @@ def test_small_pools_count_no_more_than_large_ones(yahoo, play, monkeypatch):
 def changing_pools(rng, count=3000):
     """Article 101 pays for users of type 0, and the others for users of type 1."""
     for at in range(count):
-        pool, user = [101, 102, BAD] if at < count / 2 else [101, 103, 104], int(rng.integers(2))
+        pool, user = [102, 101, BAD] if at < count / 2 else [104, 103, 101], int(rng.integers(2))
         shown = rng.choice(pool)
         yield visit(shown, int((shown == 101) == (user == 0)), pool, user)
 
@@ -78,6 +78,8 @@ def test_offline_it_is_unbiased_by_a_dropped_article_and_gives_a_policy(yahoo, t
     assert env.warnings() == [] and "events with" in env.notes()[-1]
     result = bandit_sweep.run("linucb", "yahoo", settings={"env.evaluation": "offline"}, device="cpu")
     assert result.summary[["value", "ips"]].iloc[0].tolist() == pytest.approx([1, 1], abs=0.1)
+    chosen = np.array(result.arm_names)[result.rounds["arm"]]
+    assert ((chosen == "101") == (env.log.users[result.rounds["event"], 1] < 1)).mean() > 0.95
     result.policy(result.summary["run"][0]).save(tmp_path / "policy.npz")
     rows = pd.DataFrame({f"user_{at}": [at / 8, 1 + at / 8, 0] for at in range(2, 7)})
     rows = rows.assign(user_1=1, offered=[[101, 103], [101, 103], [102, BAD]])
