@@ -106,9 +106,3 @@ def _memory_of_family(process: psutil.Process) -> int:
         return sum(one.memory_info().rss for one in (process, *process.children(recursive=True)))
     except psutil.Error:  # one has just ended
         return 0
-
-
-def verdict(figure: float, target: float, unit: str = "x", at_least: bool = True) -> str:
-    met = figure >= target if at_least else figure <= target
-    bound = "at least" if at_least else "at most"
-    return f"{figure:.3g}{unit} (target: {bound} {target:g}; {'met' if met else 'MISSED'})"

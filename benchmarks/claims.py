@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import stats
 
 import bandit_sweep
+from bandit_sweep.api.load import Results
 from bandit_sweep.errors import InputError
 from bandit_sweep.report.analysis.statistics import mean_of
 from bandit_sweep.report.render.table_formats import interval
-from bandit_sweep.results.loading import Results
 
 FEWEST_ROUNDS, FEWEST_SEEDS = 1000, 5  # the windows below, and a bootstrap, need them
 

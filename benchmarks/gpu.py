@@ -25,7 +25,7 @@ from bandit_sweep.envs.shared.base import LiveEnvironment
 from bandit_sweep.errors import InputError
 from bandit_sweep.toolkit import TreeAgent
 from bandit_sweep.toolkit.graph_rounds import CAPTURED
-from benchmarks._measuring import config_of, game_on, names, verdict
+from benchmarks._measuring import config_of, game_on, names
 
 WARM_UP = 40  # rounds
 TINY_RESNET = {"env.depth": 8, "env.width": 2, "env.epochs": 1, "env.image_size": 8}
@@ -184,8 +184,7 @@ def time_the_grid() -> None:
         game = grid_game(config, device, 32, WARM_UP + rounds, name == "graphs")
         times[name] = round_time(game) * len(game.lanes) / 1000
         print(f"{name:16}{times[name]:8.2f}", flush=True)
-    print(f"a round with graphs: {verdict(times['graphs'], 1.5, ' ms', at_least=False)}")
-    print(f"against the CPU: {verdict(times['one CPU thread'] / times['graphs'], 20)}")
+    print(f"with graphs it is {times['one CPU thread'] / times['graphs']:.3g} times as fast as the CPU")
 
 
 def compare_speed() -> None:

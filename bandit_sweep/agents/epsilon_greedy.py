@@ -2,15 +2,7 @@
 
 from torch import Tensor
 
-from bandit_sweep.toolkit import (
-    Contexts,
-    Lanes,
-    NeuralAgent,
-    Probability,
-    Problem,
-    like,
-    settings,
-)
+from bandit_sweep.toolkit import Contexts, Lanes, NeuralAgent, Probability, Problem, like, settings
 
 
 @settings

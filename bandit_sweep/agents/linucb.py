@@ -5,15 +5,7 @@ A = lam I + sum xx',  th = A^-1 sum r x,  score = x'th + alpha sqrt(x'A^-1 x)
 
 from typing import Any
 
-from bandit_sweep.toolkit import (
-    Choice,
-    Contexts,
-    LinearAgent,
-    NonNegative,
-    PerLane,
-    add_scaled,
-    settings,
-)
+from bandit_sweep.toolkit import Choice, Contexts, LinearAgent, NonNegative, PerLane, add_scaled, settings
 
 
 @settings

@@ -12,7 +12,7 @@ import torch
 from omegaconf import OmegaConf
 
 from bandit_sweep.api.frames import frames_as_files
-from bandit_sweep.api.kept_policies import KeptPolicies
+from bandit_sweep.api.load import rounds_frame, summary_frame
 from bandit_sweep.config import preferences
 from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.defaults import with_defaults
@@ -24,8 +24,9 @@ from bandit_sweep.core.conditions import USUAL
 from bandit_sweep.custom.environment import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
+from bandit_sweep.policies.keeper import Keeper, why_no_policy
 from bandit_sweep.policies.policy import Policy
-from bandit_sweep.results.loading import rounds_frame, summary_frame
+from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.sweep.launch.base import Launcher
 from bandit_sweep.sweep.plan.packing import Packer
@@ -42,11 +43,15 @@ class Played:
     summary: pd.DataFrame
     rounds: pd.DataFrame
     arm_names: list[str] | None  # the data's own name for each value of `arm`
-    _policies: KeptPolicies = field(repr=False)
+    _policies: dict[str, StoredPolicy | str] = field(repr=False)  # by run: its policy, or why it has none
 
     def policy(self, run: str) -> Policy:
         """What a run on a table or a log has learned, ready to choose."""
-        return self._policies.policy(run)
+        if not isinstance(run, str) or run not in self._policies:
+            raise InputError(f"no finished run is called {run}: there are {', '.join(self._policies)}")
+        if isinstance(kept := self._policies[run], str):
+            raise InputError(f"{run} has no policy, as {kept}")
+        return Policy(kept)
 
 
 def run(
@@ -85,10 +90,11 @@ def _play(
     for warning in [*describer.warnings, *(f"{key} changes nothing" for key in unused)]:
         warnings.warn(warning, stacklevel=3)
 
-    rows, frames, errors, policies = [], {}, [], KeptPolicies(description)
+    rows, frames, errors, policies = [], {}, [], {}
+    lacking = why_no_policy(description)
     for pack in packer.cut(Pack("", [PlannedRun(description, one) for one in seeds], {}, "", "")):
         game = game_of(pack, describer.env(config), devices.choose(device, pack.round_work))
-        policies.watch(game, describer.env(config))
+        keeper = None if lacking else Keeper(game, describer.env(config))
         started = working_clock()
         game.play()
         outcomes = game.outcomes()
@@ -102,9 +108,8 @@ def _play(
                 totals = description.evaluation.totals(outcome.columns, description.data)
                 row |= {"status": "finished", "seconds": seconds} | totals
                 frames[name] = pd.DataFrame(outcome.columns)
-                policies.keep(lane, name)
+                policies[name] = keeper.policy(lane, name, description) if keeper else str(lacking)
             rows.append(row)
-    policies.close()
     if not frames:
         message, cause = errors[0]  # a post-mortem debugger looks only at the last exception's frames
         raise RuntimeError(message).with_traceback(cause.__traceback__ if cause else None) from cause

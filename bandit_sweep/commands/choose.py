@@ -18,7 +18,7 @@ from bandit_sweep.results.folder import replacing
 from bandit_sweep.results.summary import inert
 
 
-def choose(policy: Path, rows: Path, keys: list[str], into: Path | None, trust: bool, **rule: Any) -> None:
+def main(policy: Path, rows: Path, keys: list[str], into: Path | None, trust: bool, **rule: Any) -> None:
     """`rule` holds `epsilon`, `explore` and `seed`."""
     if into and into.exists() and any(path.exists() and into.samefile(path) for path in (rows, policy)):
         raise InputError(f"--into {into} would overwrite what is being read: name another file")

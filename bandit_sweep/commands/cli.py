@@ -5,6 +5,7 @@ import io
 import os
 import shlex
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -64,7 +65,8 @@ def main(arguments: list[str]) -> int:
     try:
         if arguments and arguments[0] in _COMMANDS:
             name, *rest = arguments
-            return _command(name, _parser(name, _COMMANDS[name]).parse_intermixed_args(rest))
+            given = _parser(name, _COMMANDS[name]).parse_intermixed_args(rest)
+            return import_module(f"bandit_sweep.commands.{name}").main(**vars(given)) or 0
         return _sweep(arguments)
     except (InputError, OSError) as error:
         message = f"error: {' '.join(str(error).splitlines())}"
@@ -92,7 +94,7 @@ def _path(text: str) -> Path:
 
 
 _Arguments = dict[str, dict[str, Any]]  # argparse's options, keyed by an argument's space-separated names
-_FOLDER: _Arguments = {"folder": {"metavar": "DIR"}}
+_FOLDER: _Arguments = {"path": {"metavar": "DIR"}}
 _CONFIG_DIR: _Arguments = {
     "--config-dir -cd": {"type": _directory, "action": "append", "default": [], "metavar": "DIR"}
 }
@@ -100,13 +102,14 @@ _OVERRIDES: _Arguments = _CONFIG_DIR | {
     "overrides": {"nargs": "*", "default": [], "metavar": "KEY=VALUE"},
     "--multirun -m": {"action": "store_true"},
 }
+# The function `main` in each command's own file takes these arguments, and may return an exit status.
 _COMMANDS: dict[str, _Arguments] = {
     "list": _CONFIG_DIR,
     "fetch": {"env": {"metavar": "ENV", "help": "one environment, or several as a,b,c"}} | _OVERRIDES,
     "status": _FOLDER,
     "resume": _FOLDER | _OVERRIDES,
     "report": {
-        "folders": {"nargs": "+", "metavar": "DIR"},
+        "paths": {"nargs": "+", "metavar": "DIR"},
         "--into": {"type": Path, "metavar": "DIR", "help": "by default, report/ in the first folder"},
         "--style": {
             "type": Path,
@@ -157,41 +160,3 @@ def _sweep(arguments: list[str]) -> int:
     from bandit_sweep.commands.sweep import sweep
 
     return sweep(given.overrides, given.config_dir, given.multirun, f"{PROGRAM} {shlex.join(arguments)}")
-
-
-def _command(name: str, given: argparse.Namespace) -> int:
-    match name:
-        case "list":
-            from bandit_sweep.commands.list import catalogue
-
-            print(catalogue(given.config_dir))
-        case "fetch":
-            from bandit_sweep.commands.fetch import fetch
-
-            fetch([f"env={given.env.removeprefix('env=')}", *given.overrides], given.config_dir)
-        case "status":
-            from bandit_sweep.commands.status import status
-
-            status(given.folder)
-        case "resume":
-            from bandit_sweep.commands.resume import resume
-
-            return resume(given.folder, given.overrides, given.config_dir)
-        case "report":
-            from bandit_sweep.commands.report import show_report
-            from bandit_sweep.commands.status import refresh_summary
-            from bandit_sweep.results.folder import Folder
-
-            folders = [Folder.existing(path) for path in given.folders]
-            for folder in folders:
-                refresh_summary(folder)
-            show_report(folders, given.into, given.style)
-        case "choose":
-            from bandit_sweep.commands.choose import choose
-
-            choose(**vars(given))
-        case "upload":
-            from bandit_sweep.commands.upload import upload
-
-            upload(given.folder, given.settings)
-    return 0

@@ -9,10 +9,10 @@ from bandit_sweep.sweep.compose.grids import read_command_line
 from bandit_sweep.sweep.plan.each_env import env_label, for_each_env
 
 
-def fetch(overrides: list[str], config_dirs: list[Path]) -> None:
-    make_importable(config_dirs)
-    with composing(config_dirs) as composer:
-        line = read_command_line(composer, overrides)
+def main(env: str, overrides: list[str], config_dir: list[Path], multirun: bool) -> None:
+    make_importable(config_dir)
+    with composing(config_dir) as composer:
+        line = read_command_line(composer, [f"env={env.removeprefix('env=')}", *overrides])
         variants = variants_of(composer, command_config(composer, line), line)
 
     from bandit_sweep.config.build import build_env

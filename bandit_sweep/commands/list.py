@@ -14,15 +14,15 @@ _GROUPS = {
 }
 
 
-def catalogue(config_dirs: list[Path]) -> str:
+def main(config_dir: list[Path]) -> None:
     sections = []
     for group, key in _GROUPS.items():
-        found = (path for root in (CONF, LAUNCH, *config_dirs) for path in (root / group).glob("[!_]*.yaml"))
+        found = (path for root in (CONF, LAUNCH, *config_dir) for path in (root / group).glob("[!_]*.yaml"))
         files = {path.stem: path for path in found}.values()
         width = max((len(path.stem) for path in files), default=0)
         lines = [f"  {path.stem:{width}}  {_title(path)}" for path in sorted(files, key=lambda p: p.stem)]
         sections.append("\n".join([f"{key}=", *(line.rstrip() for line in lines)]))
-    return "\n\n".join(sections)
+    print("\n\n".join(sections))
 
 
 def _title(path: Path) -> str:

@@ -3,9 +3,17 @@
 import gc
 from pathlib import Path
 
+from bandit_sweep.commands.status import refresh_summary
 from bandit_sweep.results.folder import Folder
 
 _SELECTED = "The style file chooses what is shown. Tests, ranks and ratios are among those alone."
+
+
+def main(paths: list[str], into: Path | None, style: Path | None) -> None:
+    folders = [Folder.existing(path) for path in paths]
+    for folder in folders:
+        refresh_summary(folder)
+    show_report(folders, into, style)
 
 
 def show_report(folders: list[Folder], into: Path | None = None, style: Path | None = None) -> None:

@@ -19,7 +19,7 @@ from bandit_sweep.sweep.worker.job import restore_surroundings
 _ONE_COMMAND_ONLY = ("dry_run", "detach", "retry", "allow_changed_code")  # `resume` does not inherit these
 
 
-def resume(path: str, overrides: list[str], config_dirs: list[Path]) -> int:
+def main(path: str, overrides: list[str], config_dir: list[Path], multirun: bool) -> int:
     """The launcher and options are the last command's, except those that `overrides` name."""
     folder = Folder.existing(path)
     plans = read_plans(folder)
@@ -27,7 +27,7 @@ def resume(path: str, overrides: list[str], config_dirs: list[Path]) -> int:
         raise InputError(f"{path} holds no plan, as its command was stopped early: run that command again")
     restore_surroundings(plans)
     module_dirs = list(dict.fromkeys(home for plan in reversed(plans) for home in plan.module_dirs))
-    with composing(config_dirs) as composer:
+    with composing(config_dir) as composer:
         given = _resume_overrides(composer, overrides)
         inherited = {key: value for key, value in plans[-1].options.items() if key not in _ONE_COMMAND_ONLY}
         refer_to(config := composer.compose([]))

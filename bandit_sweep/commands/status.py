@@ -15,7 +15,7 @@ from bandit_sweep.sweep.launch.slurm_queue import submitted_jobs
 _MOST_LINES = 20
 
 
-def status(path: str) -> None:
+def main(path: str) -> None:
     folder = Folder.existing(path)
     if any(run.status == "finished" for run in show_status(folder)):
         print(f"To see the results: {folder_command('report', folder)}")

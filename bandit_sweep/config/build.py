@@ -12,7 +12,7 @@ import torch
 from bandit_sweep.config.keys import settings_in
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.per_lane import per_lane
-from bandit_sweep.core.settings import reason_for
+from bandit_sweep.core.settings import checked
 from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.custom.agent import Agent
 from bandit_sweep.custom.environment import Environment as UsersEnvironment
@@ -130,20 +130,4 @@ def _construct(group: str, node: Config, **parts: Any) -> Any:
     target = target_of(group, node)
     if group == "model" and not _is_kind_of(target, Model):
         return ModuleModel(target, settings_in(node))
-    try:
-        return target(**settings_in(node), **parts)
-    except pydantic.ValidationError as error:
-        raise InputError(_explain(group, target, error)) from None
-
-
-def _explain(group: str, target: Any, error: pydantic.ValidationError) -> str:
-    first, reason = error.errors()[0], reason_for(error)
-    if not first["loc"]:  # from __post_init__, which names the keys itself
-        return reason
-    key = f"{group}.{first['loc'][0]}"
-    if first["type"] == "missing":
-        return f"{key} is required"
-    if first["type"] == "unexpected_keyword_argument":
-        names = [one.name for one in dataclasses.fields(target) if one.name not in NETWORK_GROUPS.values()]
-        reason = f"no such setting; {target.__name__} has {', '.join(names) or 'none'}"
-    return f"{key}={first['input']}: {reason}"
+    return checked(target, f"{group}.", settings_in(node), **parts)

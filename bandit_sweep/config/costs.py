@@ -4,7 +4,6 @@ An agent has the estimate of its nearest base. One that is too low costs time or
 """
 
 from dataclasses import replace
-from functools import singledispatch
 
 from bandit_sweep.agents.auto import Auto
 from bandit_sweep.agents.bootstrap import Bootstrap
@@ -43,43 +42,27 @@ def offline_bytes(agent: LaneAgent, problem: Problem) -> float:
     return 2 * own + _EVENT_BYTES * problem.rounds
 
 
-@singledispatch
 def estimate(agent: LaneAgent, problem: Problem) -> Estimate:
+    rounds, arms, groups, size = problem.rounds, problem.arms, problem.regressions, problem.features
+    match agent:
+        case NeuralAgent():
+            return _neural(agent, problem)
+        case Adapter(learner=NeuralAgent() as learner):
+            return _neural(learner, problem)[0], 0
+        case LinearAgent():
+            memory, work = _ridge_bytes(groups, size), (arms + 3) * size**2
+            return (memory, work) if agent.discount == 1 else (6 * memory, work + groups * size**3)
+        case KernelAgent(budget=budget):
+            return 8 * (groups + 1) * budget * (2 * budget + size), (arms + 4) * budget * (budget + size)
+        case TreeAgent():
+            inputs = size + (0 if problem.per_arm else arms)
+            return 8 * rounds * (inputs + 3) + 52 * agent.trees * agent.leaves, _HOST_WORK
+        case VowpalWabbit():  # It holds a table of weights, and its examples as text, with their copies.
+            numbers = size * (arms if problem.per_arm else 1)
+            return 2**25 + rounds * (45 * numbers + 100 * arms), _HOST_WORK
     return 0, 0
 
 
-@estimate.register
-def _adapter(agent: Adapter, problem: Problem) -> Estimate:
-    return estimate(agent.learner, problem)[0] if agent.learner else 0, 0
-
-
-@estimate.register
-def _linear(agent: LinearAgent, problem: Problem) -> Estimate:
-    groups, size = problem.regressions, problem.features
-    memory, work = _ridge_bytes(groups, size), (problem.arms + 3) * size**2
-    return (memory, work) if agent.discount == 1 else (6 * memory, work + groups * size**3)
-
-
-@estimate.register
-def _kernel(agent: KernelAgent, problem: Problem) -> Estimate:
-    memory = 8 * (problem.regressions + 1) * agent.budget * (2 * agent.budget + problem.features)
-    return memory, (problem.arms + 4) * agent.budget * (agent.budget + problem.features)
-
-
-@estimate.register
-def _trees(agent: TreeAgent, problem: Problem) -> Estimate:
-    inputs = problem.features + (0 if problem.per_arm else problem.arms)
-    return 8 * problem.rounds * (inputs + 3) + 52 * agent.trees * agent.leaves, _HOST_WORK
-
-
-@estimate.register
-def _vowpal_wabbit(agent: VowpalWabbit, problem: Problem) -> Estimate:
-    """Its table of weights, and the examples as text, with their copies for a checkpoint."""
-    numbers = problem.features * (problem.arms if problem.per_arm else 1)
-    return 2**25 + problem.rounds * (45 * numbers + 100 * problem.arms), _HOST_WORK
-
-
-@estimate.register
 def _neural(agent: NeuralAgent, problem: Problem) -> Estimate:
     """The network and its history, and what the agent keeps and computes beside them."""
     network, (memory, work) = agent.model.network(problem), _network(agent, problem)

@@ -60,5 +60,10 @@ def unknown_key(override: str, known: set[str]) -> InputError:
     return InputError(f"{override}: no such key; {choices(key, shown)}")
 
 
-def escape_interpolations(text: str) -> str:
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+def escape_interpolations(value: Any) -> Any:
+    """Keeps OmegaConf from reading a user's text as an interpolation, also inside lists and mappings."""
+    if isinstance(value, list):
+        return [escape_interpolations(item) for item in value]
+    if isinstance(value, dict):
+        return {key: escape_interpolations(item) for key, item in value.items()}
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value

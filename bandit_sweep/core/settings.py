@@ -1,10 +1,13 @@
 """Checked settings: every class that a `_target_` names declares its YAML keys as typed fields."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
+
+from bandit_sweep.errors import InputError
 
 T = TypeVar("T")
 
@@ -40,9 +43,22 @@ _RULES = pydantic.ConfigDict(
 )
 
 
-def reason_for(error: pydantic.ValidationError) -> str:
-    """The first fault, worded to follow `key=value: `."""
-    return error.errors()[0]["msg"].removeprefix("Value error, ").removeprefix("Input ")
+def checked(target: Callable[..., T], prefix: str, values: Mapping[str, Any], **parts: Any) -> T:
+    """`target(**values, **parts)`. A fault is an InputError that names its key, after `prefix`."""
+    try:
+        return target(**values, **parts)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+    reason = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if not fault["loc"]:  # It comes from __post_init__, which names the keys itself.
+        raise InputError(reason)
+    key = prefix + (str(fault["loc"][0]) if prefix else ".".join(map(str, fault["loc"])))
+    if fault["type"] == "missing":
+        raise InputError(f"{key} is required")
+    if fault["type"] == "unexpected_keyword_argument":
+        names = [name for name in getattr(target, "__dataclass_fields__", ()) if name not in parts]
+        reason = f"no such setting; {target.__name__} has {', '.join(names) or 'none'}"
+    raise InputError(f"{key}={fault['input']}: {reason}")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)

@@ -10,6 +10,7 @@ from torch import Tensor
 from bandit_sweep.errors import InputError
 
 State = dict[str, Any]
+_PLAIN_TYPES = (int, float, bool, str, type(None))
 
 
 def is_built_in(part: object) -> bool:
@@ -74,13 +75,7 @@ class Stateful:
         skipped.update(getattr(self, "__dataclass_fields__", ()))
         parts = {name: part for name, part in vars(self).items() if name not in skipped}
         for name, part in parts.items():
-            if not isinstance(part, Tensor | Stateful) and type(part) not in (
-                int,
-                float,
-                bool,
-                str,
-                type(None),
-            ):
+            if not isinstance(part, Tensor | Stateful) and type(part) not in _PLAIN_TYPES:
                 raise TypeError(
                     f"{type(self).__name__}.{name} is a {type(part).__name__}, which cannot be saved: "
                     "keep it as a tensor, or name it in the class's `rebuilt` if `start` makes it again"

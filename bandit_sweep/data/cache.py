@@ -81,11 +81,6 @@ class Writer:
         """What was appended so far, mapped, for a second pass."""
         return _map(self._folder / name, *self.layout[name])
 
-    def discard(self, name: str) -> None:
-        """Drop an array that only the first pass needed."""
-        del self.layout[name], self.crc32[name]
-        (self._folder / name).unlink()
-
 
 def entry_folder(kind: str, key: Mapping[str, Any]) -> Path:
     return cache_root() / "arrays" / f"{kind}-{digest(key)[:24]}"
@@ -145,17 +140,9 @@ def _open(folder: Path) -> CacheEntry:
     for name, array in arrays.items():
         stat = (folder / name).stat()
         touched = max(stat.st_mtime_ns, stat.st_ctime_ns) > built
-        if (touched or array.nbytes <= _ALWAYS_CHECKED) and _crc32(folder / name) != index["crc32"][name]:
+        if (touched or array.nbytes <= _ALWAYS_CHECKED) and zlib.crc32(array.data) != index["crc32"][name]:
             raise ValueError(f"{name} is damaged")
     return CacheEntry(arrays, index["facts"])
-
-
-def _crc32(path: Path) -> int:
-    crc32 = 0
-    with path.open("rb") as file:
-        while piece := file.read(2**20):
-            crc32 = zlib.crc32(piece, crc32)
-    return crc32
 
 
 def _map(path: Path, dtype: str, shape: list[int]) -> NDArray[Any]:

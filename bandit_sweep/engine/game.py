@@ -38,9 +38,11 @@ class Game(ABC):
         self.agent = agent
         self.conditions = conditions
         self.problem = env.problem(rounds)
-        self._scale = env.reward_scale() if agent.scaled_rewards else None
+        self.reward_scale = env.reward_scale() if agent.scaled_rewards else None
         self.lanes = lanes
         self.record: dict[str, list[Tensor]] = {}  # pieces [lanes, rounds] of each column, and of `healthy`
+        self._errors: dict[int, str] = {}  # by lane: the failures that its own agent does not know of
+        self._causes: dict[int, BaseException] = {}
         agent.start(self.problem, lanes)
 
     @property
@@ -70,7 +72,7 @@ class Game(ABC):
             columns = {name: values[lane, : self.rounds_played(lane)] for name, values in record.items()}
             broken = np.flatnonzero(~columns.pop("healthy"))
             columns |= self.agent.recorded(lane, self.rounds_played(lane))
-            error = self.agent.errors.get(lane)
+            error = self._errors.get(lane) or self.agent.errors.get(lane)
             if error is None and len(broken):
                 error = f"its scores were not finite in round {broken[0]}: the model diverged or is singular"
             outcomes.append(Outcome(columns, error))
@@ -78,25 +80,30 @@ class Game(ABC):
 
     def cause(self, lane: int) -> BaseException | None:
         """What a user's code raised in a lane that failed."""
-        return self.agent.causes.get(lane)
+        return self._causes.get(lane) or self.agent.causes.get(lane)
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors, numbers and strings only, so `torch.load(weights_only=True)` reads it back."""
         record = {name: torch.cat(pieces, 1) for name, pieces in self.record.items()}
-        return {"agent": self.agent.state_dict(), "record": record}
+        return {"agent": self.agent.state_dict(), "record": record, "errors": dict(self._errors)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """`state` was loaded with this game's device as `map_location`."""
         self.agent.load_state_dict(state["agent"])
         self.record = {name: [values] for name, values in state["record"].items()}
+        self._errors = dict(state["errors"])
 
     def _select(self, contexts: Contexts) -> Choice:
         choice = self.agent.select(contexts)
-        return diagnosed(self.agent, contexts, choice, self._scale) if self.conditions.diagnostics else choice
+        return (
+            diagnosed(self.agent, contexts, choice, self.reward_scale)
+            if self.conditions.diagnostics
+            else choice
+        )
 
     def _as_shown(self, rewards: Tensor) -> Tensor:
         """Only the agent sees scaled rewards. The record keeps the environment's."""
-        return self._scale(rewards) if self._scale else rewards
+        return self.reward_scale(rewards) if self.reward_scale else rewards
 
     def _append(self, columns: Mapping[str, Tensor]) -> None:
         for name, values in columns.items():

@@ -12,7 +12,7 @@ from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.engine.game import Game, Outcome
+from bandit_sweep.engine.game import Game
 from bandit_sweep.engine.graphs import CapturedRound, graphs_for
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
 from bandit_sweep.toolkit.base import Choice, LaneAgent
@@ -42,8 +42,6 @@ class LiveGame(Game):
         else:
             self._block_at = env.open(lanes, self.problem.rounds)
         self._in_flight: deque[InFlight] = deque()  # oldest first
-        self._faults: dict[int, str] = {}  # of a user's environment, by lane
-        self._causes: dict[int, BaseException] = {}
         self._hopeless = False
         self.new_graph = None if conditions.diagnostics else graphs_for(lanes.device)
         self.captured: dict[Hashable, CapturedRound] = {}  # by the kind of round
@@ -69,21 +67,13 @@ class LiveGame(Game):
                     break
             self._score(block, slice(first, first + len(choices)), choices)
 
-    def outcomes(self) -> list[Outcome]:
-        played = enumerate(super().outcomes())
-        return [Outcome(columns, self._faults.get(lane, error)) for lane, (columns, error) in played]
-
-    def cause(self, lane: int) -> BaseException | None:
-        return self._causes.get(lane) or super().cause(lane)
-
     def state_dict(self) -> dict[str, Any]:
         """Of the rounds in flight it keeps the choices. The environment can serve the rest again."""
         choices = [[one.choice.arms, one.choice.health, dict(one.choice.columns)] for one in self._in_flight]
-        return super().state_dict() | {"in_flight": choices, "faults": dict(self._faults)}
+        return super().state_dict() | {"in_flight": choices}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._faults = dict(state["faults"])
         self._in_flight.clear()
         block_at = functools.lru_cache(1)(self._block_at)
         for round_, (arms, health, columns) in enumerate(state["in_flight"], self.agent.round):
@@ -149,8 +139,8 @@ class LiveGame(Game):
             columns[name] = torch.cat([choice.columns[name] for choice in choices], 1)
         self._append(columns)
         for lane, (fault, cause) in block.faults.items():
-            if lane not in self._faults:
-                self._faults[lane], self._causes[lane] = fault, cause
-        self._hopeless = len(self._faults) == len(self.lanes)
+            if lane not in self._errors:
+                self._errors[lane], self._causes[lane] = fault, cause
+        self._hopeless = len(self._errors) == len(self.lanes)
         if self.lanes.device.type == "cpu":  # on a GPU, asking would stall it
             self._hopeless |= not healthy.all(1).any()

@@ -48,8 +48,6 @@ class OfflineGame(Game):
         self._finished = 0  # stages
         self._terms = np.zeros((len(_TERMS), len(lanes), len(self._log)))
         self._arms = np.full((len(lanes), len(self._log)), -1, np.int32)  # -1 until it is judged
-        self._errors: dict[int, str] = {}
-        self._causes: dict[int, Exception] = {}
         self._steps: Iterator[None] | None = None
 
     @property
@@ -82,9 +80,6 @@ class OfflineGame(Game):
             columns |= {"logged_reward": log.rewards[events]} | terms
             outcomes.append(Outcome(columns, self._errors.get(lane)))
         return outcomes
-
-    def cause(self, lane: int) -> Exception | None:
-        return self._causes.get(lane)
 
     def state_dict(self) -> dict[str, Any]:
         agent = self.agent.state_dict() if self._finished else None  # the first stage starts again
@@ -158,7 +153,7 @@ class OfflineGame(Game):
         self._terms[:, *places] = np.stack([reward, weight, direct, shift])[:, real]
         ladder = probabilities.cumsum(2)
         drawn = (ladder > draws[..., None] * ladder[..., -1:]).argmax(2, keepdims=True)
-        self._arms[places] = np.take_along_axis(items, drawn, 2)[real, 0]
+        self._arms[places] = self._log.item_arms[np.take_along_axis(items, drawn, 2)[real, 0]]
         for lane in (real & ~np.isfinite(reward + shift)).any(1).nonzero()[0].tolist():
             self._errors.setdefault(lane, learner.errors.get(lane) or self.agent.errors.get(lane, _DIVERGED))
 

@@ -29,6 +29,7 @@ VERSION = 1  # in the cache's key: raise it when parsing changes
 @settings
 class OpenML(Published):
     id: PositiveCount
+    always_caps_rounds = True
 
     def files(self) -> tuple[Source, ...]:
         return ()  # scikit-learn keeps them
@@ -39,9 +40,6 @@ class OpenML(Published):
 
     def has_categories(self) -> bool:
         return True  # or missing numbers, which `coding` also decides
-
-    def caps_rounds(self) -> bool:
-        return True
 
     def load(self) -> RewardTable:
         arrays, facts = cached("openml", self._key(), partial(_parse, self.id, self))

@@ -96,6 +96,7 @@ class Pmlb(Delimited):
     """A table of `data/pmlb.yaml`."""
 
     name: str
+    always_caps_rounds = True
 
     def __post_init__(self) -> None:
         if self.name not in pmlb.manifest():
@@ -121,9 +122,6 @@ class Pmlb(Delimited):
             classes=tuple(map(str, table["classes"])),
             categorical="all" if table["categorical"] == "all" else tuple(table["categorical"]),
         )
-
-    def caps_rounds(self) -> bool:
-        return True
 
 
 @settings

@@ -69,9 +69,6 @@ class Table(FeatureKeys, RowsEnvironment):
     def all_rewards(self) -> NDArray[Any]:
         return self.rows.outcomes if self.rewards else super().all_rewards()
 
-    def caps_rounds(self) -> bool:
-        return self.cap_rounds
-
     def notes(self) -> list[str]:
         data = self.describe()
         arms = f"{self.arms:,} arms ({listed(data.arm_names or [])})"

@@ -74,9 +74,9 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding) -> Log:
 
 
 def _log_of(arrays: Mapping[str, Any], source: Source, schema: Schema) -> Log:
-    uniform = np.broadcast_to(1 / len(schema.arm_names), len(arrays["shown"]))
     own = {name: array for name, array in arrays.items() if name in Log.__dataclass_fields__}
-    return Log(source, schema, **{"propensities": uniform} | own)
+    own.setdefault("propensities", np.broadcast_to(1 / len(schema.arm_names), len(arrays["shown"])))
+    return Log(source, schema, **own)
 
 
 class _LogParser:

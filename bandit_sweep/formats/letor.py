@@ -37,7 +37,8 @@ def load_queries(files: Sequence[File], encoding: str, coding: Coding) -> Querie
         "read": [VERSION, encoding],
         "coding": coding.coding_key(),
     }
-    return Queries(**cached("letor", key, lambda writer: _parse(writer, files, encoding, coding)).arrays)
+    arrays, _ = cached("letor", key, lambda writer: _parse(writer, files, encoding, coding))
+    return Queries(*(arrays[name] for name in Queries._fields))
 
 
 def _parse(writer: Writer, files: Sequence[File], encoding: str, coding: Coding) -> dict[str, Any]:
@@ -61,7 +62,6 @@ def _parse(writer: Writer, files: Sequence[File], encoding: str, coding: Coding)
         )
     writer.append("documents", np.argsort(writer.read("query"), kind="stable"))
     writer.append("starts", np.cumsum([0, *sizes]))
-    writer.discard("query")
     columns = [Column(str(index), column) for index, column in enumerate(values.columns()) if used[index]]
     Encoding.fit(columns, coding).write(writer, "x", columns)
     return {}

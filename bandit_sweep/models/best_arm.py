@@ -1,4 +1,4 @@
-"""The arm on offer with the highest score."""
+"""The rule that takes the arm on offer with the highest score, and breaks ties at random."""
 
 import torch
 from torch import Tensor
@@ -17,3 +17,12 @@ def best_arms(scores: Tensor, priority: Tensor, mask: Tensor | None) -> tuple[Te
         scores = scores.where(mask, -torch.inf)
     beaten = scores < scores.amax(2, keepdim=True)
     return priority[:, :, : scores.shape[2]].masked_fill(beaten, -1).argmax(2), sums
+
+
+def shared_among_best(scores: Tensor, mask: Tensor | None) -> Tensor:
+    """The rule's probabilities, float64 [lanes, events, arms]. NaN where a score on offer is not finite."""
+    health = (scores if mask is None else scores.where(mask, 0.0)).sum(2, keepdim=True)
+    if mask is not None:
+        scores = scores.where(mask, -torch.inf)
+    best = (scores == scores.amax(2, keepdim=True)).double()
+    return best.div_(best.sum(2, keepdim=True)).add_(0 * health)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.per_lane import PerLane, per_model
 from bandit_sweep.models.history import History
 from bandit_sweep.models.kernels import listed
 from bandit_sweep.models.kernels import mlp as kernels
@@ -17,6 +18,7 @@ from bandit_sweep.models.kernels.simd import VECTOR
 from bandit_sweep.models.mlp import MLP, MLPNetwork
 from bandit_sweep.models.network import Batch, every_event
 from bandit_sweep.models.nonzero_entries import NonzeroEntries
+from bandit_sweep.models.training import BETA1, BETA2, EPSILON
 
 
 def _sparse_below(features: int, width: int) -> int:
@@ -98,23 +100,18 @@ class FusedMLPNetwork(MLPNetwork):
         return values, spreads
 
     def fused_adam(
-        self,
-        state: tuple[Tensor, ...],
-        batch: Batch,
-        rates: list[float] | NDArray[np.float64],
-        taken: int,
-        constants: tuple[Any, ...],
+        self, state: tuple[Tensor, ...], batch: Batch, rates: list[PerLane], penalty: PerLane, taken: int
     ) -> bool:
-        """`rates` is [steps] or [models, steps], and the penalty, `constants[3]`, a number or [models]."""
+        """An Adam step at each of `rates`. If the state is not in the kernel's form, it takes none."""
         addresses = tuple([self._address(tensor) for tensor in state])
         if self._copies:  # the steps would change these copies and not the state
             self._copies.clear()
             return False
-        table = np.array(rates, np.float64, order="C", ndmin=2)
-        penalties = np.array(constants[3], np.float64, ndmin=1)
-        arguments = addresses, self._slope.data_ptr(), table, penalties, taken, constants[:3]
-        size = batch.rows.shape[1] // table.shape[1]
-        self._run(kernels.adam, self._layout, batch, *arguments, rows_at_once=size)
+        table, penalties = _by_model(rates, len(batch.rows)), _by_model([penalty], len(batch.rows)).ravel()
+        arguments = addresses, self._slope.data_ptr(), table, penalties, taken, (BETA1, BETA2, EPSILON)
+        self._run(
+            kernels.adam, self._layout, batch, *arguments, rows_at_once=batch.rows.shape[1] // len(rates)
+        )
         return True
 
     def _address(self, tensor: Tensor, dtype: torch.dtype = torch.float32) -> int:
@@ -150,3 +147,10 @@ class FusedMLPNetwork(MLPNetwork):
         )
         kernel(layout, self._scratch_for(rows_at_once), rows, *arguments)
         self._copies.clear()
+
+
+def _by_model(values: list[Any], models: int) -> NDArray[np.float64]:
+    """[models, values], or [1, values] if the lanes agree."""
+    if isinstance(values[0], Tensor):
+        return np.ascontiguousarray(per_model(torch.cat(values, 1), models))
+    return np.array([values], np.float64)

@@ -8,9 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
@@ -148,17 +146,6 @@ class Network(ABC):
 
         Given the number of a training `step`, BatchNorm's statistics move, in `params` itself.
         """
-
-    def fused_adam(
-        self,
-        state: tuple[Tensor, ...],
-        batch: Batch,
-        rates: list[float] | NDArray[np.float64],
-        taken: int,
-        constants: tuple[Any, ...],
-    ) -> bool:
-        """Take a whole fit's Adam steps in one call, if this network can. See `Trainer.fit`."""
-        return False
 
     def weights(self, params: Tensor) -> Tensor:
         """A view of the trainable part."""

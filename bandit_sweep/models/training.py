@@ -14,14 +14,13 @@ to fail then fall behind untried ones, where the plain squared loss would hold t
 With `loss: log` f is a logit, and a row's loss is the cross-entropy of its target and sigmoid(f).
 """
 
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from bandit_sweep.core.host import on_host
-from bandit_sweep.core.per_lane import PerLane, add_scaled, like, per_model
+from bandit_sweep.core.per_lane import PerLane, add_scaled, like
 from bandit_sweep.core.settings import Count, NonNegative, Positive, PositiveCount, Probability, settings
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.network import Batch, Network
@@ -81,27 +80,16 @@ class Trainer(Stateful):
         """A step on each of `steps` equal parts of the batch, by default `update.steps`. n is `stored`."""
         training, steps = self.training, steps or self.training.steps
         penalty = training.penalty(stored)
-        if self.network.backend == "kernel" and training.optimizer == "adam" and training.clip is None:
+        fused_adam = getattr(self.network, "fused_adam", None)  # It takes all the steps in one call.
+        if fused_adam and training.optimizer == "adam" and training.clip is None:
             state = (self.params, self.first, self.second, self.centre)
             rates = [training.rate(step) for step in range(self.taken, self.taken + steps)]
-            constants = (BETA1, BETA2, EPSILON, self._penalties_for_kernel(penalty))
-            if self.network.fused_adam(state, batch, self._for_kernel(rates), self.taken, constants):
+            if fused_adam(state, batch, rates, penalty, self.taken):
                 self.taken += steps
                 return
         penalty = like(self.centre, penalty)
         for part in batch.split(steps):
             self._descend(self.slope(part, penalty=penalty))
-
-    def _penalties_for_kernel(self, penalty: PerLane) -> Any:
-        """The number as it is; or, if the lanes differ, as an array [models]."""
-        penalty = per_model(penalty, self.params.shape[0])
-        return penalty.numpy().ravel() if isinstance(penalty, Tensor) else penalty
-
-    def _for_kernel(self, values: list[Any]) -> Any:
-        """The numbers as they are; or, if the lanes differ, as an array [models, values]."""
-        if not isinstance(values[0], Tensor):
-            return values
-        return np.asarray(per_model(torch.cat(values, 1), len(self.params)))
 
     def slope(self, batch: Batch, *, penalty: PerLane) -> Tensor:
         """The gradient of the penalised loss, clipped, for one more step."""

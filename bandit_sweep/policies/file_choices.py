@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pydantic
 
 from bandit_sweep.core.messages import choices, count, warn
-from bandit_sweep.core.settings import reason_for
+from bandit_sweep.core.settings import checked
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.opening import open_table
@@ -50,9 +49,5 @@ def _saved(usual: FileSettings, keys: Mapping[str, Any]) -> FileSettings:
         raise InputError(
             f"{key}: `choose` takes only the keys that say how a file was saved; {choices(key, known)}"
         )
-    try:
-        given = {known[key]: value for key, value in keys.items()}
-        return FileSettings(**usual.file_settings() | given)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"env.{first['loc'][0]}={first['input']}: {reason_for(error)}") from None
+    given = {known[key]: value for key, value in keys.items()}
+    return checked(FileSettings, "env.", usual.file_settings() | given)

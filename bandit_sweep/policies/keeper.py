@@ -11,8 +11,6 @@ from bandit_sweep.config.description import RunDescription
 from bandit_sweep.core.state import State
 from bandit_sweep.engine import Game
 from bandit_sweep.engine.replay import ReplayGame
-from bandit_sweep.envs.shared.base import Environment
-from bandit_sweep.errors import InputError
 from bandit_sweep.models.network import Model
 from bandit_sweep.models.training import Training
 from bandit_sweep.policies.stored import StoredPolicy
@@ -54,7 +52,6 @@ class Keeper:
 
     def __init__(self, game: Game, env: Any) -> None:
         self._game = game
-        self._env: Environment = env
         self._rows = env.schema.as_json()
         self.early: dict[int, State | str] = {}  # by lane: what it had learned when its log ran out
         if isinstance(game, ReplayGame):
@@ -65,25 +62,23 @@ class Keeper:
         self.early.update(early or {})
         return early is not None or not isinstance(self._game, ReplayGame)
 
-    def policy(self, lane: int, run: str, description: RunDescription) -> StoredPolicy:
-        """Raises InputError if a user's class cannot be saved."""
+    def policy(self, lane: int, run: str, description: RunDescription) -> StoredPolicy | str:
+        """The lane's policy, or why a user's class cannot be saved, which must not fail the run."""
         game, agent = self._game, self._game.agent
         learned = self.early.pop(lane, None) or self._learned(lane)
         if isinstance(learned, str):
-            raise InputError(learned)
+            return learned
         config = {g: description.config[g] for g in _BASES if f"{g}._target_" in description.settings}
         try:
             built = config if names_no_users_code(config) else cloudpickle.dumps(config)
         except Exception as error:
-            raise InputError(f"its settings cannot be pickled ({error})") from None
+            return f"its settings cannot be pickled ({error})"
         started = agent.policy_problem(len(self._rows["arm_names"]))
         problem = {name: getattr(started, name) for name in ("arms", "shape", "per_arm", "rounds")}
-        scale = self._env.reward_scale() if agent.scaled_rewards else None
-        seed = game.lanes.seeds[lane]
-        return StoredPolicy(run, built, problem, seed, list(scale) if scale else None, self._rows, learned)
+        scale = list(game.reward_scale) if game.reward_scale else None
+        return StoredPolicy(run, built, problem, game.lanes.seeds[lane], scale, self._rows, learned)
 
     def _learned(self, lane: int) -> State | str:
-        """The lane's state, or the reason why it cannot be saved, which must not fail the run."""
         try:
             return self._game.agent.export(lane)
         except Exception as error:

@@ -7,24 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.config.description import RunDescription
-from bandit_sweep.results.folder import Folder, damaged
+from bandit_sweep.results.folder import Folder
 
 
 def read_columns(folder: Folder, run: str, wanted: Callable[[str], bool]) -> dict[str, NDArray[Any]]:
     """Some columns of a finished run's rounds, as numbers."""
-    from pyarrow import parquet, types
-
-    path = folder.rounds_file(run)
-    try:
-        with parquet.ParquetFile(path, pre_buffer=False) as file:
-            names = [*filter(wanted, file.schema_arrow.names)]
-            table = file.read(names, use_threads=False)
-    except (ValueError, OSError) as error:
-        raise damaged(path, error) from None
-    columns = {name: table[name].combine_chunks() for name in names}
+    table = folder.rounds(run, wanted)
+    columns = {name: table[name].combine_chunks() for name in table.column_names}
     # `to_numpy` would load pandas. DLPack has no type for Arrow's booleans, which are single bits.
     return {
-        name: np.from_dlpack(column.cast("int8") if types.is_boolean(column.type) else column)
+        name: np.from_dlpack(column.cast("int8") if column.type == "bool" else column)
         for name, column in columns.items()
     }
 

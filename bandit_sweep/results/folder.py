@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -88,6 +88,16 @@ class Folder:
 
     def rounds_file(self, run: str) -> Path:
         return self.runs / run / "rounds.parquet"
+
+    def rounds(self, run: str, wanted: Callable[[str], bool] = lambda column: True) -> Any:
+        """Some columns of a finished run, as an Arrow table."""
+        from pyarrow import parquet
+
+        try:
+            with parquet.ParquetFile(self.rounds_file(run), pre_buffer=False) as file:
+                return file.read([*filter(wanted, file.schema_arrow.names)], use_threads=False)
+        except (ValueError, OSError) as error:
+            raise damaged(self.rounds_file(run), error) from None
 
     def policy_file(self, run: str) -> Path:
         return self.runs / run / POLICY_FILE

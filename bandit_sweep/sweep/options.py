@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
-from bandit_sweep.core.settings import Positive, PositiveCount, reason_for, settings
-from bandit_sweep.errors import InputError
+from bandit_sweep.core.settings import Positive, PositiveCount, checked, settings
 
 
 @settings
@@ -38,9 +37,4 @@ OPTION_KEYS = tuple(field.name for field in dataclasses.fields(Options))
 
 
 def read_options(config: Mapping[str, Any]) -> Options:
-    try:
-        return Options(**{key: config[key] for key in OPTION_KEYS if key in config})
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        raise InputError(f"{key}={first['input']}: {reason_for(error)}") from None
+    return checked(Options, "", {key: config[key] for key in OPTION_KEYS if key in config})

@@ -17,9 +17,9 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane
 from bandit_sweep.core.state import State, Stateful, copied_to_cpu, is_built_in
 from bandit_sweep.models.backends import arm_chooser
+from bandit_sweep.models.best_arm import shared_among_best
 from bandit_sweep.models.history import MOST_SAVED_ROWS
 from bandit_sweep.models.ridge import Ridge
-from bandit_sweep.models.ties import shared_among_best
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 

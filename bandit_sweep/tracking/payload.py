@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from pyarrow import parquet
 
 from bandit_sweep.config.description import RunDescription, varying
 from bandit_sweep.results.curves import curves_at
@@ -55,7 +54,7 @@ class Payloads:
         if not self._folder.rounds_file(run.name).exists() and self._folder.failure_file(run.name).exists():
             return self.failed(pack, run, read_json(self._folder.failure_file(run.name))["error"])
         record = self._folder.record(run.name)
-        table = parquet.ParquetFile(self._folder.rounds_file(run.name)).read()
+        table = self._folder.rounds(run.name)
         history = _history({name: table[name] for name in table.column_names}, run.description, ended=True)
         summary = {key: value for key, value in record["totals"].items() if value is not None}
         return self._update(

@@ -45,13 +45,13 @@ def test_a_builder_can_make_two_passes_and_empty_arrays():
         writer.append("raw", np.arange(6.0).reshape(2, 3).T)
         writer.append("doubled", writer.read("raw") * 2)
         writer.append("none", np.zeros((0, 3)))
-        writer.discard("raw")
         with pytest.raises(TypeError):
             writer.append("doubled", np.zeros((1, 2), np.float32))
         return {}
 
     arrays = cache.cached("toy", {}, build).arrays
     assert {name: array.tolist() for name, array in arrays.items()} == {
+        "raw": [[0, 3], [1, 4], [2, 5]],
         "doubled": [[0, 6], [2, 8], [4, 10]],
         "none": [],
     }
@@ -89,7 +89,8 @@ def test_zeros_inside_an_array_are_noticed(folders, monkeypatch, kind):
 
 def test_a_large_untouched_array_is_not_read_at_the_start(monkeypatch):
     monkeypatch.setattr(cache, "_ALWAYS_CHECKED", 0)
-    monkeypatch.setattr(cache, "_crc32", None)
+    cache.cached("toy", {}, Counting())
+    monkeypatch.setattr(cache, "zlib", None)
     assert_whole(cache.cached("toy", {}, Counting()))
 
 

@@ -223,10 +223,10 @@ def test_a_mirror_may_serve_the_file_decompressed(publisher):
 @pytest.mark.parametrize("terminal", [False, True])
 def test_a_download_shows_its_progress(publisher, capsys, monkeypatch, terminal):
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
-    monkeypatch.setenv("TERM", "xterm")
     publisher.files["/toy"] = BODY * 200_000
     locate([toy(f"{publisher.url}/toy", sha256=None)])
-    assert f"Downloading toy/toy.data: {2.4 if terminal else 1.0} of 2.4 MB" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert printed.out == "Downloading toy/toy.data\n" and ("2.40M/2.40M" in printed.err) == terminal
 
 
 def test_each_uci_file_has_an_address_in_an_archive_too():

@@ -40,6 +40,15 @@ def test_the_documented_example_runs_from_outside_the_checkout_and_is_learned(ex
     assert regret["linucb"] < 0.7 * regret["uniform"]
 
 
+def test_scaled_and_unscaled_rewards_are_two_runs(example, command):
+    [line] = re.findall(r"```sh\npython -m bandit_sweep (.*) -m\n", PAGE)
+    words = [word for word in line.split() if not word.startswith(("agent=", "'seed"))]
+    result = command(
+        *words, "agent=linucb", "env.scale_rewards=true,false", "dry_run=true", "-m", cwd=example
+    )
+    assert "Plan: 2 runs" in result.stdout, result.stderr
+
+
 @pytest.mark.long
 def test_the_documented_call_of_run_gives_the_commands_result(example, command):
     script = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]

@@ -54,7 +54,7 @@ def test_copies_of_noise_have_no_winner_and_are_named(evaluation):
     world = World(signal=0, features=10, copies=8)
     verdict = judged(world.log(3_200), evaluation, world=world)
     assert verdict.brief == "cannot tell"
-    assert verdict.board.details["units"] == 400
+    assert verdict.board.log.units == 400
     assert "rows repeat" in verdict.board.extent
     assert ("by heart" in verdict.sentence) == (evaluation == "replay")
 

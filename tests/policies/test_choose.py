@@ -11,7 +11,7 @@ import torch
 from customers import ITEMS, clicks, customers, log_policy, table_policy
 
 import bandit_sweep
-from bandit_sweep.commands.choose import choose
+from bandit_sweep.commands.choose import main as choose
 from bandit_sweep.core.messages import warn
 from bandit_sweep.errors import InputError
 

@@ -9,7 +9,7 @@ import pytest
 from mock_wandb import steps
 
 from bandit_sweep import load
-from bandit_sweep.commands.upload import upload
+from bandit_sweep.commands.upload import main as upload
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.tracking.payload import Payloads

@@ -34,6 +34,7 @@ class RowsEnvironment(Coding, LiveEnvironment):
     fitted_regret: bool  # add a column of that name: regret against a model fitted to all the rows
 
     varies_by_seed: ClassVar[bool] = False
+    always_caps_rounds: ClassVar[bool] = False  # as the key `cap_rounds` does, where there is one
 
     @abstractmethod
     def load(self) -> RewardTable:
@@ -53,10 +54,6 @@ class RowsEnvironment(Coding, LiveEnvironment):
     def most_rounds(self) -> float:
         return len(self.rows.x)
 
-    def caps_rounds(self) -> bool:
-        """Whether more `rounds` than there are rows plays them all, and is not refused."""
-        return False
-
     def context_shape(self, features: int) -> tuple[int, ...]:
         return (features,)
 
@@ -66,7 +63,7 @@ class RowsEnvironment(Coding, LiveEnvironment):
 
     def problem(self, rounds: int | None) -> Problem:
         if rounds is not None and rounds > self.most_rounds():
-            if not self.caps_rounds():
+            if not getattr(self, "cap_rounds", self.always_caps_rounds):
                 unless = ", unless env.cap_rounds=true" if hasattr(self, "cap_rounds") else ""
                 raise TooManyRoundsError(
                     f"rounds={rounds}: should be at most {self.most_rounds()}, the rows of the data{unless}"

@@ -10,7 +10,7 @@ from bandit_sweep.core.datasets import ColumnKind
 from bandit_sweep.report.analysis.grouping import grouped
 from bandit_sweep.report.analysis.lifts import LOGGING_POLICY
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
-from bandit_sweep.report.analysis.statistics import Estimate
+from bandit_sweep.report.analysis.statistics import Estimate, Span
 from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render import drawing
 from bandit_sweep.report.render.drawing import Panel, Series, Sheet, Size
@@ -140,11 +140,11 @@ def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
         cells = [cell for cell in board.cells if cell.complete and cell.seconds.mean > 0]
         if len(cells) < 2:
             continue
-        dots = [_dot(cell.label, pens[cell.label], cell.seconds) for cell in cells]
+        dots = [dot(cell.label, pens[cell.label], cell.seconds) for cell in cells]
         times.append(rows_panel(board.title, "seconds a run", dots, drawing.bar_rows))
         if len(cells) <= MOST_LINES:
             dots = [
-                _dot(cell.label, pens[cell.label], cell.estimate, cell.seconds.mean)
+                dot(cell.label, pens[cell.label], cell.estimate, cell.seconds.mean)
                 for cell in in_scale(cells)
             ]
             draw = partial(drawing.scatter, dots=dots)
@@ -169,7 +169,7 @@ def difference_figure(verdicts: list[Verdict], pens: Pens) -> Iterator[Sheet]:
             if leader in (pair.first, pair.second) and pair.seeds and pair.second in shown:
                 rival, sign = (pair.second, -1) if pair.first is leader else (pair.first, 1)
                 gap = pair.difference._replace(mean=sign * pair.difference.mean)
-                dots.append(_dot(rival.label + (" *" if pair.decided else ""), pens[rival.label], gap))
+                dots.append(dot(rival.label + (" *" if pair.decided else ""), pens[rival.label], gap))
         if dots:
             x_label = f"{verdict.board.metric_name} less that of {leader.label}"
             panels.append(
@@ -187,8 +187,10 @@ def _scored(board: Scoreboard) -> list[Cell]:
     return [cell for cell in board.cells if cell.runs]
 
 
-def _dot(label: str, pen: Pen, estimate: Estimate, x: float = 0) -> Series:
-    return Series(label, pen, np.array([x]), np.array([estimate.mean]), np.array([estimate.half_width]))
+def dot(label: str, pen: Pen, mean: Estimate | Span, x: float = 0) -> Series:
+    span = mean if isinstance(mean, Span) else mean.within(-math.inf)
+    reach = np.maximum(0, [[span.mean - span.low], [span.high - span.mean]])
+    return Series(label, pen, np.array([x]), np.array([span.mean]), reach)
 
 
 def rows_panel(title: str, x_label: str, dots: list[Series], draw: Callable[..., None]) -> Panel:

@@ -14,7 +14,7 @@ from bandit_sweep.report.analysis.suite import Suite, suite_of
 from bandit_sweep.report.analysis.verdict import listed
 from bandit_sweep.report.render import drawing
 from bandit_sweep.report.render.drawing import Panel, Series, Sheet
-from bandit_sweep.report.render.figures import MOST_LINES, Pens, further_columns, rows_panel
+from bandit_sweep.report.render.figures import MOST_LINES, Pens, dot, further_columns, rows_panel
 from bandit_sweep.report.render.table_formats import ReportTable, Text, decimals_for, spanned
 from bandit_sweep.report.render.tables import by_environment
 
@@ -55,10 +55,10 @@ def leaderboard_figures(standings: list[Standing], pens: Pens) -> Iterator[Sheet
 def mean_time_figures(standings: list[Standing], pens: Pens) -> Iterator[Sheet]:
     timed = [one for one in standings if one.seconds.mean > 0]
     if timed:
-        dots = [_dot(one.label, pens, one.seconds) for one in timed]
+        dots = [dot(one.label, pens[one.label], one.seconds) for one in timed]
         panel = rows_panel("", "seconds a run", dots, drawing.bar_rows)
         yield Sheet("time", "Running time, averaged over the environments.", [panel])
-    dots = [_dot(one.label, pens, one.rank, one.seconds.mean) for one in timed]
+    dots = [dot(one.label, pens[one.label], one.rank, one.seconds.mean) for one in timed]
     if 1 < len(dots) <= MOST_LINES:
         panel = Panel(
             "", "seconds a run", "mean rank", partial(drawing.scatter, dots=dots), dots, (5.5, 3), 3.5
@@ -192,13 +192,8 @@ def _profiles(suite: Suite, pens: Pens) -> Iterator[Sheet]:
     yield Sheet("profiles", caption, [Panel("", RATIO, "share of runs", draw, lines, (5.5, 3), 3.5)])
 
 
-def _dot(label: str, pens: Pens, span: Span, x: float = 0) -> Series:
-    reach = np.maximum(0, [[span.mean - span.low], [span.high - span.mean]])
-    return Series(label, pens[label], np.array([x]), np.array([span.mean]), reach)
-
-
 def _spans_panel(name: str, spans: dict[str, Span], pens: Pens) -> Panel:
     means = [span.mean for span in spans.values()]
     wide = 0 < 5 * min(means) < max(means) and name != "mean rank"
-    dots = [_dot(label, pens, span) for label, span in spans.items()]
+    dots = [dot(label, pens[label], span) for label, span in spans.items()]
     return rows_panel("", name, dots, partial(drawing.dot_rows, log=wide))

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from bandit_sweep.config.keys import GROUPS
+from bandit_sweep.config.keys import GROUPS, escape_interpolations
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.results.plan_file import read_plans
 
@@ -61,13 +61,4 @@ def _grid(cell: Cell) -> dict[str, Any]:
             # The data's path is no part of a run's identity, but is needed to run it.
             if name != "_target_" and (group == "env" or key in cell.winner.settings):
                 grid[key] = value
-    return {key: [_literal(value)] for key, value in (grid | run.conditions()).items()}
-
-
-def _literal(value: Any) -> Any:
-    """Keeps OmegaConf from reading a user's text as an interpolation."""
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _literal(item) for key, item in value.items()}
-    return value.replace("${", r"\${") if isinstance(value, str) else value
+    return {key: [escape_interpolations(value)] for key, value in (grid | run.conditions()).items()}

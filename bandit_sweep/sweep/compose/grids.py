@@ -169,16 +169,10 @@ def _written_grid(composer: Composer, written: Mapping[str, Any]) -> Grid:
         elif value == []:
             raise InputError(f"a grid gives {key} no values; an empty list as a value is written [[]]")
         else:
-            values = value if isinstance(value, list) else [value]
-            axes.append(Axis(key, [_literal(v) for v in values], "++" if key != str(name) else ""))
+            # The grid is resolved already, so what still looks like an interpolation is plain text.
+            values = escape_interpolations(value if isinstance(value, list) else [value])
+            axes.append(Axis(key, values, "++" if key != str(name) else ""))
     return _by_key(axes)
-
-
-def _literal(value: Any) -> Any:
-    """The grid is resolved already, so what still looks like an interpolation is escaped as plain text."""
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    return escape_interpolations(value) if isinstance(value, str) else value
 
 
 def _by_key(axes: list[Axis]) -> Grid:

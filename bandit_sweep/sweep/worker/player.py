@@ -165,11 +165,11 @@ class Player:
         return None
 
     def _policy(self, lane: int, run: PlannedRun) -> bytes | None:
-        try:
-            return self._keeper.policy(lane, run.name, run.description).as_bytes() if self._keeper else None
-        except InputError as error:
-            warn(f"agent={run.description.agent} keeps no policy, as {error}")
+        kept = self._keeper.policy(lane, run.name, run.description) if self._keeper else None
+        if isinstance(kept, str):
+            warn(f"agent={run.description.agent} keeps no policy, as {kept}")
             return None
+        return kept.as_bytes() if kept else None
 
     def _round(self) -> int:
         game = self._game
