@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.core.datasets import LogSummary
 from bandit_sweep.data.sources import File
-from bandit_sweep.features.schema import Schema
+
+if TYPE_CHECKING:  # Live play does without Arrow's functions, which are slow to load.
+    from bandit_sweep.features.schema import Schema
 
 FEW_CLICKS = 100  # a mean reward then has a standard error of a tenth of itself
 
@@ -37,7 +39,7 @@ class Clustering(NamedTuple):
 @dataclass(frozen=True)
 class Log:
     source: Source
-    schema: Schema  # it made `users` of the raw rows. Its products, if any, have a row for each item
+    schema: "Schema"  # it made `users` of the raw rows. Its products, if any, have a row for each item
     users: NDArray[Any]  # [events, features], float32: what was known before the choice
     shown: NDArray[Any]  # [events]: the item that the logging policy chose
     rewards: NDArray[Any]  # [events]

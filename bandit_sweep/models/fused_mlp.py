@@ -49,7 +49,7 @@ class FusedMLPNetwork(MLPNetwork):
         self._entries: NonzeroEntries | None = None
 
     def values(self, params: Tensor, batch: Batch) -> Tensor:
-        values = torch.empty(batch.rows.shape, dtype=torch.float32)
+        values = _empty(*batch.rows.shape)
         self._run(kernels.evaluate, self._layout, batch, self._address(params), values.data_ptr(), 0, 0, 0)
         return values
 
@@ -78,7 +78,7 @@ class FusedMLPNetwork(MLPNetwork):
         if self.outputs == 1:
             return super().predict(params, contexts)
         batch = every_event(contexts)
-        values = torch.empty(*batch.rows.shape, self.outputs, dtype=torch.float32)
+        values = _empty(*batch.rows.shape, self.outputs)
         weights = self._address(params)
         self._run(kernels.evaluate, self._headless, batch, weights, 0, 0, values.data_ptr(), self.outputs)
         return values
@@ -93,8 +93,8 @@ class FusedMLPNetwork(MLPNetwork):
         self, params: Tensor, contexts: Contexts, variances: Tensor
     ) -> tuple[Tensor, Tensor]:
         batch, shape = self.every_arm(contexts), contexts.x.shape
-        values = torch.empty(shape[0], shape[1], batch.rows.shape[1] // shape[1], dtype=torch.float32)
-        spreads = torch.empty_like(values)
+        values = _empty(shape[0], shape[1], batch.rows.shape[1] // shape[1])
+        spreads = _empty(*values.shape)
         addresses = self._address(params), self._address(variances), values.data_ptr(), spreads.data_ptr()
         self._run(kernels.evaluate_with_variance, self._layout, batch, *addresses)
         return values, spreads
@@ -107,11 +107,10 @@ class FusedMLPNetwork(MLPNetwork):
         if self._copies:  # the steps would change these copies and not the state
             self._copies.clear()
             return False
-        table, penalties = _by_model(rates, len(batch.rows)), _by_model([penalty], len(batch.rows)).ravel()
+        models, size = batch.rows.shape
+        table, penalties = _by_model(rates, models), _by_model([penalty], models).ravel()
         arguments = addresses, self._slope.data_ptr(), table, penalties, taken, (BETA1, BETA2, EPSILON)
-        self._run(
-            kernels.adam, self._layout, batch, *arguments, rows_at_once=batch.rows.shape[1] // len(rates)
-        )
+        self._run(kernels.adam, self._layout, batch, *arguments, rows_at_once=size // len(rates))
         return True
 
     def _address(self, tensor: Tensor, dtype: torch.dtype = torch.float32) -> int:
@@ -154,3 +153,7 @@ def _by_model(values: list[Any], models: int) -> NDArray[np.float64]:
     if isinstance(values[0], Tensor):
         return np.ascontiguousarray(per_model(torch.cat(values, 1), models))
     return np.array([values], np.float64)
+
+
+def _empty(*shape: int) -> Tensor:
+    return torch.from_numpy(np.empty(shape, np.float32))  # `torch.empty` takes twice as long.

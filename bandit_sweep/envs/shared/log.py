@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -14,12 +14,14 @@ from bandit_sweep.core.settings import Count, settings
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import digest
 from bandit_sweep.envs.shared.base import Environment
-from bandit_sweep.features.schema import Schema
 from bandit_sweep.logs.faults import Findings, check_log
 from bandit_sweep.logs.folds import Folds
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.replay import Replay
 from bandit_sweep.logs.units import dependence, with_units
+
+if TYPE_CHECKING:  # Live play does without Arrow's functions, which are slow to load.
+    from bandit_sweep.features.schema import Schema
 
 Pool = Annotated[Count, Field(ge=2, le=limits.ARMS)] | None  # the key `pool`, which a format may declare
 
@@ -55,7 +57,7 @@ class LogEnvironment(Environment):
         return summary._replace(faults=found.faults, gaps=found.gaps, dependence=dependence(self.log))
 
     @property
-    def schema(self) -> Schema:
+    def schema(self) -> "Schema":
         """A policy's, in which an arm has the features of the last of its items."""
         schema, arms = self.log.schema, self.log.changing_items
         if schema.products is None or arms is None:
