@@ -1,4 +1,4 @@
-"""The one progress bar: for sweeps, downloads, parsing and pretraining."""
+"""The one progress bar: for sweeps, parsing and pretraining."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -14,22 +14,19 @@ from bandit_sweep.models.fused_mlp import FusedMLPNetwork
 from bandit_sweep.models.history import History
 from bandit_sweep.models.kernels import grouped, matching, posterior
 from bandit_sweep.models.kernels import ridge as kernels
+from bandit_sweep.models.kernels.compiler import as_array, as_mask
 from bandit_sweep.models.matching import CHANGE_PENALTY, by_eigenvalues
 from bandit_sweep.models.network import Network
 from bandit_sweep.models.ridge import Prior, Ridge
 from bandit_sweep.models.thompson import UnknownNoiseSampler
 
 LARGEST = 160  # the most features that the kernels factorise; with more, LAPACK is faster
-_NO_MASK, _NO_MATRICES, _NO_VECTORS = np.empty((0, 0, 0), bool), np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
-
-
-def _array(tensor: Tensor, dtype: type = np.float64) -> NDArray[Any]:
-    return np.ascontiguousarray(tensor.numpy(), dtype)
+_NO_MATRICES, _NO_VECTORS = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
 
 
 def _of_lanes(setting: float | Tensor) -> NDArray[np.float64]:
     """A setting as an array [lanes], or [1] if all lanes share it."""
-    return _array(setting).ravel() if isinstance(setting, Tensor) else np.array([setting], np.float64)
+    return as_array(setting).ravel() if isinstance(setting, Tensor) else np.array([setting], np.float64)
 
 
 def _zeros(*shape: int) -> NDArray[np.float64]:
@@ -47,22 +44,22 @@ class FusedRidge(Ridge):
     def mean_and_deviation(self, contexts: Contexts) -> tuple[Tensor, Tensor]:
         if contexts.x.dtype != torch.float32:
             return super().mean_and_deviation(contexts)
-        x = _array(contexts.x, np.float32)
+        x = as_array(contexts.x, np.float32)
         x = x.reshape(*x.shape[:2], -1, self.mean.shape[2])
-        mask = _NO_MASK if contexts.mask is None else np.ascontiguousarray(contexts.mask.numpy())
+        mask = as_mask(contexts.mask)
         results = np.empty((2, *x.shape[:2], x.shape[2] if contexts.per_arm else self.groups))
         kernels.mean_and_deviation(self._scratch, self.root.numpy(), self.mean.numpy(), x, mask, results)
         return torch.from_numpy(results[0]), torch.from_numpy(results[1])
 
     def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         state = self.root.numpy(), self.mean.numpy(), self.count.numpy(), self.residual.numpy()
-        kernels.add(self._scratch, state, _array(x).ravel(), _array(arm, np.int64), _array(reward))
+        kernels.add(self._scratch, state, as_array(x).ravel(), as_array(arm, np.int64), as_array(reward))
 
     def matched(self, before: Tensor, after: Tensor, arms: Tensor, steps: int) -> Tensor:
         lanes, count, features = after.shape
         if after.dtype != torch.float32 or features > LARGEST:
             return super().matched(before, after, arms, steps)
-        rows = _array(before, np.float32), _array(after, np.float32), _array(arms, np.int64)
+        rows = as_array(before, np.float32), as_array(after, np.float32), as_array(arms, np.int64)
         converted = torch.empty(2 * count * grouped.padded(features), dtype=torch.float64).numpy()
         scratch = self._squares, self._elimination, converted, np.empty(count + self.groups + 2, np.int64)
         matched, indefinite = np.empty(self.root.shape), np.empty((lanes, self.groups), bool)
@@ -77,7 +74,7 @@ class FusedRidge(Ridge):
         if covariance.shape[3] > LARGEST:
             return super().assume(covariance)
         precision = np.empty(covariance.shape)
-        posterior.invert(_array(covariance), self._elimination, self.root.numpy(), precision)
+        posterior.invert(as_array(covariance), self._elimination, self.root.numpy(), precision)
         return torch.from_numpy(precision)
 
     def rebuild_on_features(self, network: Network, params: Tensor, history: History) -> None:
@@ -89,7 +86,7 @@ class FusedRidge(Ridge):
     def rebuild(self, x: Tensor, arms: Tensor, rewards: Tensor, prior: Prior | None = None) -> None:
         if x.dtype != torch.float32:
             return super().rebuild(x, arms, rewards, prior)
-        rows = _array(x, np.float32), _array(rewards), _array(arms, np.int64)
+        rows = as_array(x, np.float32), as_array(rewards), as_array(arms, np.int64)
         grouped.row_moments(*rows, self._cleared_moments())
         return self._solve_from_moments(prior)
 
@@ -107,7 +104,7 @@ class FusedRidge(Ridge):
         if columns - 1 > LARGEST:
             lower = torch.from_numpy(sums)[..., :columns].tril()
             return self._solve(lower + lower.tril(-1).mT, prior)
-        arrays = (_array(prior[0]), _array(prior[1])) if prior else (_NO_MATRICES, _NO_VECTORS)
+        arrays = (as_array(prior[0]), as_array(prior[1])) if prior else (_NO_MATRICES, _NO_VECTORS)
         state = self.root.numpy(), self.mean.numpy(), self.residual.numpy()
         return posterior.solve(sums, _of_lanes(self.lam), *arrays, self._elimination, state)
 
@@ -132,6 +129,6 @@ class FusedRidge(Ridge):
 class FusedSampler(UnknownNoiseSampler):
     def _weights(self, ridge: Ridge, normals: Tensor, uniforms: Tensor) -> Tensor:
         state = ridge.root.numpy(), ridge.mean.numpy(), ridge.count.numpy(), ridge.residual.numpy()
-        weights, draws = np.empty(state[1].shape), (_array(normals, np.float32), _array(uniforms))
+        weights, draws = np.empty(state[1].shape), (as_array(normals, np.float32), as_array(uniforms))
         posterior.sample(state, _of_lanes(self.a0), _of_lanes(self.b0), *draws, weights)
         return torch.from_numpy(weights)

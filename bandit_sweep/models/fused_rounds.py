@@ -10,19 +10,17 @@ from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.models.history import History
 from bandit_sweep.models.kernels import rounds as kernels
+from bandit_sweep.models.kernels.compiler import as_array, as_mask
 from bandit_sweep.models.network import Batch
-
-_NO_MASK = np.empty((0, 0, 0), bool)
 
 
 def best_arms(scores: Tensor, priority: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
-    doubles = np.ascontiguousarray(scores.numpy(), np.float64)
+    doubles = as_array(scores)
     arms, sums = np.empty(doubles.shape[:2], np.int64), np.empty(doubles.shape[:2])
-    offered = _NO_MASK if mask is None else np.ascontiguousarray(mask.numpy())
-    ranks = np.ascontiguousarray(priority.numpy())
+    ranks = as_array(priority)
     if ranks.shape[2] < doubles.shape[2]:  # the kernel would read out of bounds
         raise ValueError(f"{doubles.shape[2]} scores, for at most {ranks.shape[2]} arms")
-    kernels.best(doubles, ranks, offered, arms, sums)
+    kernels.best(doubles, ranks, as_mask(mask), arms, sums)
     return torch.from_numpy(arms), torch.from_numpy(sums)
 
 
@@ -48,17 +46,11 @@ class FusedHistory(History):
         self._view()
 
     def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        slot = self._take_slot()
-        kernels.add_row(
-            self._arrays,
-            slot,
-            np.ascontiguousarray(x.numpy(), np.float32).ravel(),
-            np.ascontiguousarray(arm.numpy()),
-            np.ascontiguousarray(reward.numpy(), np.float64),
-        )
+        slot, row = self._take_slot(), as_array(x, np.float32).ravel()
+        kernels.add_row(self._arrays, slot, row, as_array(arm, np.int64), as_array(reward))
 
     def sample(self, uniforms: Tensor) -> Batch:
-        draws = np.ascontiguousarray(uniforms.numpy())
+        draws = as_array(uniforms)
         rows, arms = np.empty(draws.shape, np.int64), np.empty(draws.shape, np.int64)
         targets = np.empty(draws.shape, np.float32)
         kernels.sample_rows(self._arrays[1], self._arrays[2], self.count, draws, (rows, arms, targets))
@@ -66,7 +58,7 @@ class FusedHistory(History):
         return Batch(self.x, wrap(rows), wrap(arms), wrap(targets))
 
     def one_for_each_row(self, rows: Tensor, values: Tensor) -> Tensor:
-        given = np.ascontiguousarray(values.numpy(), np.float32)
+        given = as_array(values, np.float32)
         results, scratch = np.empty_like(given), np.empty(self.count, np.float32)
-        kernels.one_for_each_row(np.ascontiguousarray(rows.numpy()), given, scratch, results)
+        kernels.one_for_each_row(as_array(rows, np.int64), given, scratch, results)
         return torch.from_numpy(results)

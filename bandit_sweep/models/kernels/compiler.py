@@ -6,12 +6,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
 
 from bandit_sweep.models.kernels import loading_times
 from bandit_sweep.models.kernels.cache import KernelCache
 
 Array = Any
 Pointer = Any
+_NO_MASK = np.empty((0, 0, 0), bool)
 
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz"},  # not "there is no NaN": one must reach its lane's scores
@@ -60,3 +64,13 @@ def _explain_the_wait() -> None:
 helper: Any = functools.partial(numba.njit, **_OPTIONS | {"fastmath": False}, no_cpython_wrapper=True)
 inlined: Any = functools.partial(helper, forceinline=True)  # too small to be worth a call
 part_of_kernel: Any = functools.partial(inlined, fastmath=_OPTIONS["fastmath"])
+
+
+def as_array(tensor: Tensor, dtype: type = np.float64) -> NDArray[Any]:
+    """A kernel is compiled for contiguous arrays of one type."""
+    return np.ascontiguousarray(tensor.numpy(), dtype)
+
+
+def as_mask(mask: Tensor | None) -> NDArray[np.bool_]:
+    """An empty mask offers every arm."""
+    return _NO_MASK if mask is None else as_array(mask, bool)

@@ -22,9 +22,6 @@ class LiveScoreboard(Scoreboard):
     axis_labels = ("round", "cumulative regret")
     drawn_from = ("regret", "measure")
 
-    def final(self, run: StoredRun) -> float:
-        return run.total("regret")
-
 
 class LogScoreboard(Scoreboard):
     """Scores are in the log's own units, and are compared with the logging policy's."""
@@ -111,7 +108,7 @@ class ReplayScoreboard(LogScoreboard):
             return estimate
         if len(scores) == 1:  # the log's error remains
             estimate = Estimate(estimate.mean, 0.0, 1)
-        accepted = self._accepted(cell).until(rounds)
+        accepted = self._accepted(cell).part(rounds=rounds)
         return with_log_error(estimate, self._click_reward, accepted, widening=self._tuning_widening(cell))
 
     def band(self, cell: Cell, column: str) -> Floats:
@@ -128,7 +125,7 @@ class ReplayScoreboard(LogScoreboard):
     def widened(self, difference: Estimate, pair: list[Cell], seeds: list[int]) -> tuple[Estimate, str]:
         if len(seeds) < 2:
             return super().widened(difference, pair, seeds)
-        first, second = (self._accepted(c).of_seeds([*map(list(c.runs).index, seeds)]) for c in pair)
+        first, second = (self._accepted(c).part([*map(list(c.runs).index, seeds)]) for c in pair)
         few = replay_intervals.distinct_clicks(first, second) < FEWEST_CLICKS
         widening = max(map(self._tuning_widening, pair))
         widened = with_log_error(difference, self._click_reward, first, second, widening)
@@ -172,9 +169,6 @@ class OfflineScoreboard(LogScoreboard):
     @cached_property
     def logging(self) -> Estimate | None:
         return mean_over_units(*self._log) if self.scorable else None
-
-    def final(self, run: StoredRun) -> float:
-        return run.total("value")
 
     def choices(self, losses: Floats) -> list[int | None]:
         """All seeds share the log, so cross-fitting has no held-out data: each takes the best trial."""

@@ -19,11 +19,8 @@ class Accepted(NamedTuple):
     rewards: Floats  # [seeds, rounds]
     units: NDArray[np.int64]  # [seeds, rounds]: equal for events that belong together
 
-    def until(self, rounds: int) -> "Accepted":
-        return Accepted(self.events[:, :rounds], self.rewards[:, :rounds], self.units[:, :rounds])
-
-    def of_seeds(self, rows: list[int]) -> "Accepted":
-        return Accepted(self.events[rows], self.rewards[rows], self.units[rows])
+    def part(self, seeds: list[int] | slice = slice(None), rounds: int | None = None) -> "Accepted":
+        return Accepted(self.events[seeds, :rounds], self.rewards[seeds, :rounds], self.units[seeds, :rounds])
 
 
 def with_log_error(

@@ -1,7 +1,6 @@
 """Scores a problem's contenders. `evaluations.py` has a subclass for each kind of evaluation."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +13,7 @@ from bandit_sweep.report.analysis.statistics import Estimate, Floats
 from bandit_sweep.results.curves import curves_at, read_columns
 
 
-class Scoreboard(ABC):
+class Scoreboard:
     """One problem, scored. Rounds are read only when asked for, and thinned at once."""
 
     metric: str  # the curve whose last point is a run's score
@@ -75,9 +74,9 @@ class Scoreboard(ABC):
         """The trial that scores each seed, given `losses` [seeds, trials]."""
         return statistics.cross_fit(losses)
 
-    @abstractmethod
     def final(self, run: StoredRun) -> float:
         """A finished run's score."""
+        return run.total(self.metric)
 
     def estimate(self, cell: "Cell", scores: Floats, rounds: int) -> Estimate:
         """The mean of `scores`, which are the cell's by seed after so many `rounds`."""
