@@ -17,7 +17,7 @@ from bandit_sweep.config import preferences
 from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.defaults import with_defaults
 from bandit_sweep.config.describe import Describer
-from bandit_sweep.config.keys import CONDITION_KEYS, NOT_SETTINGS, nested, settings_in
+from bandit_sweep.config.keys import CONDITION_KEYS, NOT_SETTINGS, nested
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core import devices
 from bandit_sweep.core.conditions import USUAL
@@ -149,7 +149,7 @@ def _preset(group: str, choice: Choice) -> Any:
             f'{group}: give a frame as env="table" or "logged", settings={{"env.path": frame, ...}}'
         )
     if callable(choice):
-        return settings_in(with_defaults(group, {"_target_": choice}))
+        return with_defaults(group, {"_target_": choice}) | {"_target_": None}
     files = {file.stem: file for file in sorted((CONF / group).glob("*.yaml"))}
     if not isinstance(choice, str) or choice not in files:
         raise InputError(f"{group}={choice}: should be one of {', '.join(files)}")

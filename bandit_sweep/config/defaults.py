@@ -13,7 +13,7 @@ DEFAULT_PRESETS = {"model": "mlp", "update": "adam"}  # what `grid:` and `prefer
 
 
 def with_defaults(group: str, node: Config) -> Config:
-    """One group's config, with the settings that it lacks. These may still hold `${preferred:...}`."""
+    """One group's config, with the settings and `prefers:` that it lacks. Some hold `${preferred:...}`."""
     target = node.get("_target_")
     defaults = next(filter(None, (_defaults_of(group, name) for name in built_in_classes(target))), {})
     declared = _declared_defaults(_imported(target)) if defaults else ()
@@ -39,7 +39,7 @@ def _defaults_of(group: str, class_name: str) -> Config:
     ]
     files = [path for path in files if path.stem == DEFAULT_PRESETS.get(group)] or files
     nodes: list[Any] = [OmegaConf.to_container(OmegaConf.load(path)) for path in files]
-    first = settings_in(nodes[0]) if nodes else {}
+    first = settings_in(nodes[0]) | {"prefers": nodes[0].get("prefers")} if nodes else {}
     return {name: value for name, value in first.items() if all((name, value) in n.items() for n in nodes)}
 
 

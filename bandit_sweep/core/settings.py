@@ -1,5 +1,6 @@
 """Checked settings: every class that a `_target_` names declares its YAML keys as typed fields."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, dataclass_transform
@@ -56,8 +57,10 @@ def checked(target: Callable[..., T], prefix: str, values: Mapping[str, Any], **
     if fault["type"] == "missing":
         raise InputError(f"{key} is required")
     if fault["type"] == "unexpected_keyword_argument":
-        names = [name for name in getattr(target, "__dataclass_fields__", ()) if name not in parts]
+        names = [field.name for field in dataclasses.fields(cast(Any, target)) if field.name not in parts]
         reason = f"no such setting; {target.__name__} has {', '.join(names) or 'none'}"
+        if fault["loc"][0] in target.__annotations__:
+            reason += ". Put @settings above its class"
     raise InputError(f"{key}={fault['input']}: {reason}")
 
 

@@ -10,7 +10,9 @@ from torch import Tensor
 from bandit_sweep.errors import InputError
 
 State = dict[str, Any]
+Names = tuple[str, ...]
 _PLAIN_TYPES = (int, float, bool, str, type(None))
+_NO_LANES = "does not have the lanes on its first axis. If it is a constant, name it in the class's `rebuilt`"
 
 
 def is_built_in(part: object) -> bool:
@@ -24,7 +26,7 @@ class Stateful:
     Loading rebinds attributes, so keep no long-lived views of a saved tensor.
     """
 
-    rebuilt: ClassVar[tuple[str, ...]] = ()  # by `start`, or by each `draw`; a subclass names only its own
+    rebuilt: ClassVar[Names] = ()  # by `start`, or by each `draw`; a subclass names only its own
     learns = True  # False for a random stream, which a checkpoint keeps and a policy does not
 
     def state_dict(self) -> State:
@@ -46,6 +48,8 @@ class Stateful:
             if isinstance(part, Stateful):
                 state[name] = part.lane_state(lane, lanes)
             elif isinstance(part, Tensor) and part.ndim:
+                if len(part) % lanes:
+                    raise TypeError(f"{type(self).__name__}.{name} {_NO_LANES}")
                 state[name] = part.unflatten(0, (lanes, -1))[lane]
         return state
 
@@ -60,6 +64,8 @@ class Stateful:
                 checked[name] = own.checked_state(value or {}, f"{path}{name}.")
             elif isinstance(own, Tensor):
                 checked[name] = _with_room_of(own, value)
+                if checked[name].shape[:1] != own.shape[:1]:
+                    raise InputError(f"the policy holds only a part of {path}{name}, which {_NO_LANES}")
             elif not isinstance(value, dict):  # Otherwise it is a part that only the other lanes needed.
                 checked[name] = value
         return checked

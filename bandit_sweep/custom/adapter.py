@@ -162,7 +162,11 @@ class Adapter(LaneAgent):
     def export(self, lane: int) -> State:
         """The user's `state_dict()` if there is one, and otherwise the whole agent, as a pickle."""
         own = self._agents[lane]
-        pickled = pickling.dumps(own.state_dict() if self.resumable else own, self._supplied(lane))
+        try:
+            pickled = pickling.dumps(own.state_dict() if self.resumable else own, self._supplied(lane))
+        except Exception as error:
+            advice = "give the class a state_dict() that can be pickled, and a load_state_dict(state)"
+            raise TypeError(f"{error!r}: {advice}") from error
         networks = {"network": self._networks[lane]._learner.export(0)} if self._networks else {}
         return {"round": self.round, "own": pickled} | networks
 

@@ -44,6 +44,8 @@ class Game(ABC):
         self._errors: dict[int, str] = {}  # by lane: the failures that its own agent does not know of
         self._causes: dict[int, BaseException] = {}
         agent.start(self.problem, lanes)
+        if not hasattr(agent, "round"):
+            raise TypeError(f"{type(agent).__name__}.start should first call super().start(problem, lanes)")
 
     @property
     def round(self) -> int:

@@ -111,9 +111,9 @@ class OfflineGame(Game):
             return  # The fold is empty, as a large unit of the fold before reaches across it.
         learner = copy.copy(self._unstarted)
         learner.start(self.problem, lanes)
-        yield from learner.fit_log(self._rows(np.stack([splits[seed].taught for seed in lanes.seeds])))
+        yield from learner.fit_log(self._rows(np.stack([splits[seed].training for seed in lanes.seeds])))
         models = {
-            seed: RewardModel(log.users, log.shown, log.rewards, len(log.item_arms), split.taught)
+            seed: RewardModel(log.users, log.shown, log.rewards, len(log.item_arms), split.training)
             for seed, split in splits.items()
         }
         judged = np.full((len(lanes), self._folds.largest), -1)

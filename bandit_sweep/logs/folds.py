@@ -17,7 +17,7 @@ _FEWEST_UNITS = 4 * FOLDS
 class Split(NamedTuple):
     """Events, in the order in which they are met."""
 
-    taught: NDArray[np.int64]  # as many under every seed, so that lanes keep in step
+    training: NDArray[np.int64]  # as many under every seed, so that lanes keep in step
     judged: NDArray[np.int64]
 
 

@@ -31,6 +31,8 @@ def gamma_variates(shape: Tensor, normals: Tensor, uniforms: Tensor) -> Tensor:
 
 
 class UnknownNoiseSampler(Stateful):
+    learns = False
+
     def __init__(self, lanes: Lanes, a0: float | Tensor, b0: float | Tensor) -> None:
         """`a0` and `b0` are each one number, or float64 [lanes, 1]."""
         self.a0, self.b0 = a0, b0

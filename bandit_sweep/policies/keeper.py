@@ -82,7 +82,4 @@ class Keeper:
         try:
             return self._game.agent.export(lane)
         except Exception as error:
-            return (
-                f"its agent cannot be saved ({error!r}): give the class a state_dict() that can be pickled, "
-                "and a load_state_dict(state)"
-            )
+            return f"its agent cannot be saved ({error})"

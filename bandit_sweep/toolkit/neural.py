@@ -12,7 +12,7 @@ from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane, each_lane, like
 from bandit_sweep.core.settings import settings
-from bandit_sweep.core.state import is_built_in
+from bandit_sweep.core.state import Names, is_built_in
 from bandit_sweep.models.backends import new_history, new_network
 from bandit_sweep.models.history import History
 from bandit_sweep.models.network import Batch, Bounds, Model
@@ -29,7 +29,7 @@ class NeuralAgent(BulkAgent):
     model: Model
     training: Training  # the `update` config group
 
-    rebuilt: ClassVar[tuple[str, ...]] = ("network", "opening_ends", "_fits_owed")
+    rebuilt: ClassVar[Names] = ("network", "opening_ends", "_opening_order", "_opening_rounds", "_fits_owed")
     scores_are_outputs: ClassVar[bool] = True  # of the network, so logits under the log loss; or else rewards
 
     @property

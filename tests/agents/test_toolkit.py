@@ -15,6 +15,7 @@ from toys import AGENTS, KINDS, agent_of, assert_same_bits, played
 import bandit_sweep
 from bandit_sweep import toolkit
 from bandit_sweep.config.paths import CONF
+from bandit_sweep.errors import InputError
 
 PAGE = (CONF.parent / "docs" / "toolkit.md").read_text()
 PAPERS = [agent for agent in AGENTS if agent not in ("auto", "vw")]
@@ -80,6 +81,42 @@ def test_an_agents_own_state_is_fitted_to_a_log_and_saved_in_its_policy(tmp_path
     result.policy(result.summary["run"].iloc[1]).save(tmp_path / "policy")
     agent = bandit_sweep.load_policy(tmp_path / "policy", trust=True)._agent
     assert agent._paid.tolist() == [clicks().groupby("arm")["click"].sum().tolist()]
+
+
+@pytest.mark.parametrize("length", [2, 3])
+def test_a_constant_that_is_taken_for_the_lanes_state_is_refused_by_name(length):
+    """With as many numbers as there are lanes, each lane's policy would get one of them."""
+
+    class Constant(Counting):
+        def start(self, problem, lanes):
+            super().start(problem, lanes)
+            self.prior = torch.arange(length)
+
+    result = on_a_log(Constant, "offline", {"agent.lam": 1.0, "agent.discount": 1.0})
+    with pytest.raises(InputError, match=r"prior.* lanes on its first axis.*`rebuilt`"):
+        result.policy(result.summary["run"].iloc[0])
+
+
+def test_a_policy_of_a_users_class_needs_no_private_name_of_its_base(tmp_path, monkeypatch):
+    """Those may change in any release."""
+    kind = copy_of("neural_linear", tmp_path, monkeypatch)
+    agent = played("neural_linear", KINDS["shared"], {"agent._target_": kind}, rounds=2).agent
+    agent.start(agent.problem, agent.lanes)
+    assert {name for name in agent.export(0) if name.startswith("_")} <= {"_priority", "_weights"}
+
+
+def test_a_newcomers_slips_are_named():
+    class Undecorated(Counting):
+        bonus: float
+
+    class Unstarted(Counting):
+        def start(self, problem, lanes): ...
+
+    settings = {"agent.lam": 1.0, "agent.discount": 1.0}
+    with pytest.raises(InputError, match=r"Undecorated has lam, discount\. Put @settings"):
+        bandit_sweep.run(Undecorated, settings=settings | {"agent.bonus": 1.0})
+    with pytest.raises(TypeError, match=r"Unstarted\.start should first call super"):
+        bandit_sweep.run(Unstarted, settings=settings)
 
 
 def test_the_manuals_agent_runs_and_has_a_policy(command, tmp_path, monkeypatch):

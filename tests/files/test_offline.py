@@ -67,9 +67,9 @@ def test_linucbs_estimates_are_those_of_a_plain_loop(offline):
 
     chosen, q = np.full(600, -1), np.zeros((600, 4))
     for fold in range(5):
-        taught, judged = played.env.folds.split(0, fold)
-        chosen[judged] = (x[judged] @ coefficients(taught).T).argmax(1)
-        q[judged] = RewardModel(x[:, :].astype(np.float32), arm, click * 1.0, 4, taught)(judged)
+        training, judged = played.env.folds.split(0, fold)
+        chosen[judged] = (x[judged] @ coefficients(training).T).argmax(1)
+        q[judged] = RewardModel(x[:, :].astype(np.float32), arm, click * 1.0, 4, training)(judged)
     weight, direct = (chosen == arm) / chance, q[np.arange(600), chosen]
     assert played.runs[0]["arm"].tolist() == chosen.tolist()
     assert estimates_of(played.runs[0]) == pytest.approx(
@@ -99,13 +99,13 @@ def test_no_fold_is_judged_by_one_that_met_its_units(seed, count, shuffle):
     units = np.concatenate([np.arange(count), rng.integers(count, size=200) ** 2 // count])
     folds = Folds(type("Log", (), {"units": units, "__len__": lambda _: len(units)})(), shuffle)
     splits = [folds.split(seed, fold) for fold in folds.judged]
-    for fold, (taught, judged) in zip(folds.judged, splits, strict=True):
-        assert not set(units[taught]) & set(units[judged])
-        assert len(taught) == len(folds.split(seed + 1, fold).taught) > 0
+    for fold, (training, judged) in zip(folds.judged, splits, strict=True):
+        assert not set(units[training]) & set(units[judged])
+        assert len(training) == len(folds.split(seed + 1, fold).training) > 0
         assert len(judged) <= folds.largest
-        assert shuffle or not len(judged) or units[taught].max() < units[judged].min()
+        assert shuffle or not len(judged) or units[training].max() < units[judged].min()
     judged = np.concatenate([split.judged for split in splits])
-    assert len(set(judged)) == len(judged) == len(units) - (0 if shuffle else len(splits[0].taught))
+    assert len(set(judged)) == len(judged) == len(units) - (0 if shuffle else len(splits[0].training))
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,20 @@ def test_a_frame_is_served_as_it_was_trained_on():
     np.testing.assert_array_equal(contexts_of(policy, frame[:3]), x[:3])
 
 
+@pytest.mark.parametrize("times", [["2024-01-01", "2024-01-02"], ["2024-01-01 00:00", "2024-01-01 12:30"]])
+def test_a_time_is_one_category_in_any_unit_or_spelling(times):
+    texts = pd.DataFrame({"day": times * 50, "label": ["one", "two"] * 50})
+    stamps = texts.assign(day=pd.to_datetime(texts["day"]))
+    forms = [texts, *(stamps.astype({"day": f"datetime64[{unit}]"}) for unit in ("s", "ns"))]
+    forms.append(texts.assign(day=[stamp.isoformat() for stamp in stamps["day"]]))
+    for trained in forms[:2]:
+        keys = {"env.path": trained, "env.label": "label", "env.categorical": ["day"]}
+        result = bandit_sweep.run("linucb", "table", settings=keys)
+        policy = result.policy(result.summary["run"][0])
+        for rows in (form[:count] for form in forms for count in (2, 100)):
+            assert policy.select(rows)["arm"].tolist() == rows["label"].tolist()
+
+
 def test_what_it_never_met_sets_no_flag_and_a_gap_takes_the_usual_value():
     frame = customers(100).dropna()[["age", "city", "best"]]
     policy = table_policy("linucb", frame)

@@ -29,15 +29,20 @@ def write(lab, **files):
 def test_files_that_name_only_their_classes_play_as_the_built_in_ones(sweep, lab):
     write(
         lab,
-        agent_bare="_target_: bandit_sweep.agents.neural_ucb.NeuralUCB",
-        env_bare="_target_: bandit_sweep.envs.noisy.Noisy\nprefers: {model: {width: 64, hidden_layers: 1}}",
+        agent_bare="_target_: bandit_sweep.agents.fastcb.FastCB",
+        env_bare="_target_: bandit_sweep.envs.noisy.Noisy",
         model_bare="_target_: bandit_sweep.models.mlp.MLP",
         update_bare="_target_: bandit_sweep.models.training.Training",
     )
     succeeded(sweep("agent=bare", "env=bare", "model=bare", "update=bare", "rounds=5"))
-    succeeded(sweep("agent=neural_ucb", "env=noisy", "rounds=5"))
+    succeeded(sweep("agent=fastcb", "env=noisy", "rounds=5"))
     bare, built_in = (record["settings"] for _, record in sorted(records(lab / "out").items()))
-    assert bare == built_in and bare["model.width"] == 64
+    assert bare == built_in and (bare["model.width"], bare["update.loss"]) == (64, "log")
+
+
+def test_a_files_own_preferences_replace_its_classes():
+    node = {"_target_": "bandit_sweep.agents.fastcb.FastCB", "prefers": {}}
+    assert with_defaults("agent", node)["prefers"] == {}
 
 
 def test_a_subclass_takes_its_bases_settings_which_can_be_swept(sweep, lab):

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from bandit_sweep.data.text_input import NUMBER
 
 UNSEEN = -2  # the code of a value that has no place among the known names; a missing one has -1
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)?(Z|[+-][\d:]+)?)?")
 _IGNORED = re.compile(r"[\s\u200b\ufeff]|\.\s*$")
 
 
@@ -19,7 +20,11 @@ def fold(text: str) -> str:
 
 
 def likeness(text: str) -> Decimal | str:
-    """Equal for spellings that may mean one thing: other case or spaces, or 1 and 1.0."""
+    """Equal for spellings that may mean one thing: other case or spaces, 1 and 1.0, or a time's forms."""
+    if time := _TIME.fullmatch(text.strip()):
+        day, minute, second, fraction, zone = time.groups("")
+        zone = "+0000" if zone == "Z" else zone.replace(":", "")
+        return f"{day}{minute or '00:00'}:{second or '00'}.{fraction:0<9}{zone}"
     return Decimal(text.strip()) if re.fullmatch(NUMBER, text.strip()) else fold(text)
 
 
