@@ -27,7 +27,7 @@ class StoredPolicy:
     problem: dict[str, Any]
     seed: int
     reward_scale: list[float] | None
-    rows: dict[str, Any]  # a `RowFormat`
+    rows: dict[str, Any]  # `Schema.as_json`
     learned: dict[str, Any]
 
     def as_bytes(self) -> bytes:
