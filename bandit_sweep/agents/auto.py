@@ -18,8 +18,7 @@ fits noise loses its weight. Three bonuses, each a function below, follow the no
 Nothing is assumed of how the arms' rewards go together.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -152,15 +151,9 @@ class Auto(NeuralAgent):
         rows, paid = self._nearby(self.history, contexts.x.flatten(2), self.relevance, p.shape[2])
         return (paid - rows * self.in_reward_units(p)) / ((rows + 0.5) * (self.span[..., None] / 4))
 
-    def regressions(self) -> dict[int, tuple[Ridge, Callable[[Tensor], Tensor]]]:
-        """By their place among the logits, each with what makes its features of x [lanes, rows, *shape]."""
-
-        def sketched(x: Tensor) -> Tensor:
-            return self._sketch(x).flatten(2)
-
-        def constant(x: Tensor) -> Tensor:
-            return x.new_ones(*x.shape[:2], 1)
-
+    def regressions(self, x: Tensor) -> dict[int, tuple[Ridge, Tensor]]:
+        """By their place among the logits, each with its features of x [lanes, rows, *shape]."""
+        constant, sketched = x.new_ones(*x.shape[:2], 1), self._sketch(x).flatten(2)
         return {MEAN: (self.means, constant), FIRM: (self.firm, sketched), WEAK: (self.weak, sketched)}
 
     def update(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
@@ -185,8 +178,8 @@ class Auto(NeuralAgent):
         blended = (logits * self.blend.mean).sum(2)
         scales, targets = linearised(torch.cat([logits[:, 0], blended], 1), y)
         scale_of, target_of = scales[..., None, None].unbind(1), targets[..., None].unbind(1)
-        for place, (regression, features) in self.regressions().items():
-            regression.add(features(x) * scale_of[place], arm, target_of[place])
+        for place, (regression, features) in self.regressions(x).items():
+            regression.add(features * scale_of[place], arm, target_of[place])
         self.blend.add(logits * scale_of[-1], arm, target_of[-1])
         self.blend.mean[..., :ONE].clamp_(min=0)
         self.sums += Moments.terms(blended.sigmoid(), y)[:, 0]
@@ -209,9 +202,9 @@ class Auto(NeuralAgent):
             stored.x[:, : self.history.count],
             self.as_shares(self.history.rewards[:, : self.history.count]),
         )
-        for regression, features in self.regressions().values():
+        for regression, features in self.regressions(x).values():
             for _ in range(2):
-                newton_step(regression, features(x), stored.arms, y)
+                newton_step(regression, features, stored.arms, y)
         self.blend.root.zero_().diagonal(dim1=2, dim2=3).fill_(BLEND_PRECISION**-0.5)
 
     def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
@@ -226,18 +219,20 @@ class Auto(NeuralAgent):
         self.average.copy_(self.params)
         y = self.as_shares(rows.rewards)
 
+        def constant(part: slice) -> Tensor:
+            return torch.ones_like(y[:, part, None])
+
+        def sketched(part: slice) -> Tensor:
+            return self._sketch(history.x[:, part])
+
         def step(some: list[slice], weights: Tensor) -> Iterator[None]:
-            for regression, features in self.regressions().values():
-                of_part = partial(self._features_of_stored, features)
-                yield from fit_logistic_step(regression, rows, some, of_part, y, weights)
+            for regression, features in (self.means, constant), (self.firm, sketched), (self.weak, sketched):
+                yield from fit_logistic_step(regression, rows, some, features, y, weights)
 
         for some in [parts[:4]] * 6 + [parts] * 2:  # Newton's first steps need only a few of the rows.
             yield from step(some, rows.fitting_weights)
         self._fit_blend(rows, y)
         yield from step(parts, rows.weights)
-
-    def _features_of_stored(self, features: Callable[[Tensor], Tensor], rows: slice) -> Tensor:
-        return features(self.history.x[:, rows])
 
     def _fit_blend(self, rows: LoggedRows, y: Tensor) -> None:
         """A logistic regression on the held-out rows. A weight that turns negative is pinned to 0."""

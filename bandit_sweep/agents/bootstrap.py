@@ -28,6 +28,8 @@ class Bootstrap(NeuralAgent):
     members: PositiveCount
     keep: PositiveProbability
 
+    rebuilt = ("_first_member",)
+
     def initial_params(self) -> Tensor:
         members = [self.network.initial(self.lanes, member) for member in range(self.members)]
         return torch.stack(members, 1).flatten(0, 1)
@@ -36,14 +38,14 @@ class Bootstrap(NeuralAgent):
         super().start(problem, lanes)
         self._coins = lanes.coins("kept rows", self.keep)
         self._member_draws = lanes.uniform("member")
+        self._first_member = torch.arange(len(lanes), device=lanes.device) * self.members
         self.kept = lanes.zeros(self.members, problem.rounds, dtype=torch.long).flatten(0, 1)  # lists of rows
         self.kept_count = torch.zeros_like(self.kept[:, :1])
         self.forgotten = torch.zeros_like(self.kept_count)  # how many of a list's rows have left the window
 
     def draw(self) -> None:
         super().draw()
-        first_member = torch.arange(len(self.lanes), device=self.lanes.device) * self.members
-        self._actor = first_member + (self._member_draws(1)[:, 0] * self.members).long()
+        self._actor = self._first_member + (self._member_draws(1)[:, 0] * self.members).long()
 
     def scores(self, contexts: Contexts) -> Tensor:
         return self.network.predict(self.params.index_select(0, self._actor), contexts)

@@ -89,12 +89,12 @@ class VowpalWabbit(LaneAgent):
 
     def update(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
         """VW weights a reward by its arm's propensity. If that is unknown, VW's own stands in for it."""
-        propensities = choice.columns.get("propensity")
+        examples, propensities = choice.memo or self._unlabelled(contexts), choice.columns.get("propensity")
         if propensities is None:
-            own = self.probabilities(contexts)[:, 0].gather(1, choice.arms)
+            own = self._predict(examples, contexts)[:, 0].gather(1, choice.arms)
             propensities = own.where(own > 0, 1 / self.pool_size(contexts))
         arms, rewards, shares = (values[:, 0].tolist() for values in (choice.arms, reward, propensities))
-        for (lane, _), (lines, offered) in (choice.memo or self._unlabelled(contexts)).items():
+        for (lane, _), (lines, offered) in examples.items():
             if not np.isfinite(rewards[lane]):
                 self.errors.setdefault(lane, f"its reward in round {self.round} was not finite")
             elif shares[lane] > 0 and lane not in self.errors:

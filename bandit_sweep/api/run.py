@@ -17,7 +17,7 @@ from bandit_sweep.config import preferences
 from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.defaults import with_defaults
 from bandit_sweep.config.describe import Describer
-from bandit_sweep.config.keys import CONDITION_KEYS, NOT_SETTINGS, nested
+from bandit_sweep.config.keys import AGENT_GROUPS, CONDITION_KEYS, NOT_SETTINGS, nested
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core import devices
 from bandit_sweep.core.conditions import USUAL
@@ -33,7 +33,6 @@ from bandit_sweep.sweep.plan.packing import Packer
 from bandit_sweep.sweep.worker.games import game_of
 
 Choice = str | Callable[..., Any]
-_AGENT_GROUPS = ("agent.", "model.", "update.")
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def _play(
     packer, describer = Packer(Launcher({}), device), Describer()
     names = {group: getattr(choice, "__name__", str(choice)) for group, choice in choices.items()}
     description = describer.describe(names, config)
-    unused = [key for key in settings if key not in description.settings and key.startswith(_AGENT_GROUPS)]
+    unused = [key for key in settings if key not in description.settings and key.startswith(AGENT_GROUPS)]
     for warning in [*describer.warnings, *(f"{key} changes nothing" for key in unused)]:
         warnings.warn(warning, stacklevel=3)
 

@@ -6,7 +6,7 @@ import pkgutil
 import re
 from typing import Any
 
-from bandit_sweep.config.keys import Config, settings_in
+from bandit_sweep.config.keys import Config, names_built_in, settings_in
 from bandit_sweep.config.paths import CONF
 
 DEFAULT_PRESETS = {"model": "mlp", "update": "adam"}  # what `grid:` and `prefers:` are written for
@@ -22,10 +22,10 @@ def with_defaults(group: str, node: Config) -> Config:
 
 def built_in_classes(target: Any, may_import: bool = True) -> list[str]:
     """The name of the built-in class that a `_target_` names, or of those from which a user's derives."""
-    if _is_built_in(target):
+    if names_built_in(target):
         return [re.split("[.:]", target)[-1]]
     bases = getattr(_imported(target), "__mro__", ()) if may_import else ()
-    return [base.__name__ for base in bases if _is_built_in(base.__module__)]
+    return [base.__name__ for base in bases if names_built_in(base.__module__)]
 
 
 @functools.cache
@@ -49,15 +49,11 @@ def _declared_defaults(kind: Any) -> list[str]:
     return [f.name for f in fields if (f.default, f.default_factory) != (dataclasses.MISSING,) * 2]
 
 
-def _is_built_in(name: Any) -> bool:
-    return isinstance(name, str) and name.startswith("bandit_sweep.")
-
-
 def _imported(target: Any) -> Any:
     """A user's class. None for the name of a built-in one, as importing that would load torch."""
     if not isinstance(target, str):
         return target
     try:
-        return None if _is_built_in(target) else pkgutil.resolve_name(target)
+        return None if names_built_in(target) else pkgutil.resolve_name(target)
     except Exception:  # importing a user's module can raise anything, and building it will report that
         return None

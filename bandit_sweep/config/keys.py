@@ -11,8 +11,14 @@ from bandit_sweep.errors import InputError
 Config = dict[str, Any]
 
 GROUPS = ("agent", "env", "model", "update")
+AGENT_GROUPS = ("agent.", "model.", "update.")  # the prefixes of the keys that define an agent
 CONDITION_KEYS = ("feedback", "drift", "diagnostics")  # at the top of a config; see `core/conditions.py`
 NOT_SETTINGS = ("_target_", "grid", "prefers", "space")  # keys of a YAML file that its class never sees
+
+
+def names_built_in(target: Any) -> bool:
+    """Whether a `_target_`, or a module's name, lies within this package."""
+    return isinstance(target, str) and target.startswith("bandit_sweep.")
 
 
 def settings_in(node: Mapping[str, Any]) -> Config:

@@ -47,10 +47,6 @@ class EnvironmentAdapter(LiveEnvironment):
     def describe(self) -> DataDescription:
         return DataDescription(checksum="", preprocessing=f"simulated by {self._class.name}")
 
-    def unused_settings(self) -> set[str]:
-        """Any setting may change what a user's class does."""
-        return set()
-
     def reward_scale(self) -> RewardScale | None:
         wanted = self._class.example.scale_rewards if self._scale_rewards is None else self._scale_rewards
         if not wanted:

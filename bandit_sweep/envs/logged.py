@@ -11,6 +11,7 @@ from bandit_sweep.core.settings import Count, FilePath, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.user_tables.file_settings import PLAIN_CSV, users_file
 from bandit_sweep.data.user_tables.opening import open_table
+from bandit_sweep.envs.shared.base import UsersRewards
 from bandit_sweep.envs.shared.log import LogEnvironment, Pool
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.kind import Coding
@@ -21,7 +22,7 @@ from bandit_sweep.logs.log import Log, Source
 
 
 @settings
-class Logged(LogKeys, LogEnvironment):
+class Logged(LogKeys, UsersRewards, LogEnvironment):
     path: FilePath
     logging: Literal["uniform"] | None
     items: FilePath | None

@@ -16,7 +16,7 @@ from bandit_sweep.core.settings import FilePath, PositiveCount, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.cache import digest
 from bandit_sweep.data.user_tables.file_settings import Encoding, users_file
-from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
+from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, UsersRewards
 from bandit_sweep.features.kind import Coding, Scaling
 from bandit_sweep.formats.letor import Queries, load_queries
 
@@ -107,7 +107,7 @@ class Letor(LiveEnvironment):
 
 
 @settings
-class Ranking(Letor):
+class Ranking(UsersRewards, Letor):
     path: FilePath
     encoding: Encoding
     scale_rewards: bool

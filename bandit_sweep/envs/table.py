@@ -15,6 +15,7 @@ from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.file_settings import Name, Names, users_file
 from bandit_sweep.data.user_tables.opening import open_table
 from bandit_sweep.data.user_tables.raw_table import RawTable
+from bandit_sweep.envs.shared.base import UsersRewards
 from bandit_sweep.envs.shared.rows import RewardTable, RowsEnvironment
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.column_types import WantedColumn, arms_of, read_columns
@@ -24,7 +25,7 @@ from bandit_sweep.features.schema import Schema
 
 
 @settings
-class Table(FeatureKeys, RowsEnvironment):
+class Table(FeatureKeys, UsersRewards, RowsEnvironment):
     path: FilePath
     name: str | None  # for the report alone
     label: Name | None
@@ -67,7 +68,7 @@ class Table(FeatureKeys, RowsEnvironment):
         return Schema(self.describe().arm_names or [], stored_encoding(self._arrays_in_cache, "x"), self)
 
     def all_rewards(self) -> NDArray[Any]:
-        return self.rows.outcomes if self.rewards else super().all_rewards()
+        return self.rows.outcomes if self.rewards else np.array([0, 1])
 
     def notes(self) -> list[str]:
         data = self.describe()

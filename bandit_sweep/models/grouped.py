@@ -10,8 +10,6 @@ def membership(arms: Tensor, groups: int) -> Tensor:
 
 
 class GroupedRows:
-    """A subclass may reorder the rows. `x`, and any values that go with rows, are then in its order."""
-
     def __init__(self, x: Tensor, arms: Tensor, groups: int, rewards: Tensor | None) -> None:
         """`x` is [lanes, rows, features]. Any `rewards` become its last column."""
         self.x = (x if rewards is None else torch.cat([x, rewards[..., None]], 2)).double()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bandit_sweep.config.description import digest
+from bandit_sweep.config.keys import names_built_in
 from bandit_sweep.config.paths import PACKAGE
 from bandit_sweep.errors import InputError
 
@@ -44,7 +45,7 @@ def _targets(node: Any) -> Iterator[str]:
     for key, value in node.items() if isinstance(node, Mapping) else enumerate(node):
         if isinstance(value, Mapping | list):
             yield from _targets(value)
-        elif str(key).endswith("_target_") and not value.startswith("bandit_sweep."):
+        elif str(key).endswith("_target_") and not names_built_in(value):
             yield value
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from policies.own_agents import Borrower
 from toys import AGENTS, CPU, KINDS, Toy, assert_same_bits, column, game_of, played, resumed
 
 import bandit_sweep
@@ -120,19 +121,9 @@ def test_a_users_agent_is_asked_once_a_round_and_told_each_reward_with_its_own_c
 
 
 def test_a_borrowed_network_takes_a_batch_as_a_built_in_agents_does():
-    class Mine(bandit_sweep.Agent):
-        def __init__(self, network):
-            self.network = network
-
-        def select(self, context):
-            return self.network.predict(context).argmax()
-
-        def update(self, context, arm, reward):
-            self.network.update(context, arm, reward)
-
     options = {"seeds": [3], "conditions": Conditions(delay=1, batch=4)}
     mine, theirs = (
-        played(a, KINDS["shared"], {"update.initial_pulls": 0}, **options) for a in (Mine, "greedy")
+        played(a, KINDS["shared"], {"update.initial_pulls": 0}, **options) for a in (Borrower, "greedy")
     )
     assert torch.equal(mine.agent._networks[0]._learner.params, theirs.agent.params)
 

@@ -23,7 +23,6 @@ BLOCK_ROUNDS = 128  # part of every random stream's definition: changing it chan
 
 class Environment(ABC):
     evaluation: str  # the name of one of `core/evaluations.py`
-    scale_rewards: bool  # a key of those that override `all_rewards`
 
     @abstractmethod
     def problem(self, rounds: int | None) -> Problem:
@@ -34,15 +33,7 @@ class Environment(ABC):
 
     def reward_scale(self) -> RewardScale | None:
         """The scale, if any, on which an agent with `scaled_rewards` sees the rewards."""
-        return None if self._scale.changes_nothing or not self.scale_rewards else self._scale
-
-    def all_rewards(self) -> NDArray[Any]:
-        """Where they are a user's own: those of all arms together, so that their scale favours none."""
-        return np.array([0, 1])
-
-    @cached_property
-    def _scale(self) -> RewardScale:
-        return RewardScale.of(self.all_rewards())
+        return None
 
     def downloads(self) -> list[str]:
         """The files that loading would have to download. Fetches nothing."""
@@ -57,11 +48,31 @@ class Environment(ABC):
 
     def unused_settings(self) -> set[str]:
         """Dotted keys that cannot change the rounds (`env.path`: the checksum stands for it)."""
-        return {"env.scale_rewards"} if self._scale.changes_nothing else set()
+        return set()
 
     def resident_bytes(self) -> int:
         """What a pack keeps on its device, whatever the number of lanes."""
         return 0
+
+
+class UsersRewards(Environment):
+    """Its rewards come from a user's file, so they may have any scale."""
+
+    scale_rewards: bool
+
+    @abstractmethod
+    def all_rewards(self) -> NDArray[Any]:
+        """Those of all arms together, so that their scale favours none."""
+
+    def reward_scale(self) -> RewardScale | None:
+        return None if self._scale.changes_nothing or not self.scale_rewards else self._scale
+
+    def unused_settings(self) -> set[str]:
+        return super().unused_settings() | ({"env.scale_rewards"} if self._scale.changes_nothing else set())
+
+    @cached_property
+    def _scale(self) -> RewardScale:
+        return RewardScale.of(self.all_rewards())
 
 
 class Block(NamedTuple):

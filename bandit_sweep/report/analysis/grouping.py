@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bandit_sweep.config.description import RunDescription, varying
+from bandit_sweep.config.keys import AGENT_GROUPS
 from bandit_sweep.core.conditions import USUAL
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
@@ -24,7 +25,6 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 Settings = Mapping[str, Any]
 
-AGENT_GROUPS = ("agent.", "model.", "update.")
 _CONDITIONS = ("feedback.", "drift.")  # like `env.`, these keys define the problem and not the agent
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bandit_sweep.config.description import digest
+from bandit_sweep.config.keys import names_built_in
 from bandit_sweep.core import devices
 from bandit_sweep.results.plan import Pack
 from bandit_sweep.sweep.launch.base import Launcher
@@ -82,7 +83,7 @@ class Packer:
 
     def _needs_gpu_job(self, pack: Pack) -> bool:
         """A user's agent may use the GPU by itself, whatever the pack's device."""
-        users = not pack.first.config["agent"]["_target_"].startswith("bandit_sweep.")
+        users = not names_built_in(pack.first.config["agent"]["_target_"])
         wanted = devices.wants_gpu(self.device, pack.round_work) or (users and self.device == "auto")
         return wanted and self.launcher.offers_gpu
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from bandit_sweep.config.build import build_agent, lane_keys
 from bandit_sweep.config.describe import Describer
 from bandit_sweep.config.description import RunDescription, digest
+from bandit_sweep.config.keys import AGENT_GROUPS
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.sweep import code_digests
@@ -65,7 +66,7 @@ class Planner(Describer):
     def _warn_of_unused(self, typed: Grid, packs: list[Pack]) -> None:
         used = {key for pack in packs for key in pack.first.settings}
         for key, axis in typed.items():
-            of_agent = key.startswith(("agent.", "model.", "update.")) and "prefers" not in key
+            of_agent = key.startswith(AGENT_GROUPS) and "prefers" not in key
             if of_agent and ".".join(key.split(".")[:2]) not in used:
                 self.warnings[f"{axis} changes nothing, as no agent of this sweep uses {key}"] = None
 
