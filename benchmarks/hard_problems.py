@@ -19,7 +19,7 @@ UNITS = ((0, 1), (4, 1), (0, 0.001), (100, 1))  # shift and factor
 
 def replayed(agent: str, log: pd.DataFrame, features: list[str], seeds: range) -> pd.DataFrame:
     keys = {"path": log, "arm": "arm", "reward": "click", "logging": "uniform", "features": features}
-    return rounds_of(agent, "logged", seeds, keys)
+    return rounds_of(agent, "logged", seeds, keys | {"evaluation": "replay"})
 
 
 def rounds_of(agent: str, env: str, seeds: range, keys: dict[str, object]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from pathlib import Path
 import bandit_sweep
 from benchmarks._made_up_logs import World
 from benchmarks._measuring import command
+from benchmarks._troubled_logs import Draw, timestamps
 from benchmarks.large_files import write_open_bandit
 
 AGENTS = "agent=linucb,neural_ucb"
@@ -26,7 +27,10 @@ def judged(home, *keys):
 
 
 def write_log(world, events, path):
-    world.log(events).to_csv(path, index=False)
+    """With timestamps out of order and users who come back, so that every check has work to do."""
+    draw = Draw(0)
+    when, user = draw.rng.permutation(timestamps(draw, events)), draw.rng.integers(events // 4, size=events)
+    world.log(events).assign(when=when, user=user).to_csv(path, index=False)
 
 
 def keys_of(world, events, home):

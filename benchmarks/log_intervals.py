@@ -1,4 +1,4 @@
-"""How often a lift's 95% interval covers the truth, and how often a log of pure noise has a winner.
+"""How often a lift's 95% interval covers the truth, and how often a log of pure noise has something to ship.
 
 `python -m benchmarks.log_intervals [LOGS [AGENT]]`. Every log comes from a world of its own. The truth is
 what the policy learnt from the whole log earns on new users, less what the logging policy does.
@@ -26,7 +26,7 @@ KINDS = {
 
 
 def coverage(world, events, logs, agent="linucb"):
-    """The share of intervals that cover, of logs with a winner, and the median half-width."""
+    """The share of intervals that cover, of logs that ship something, and the median half-width."""
     judge, results = Judge(world, agent), []
     for seed in range(logs):
         own = dataclasses.replace(world, seed=seed)
@@ -34,19 +34,19 @@ def coverage(world, events, logs, agent="linucb"):
         value, logged, _ = own.truth(choose)
         gain = verdict.lifts[0].gain
         results.append(
-            [abs(gain.mean - (value - logged)) <= gain.half_width, bool(verdict.winner), gain.half_width]
+            [abs(gain.mean - (value - logged)) <= gain.half_width, bool(verdict.shipped), gain.half_width]
         )
     covered, won, half_widths = np.array(results).T
     return covered.mean(), won.mean(), np.median(half_widths)
 
 
 def false_winners(world, events, logs, agent="linucb", **settings):
-    """The share of logs with a winner, and of those whose interval leaves out 0, where no arm is better."""
+    """Where no arm is better: the share of logs that ship something, and whose interval leaves out 0."""
     judge, results = Judge(world, agent, **settings), []
     for seed in range(logs):
         verdict, _ = judge(dataclasses.replace(world, seed=seed, signal=0).log(events))
         gain = verdict.lifts[0].gain
-        results.append([bool(verdict.winner), abs(gain.mean) > gain.half_width])
+        results.append([bool(verdict.shipped), abs(gain.mean) > gain.half_width])
     return np.mean(results, 0)
 
 
@@ -56,8 +56,8 @@ def main(logs="200", agent="linucb"):
             covered, won, half_width = coverage(world, events, int(logs), agent)
             false, missed = false_winners(world, events, int(logs), agent)
         print(
-            f"{name:28} {events:6,} events: covered {covered:.1%} (± {half_width:.2g}; {won:.0%} won). "
-            f"On noise: covered {1 - missed:.1%}, a winner in {false:.1%}",
+            f"{name:28} {events:6,} events: covered {covered:.1%} (± {half_width:.2g}; {won:.0%} shipped). "
+            f"On noise: covered {1 - missed:.1%}, shipped in {false:.1%}",
             flush=True,
         )
 

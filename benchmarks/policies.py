@@ -34,6 +34,7 @@ def problems(rng):
     items = pd.DataFrame(rng.normal(size=(ARMS, 3)), columns=list("uvw")).rename_axis("arm")
     log = {"env.path": rows.assign(arm=shown, click=shown == best), "env.features": list(rows)}
     log |= {"env.items": items, "env.arm": "arm", "env.reward": "click", "env.logging": "uniform"}
+    log["env.evaluation"] = "replay"
     return {
         "table": ("table", table),
         "table, c0 hashed": ("table", table | {"env.hashed": ["c0"]}),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bandit_sweep.core.evaluations import FURTHER_TOTALS
 from bandit_sweep.errors import InputError
-from bandit_sweep.results.folder import Folder
+from bandit_sweep.results.folder import SINGLE_ARM_FILE, Folder
 from bandit_sweep.results.statuses import RunStatus, run_statuses
 from bandit_sweep.results.summary import COLUMNS, summary_rows
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bandit_sweep.policies.policy import Policy
+    from bandit_sweep.report.analysis.verdict import Verdict
 
 _NUMBERS = {"rounds": "Int64"} | dict.fromkeys(("regret", "reward", "seconds", *FURTHER_TOTALS), "float64")
 
@@ -63,13 +64,30 @@ class Results:
             raise InputError(f"{self.folder} has no run called {run}")
         return self._runs[run].record(self._folder)
 
-    def policy(self, run: str, *, trust: bool = False) -> "Policy":
-        """What a run has learned, ready to choose. `trust` is as in `load_policy`."""
-        from bandit_sweep.policies.policy import load_policy  # imported late, as it loads torch
+    @cached_property
+    def verdict(self) -> "pd.DataFrame":
+        """The table of report/verdict.csv, whether or not a report was made."""
+        return verdict_frame(self._verdicts)
 
+    def policy(self, run: str | None = None, *, trust: bool = False) -> "Policy":
+        """What a run has learned, or by default the policy to ship. `trust` is as in `load_policy`."""
+        from bandit_sweep.policies.policy import load_policy  # imported late, as it loads torch
+        from bandit_sweep.report.analysis.verdict import policy_to_ship
+
+        if run is None:
+            shipped, is_arm = policy_to_ship(self._verdicts)
+            return load_policy(
+                self._folder.runs / shipped.name / (SINGLE_ARM_FILE if is_arm else ""), trust=trust
+            )
         if not isinstance(run, str) or self._folder.missing_files(run):
             raise InputError(f"{self.folder} has no finished run called {run}: see the column summary.run")
         return load_policy(self._folder.runs / run, trust=trust)
+
+    @cached_property
+    def _verdicts(self) -> "list[Verdict]":
+        from bandit_sweep.report.analysis.verdict import judge_folders
+
+        return judge_folders([self.folder])
 
     @cached_property
     def _runs(self) -> dict[str, RunStatus]:
@@ -89,3 +107,12 @@ def rounds_frame(frames: "dict[str, pd.DataFrame]") -> "pd.DataFrame":
     if not frames:
         return pd.DataFrame(columns=["run", "round", "arm", "reward", "regret"])
     return pd.concat(frames, names=["run", "round"]).reset_index()
+
+
+def verdict_frame(verdicts: "list[Verdict]") -> "pd.DataFrame":
+    import pandas as pd
+
+    from bandit_sweep.report.render.tables import verdicts_table
+
+    frame = pd.DataFrame(verdicts_table(verdicts).records)
+    return frame.assign(**{name: pd.to_numeric(frame[name]) for name in ("finished", "planned", "trials")})

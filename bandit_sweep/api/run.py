@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,7 @@ import torch
 from omegaconf import OmegaConf
 
 from bandit_sweep.api.frames import frames_as_files
-from bandit_sweep.api.load import rounds_frame, summary_frame
+from bandit_sweep.api.load import rounds_frame, summary_frame, verdict_frame
 from bandit_sweep.config import preferences
 from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.defaults import with_defaults
@@ -22,11 +23,15 @@ from bandit_sweep.config.paths import CONF
 from bandit_sweep.core import devices
 from bandit_sweep.core.conditions import USUAL
 from bandit_sweep.custom.environment import Environment
+from bandit_sweep.engine.offline import OfflineGame
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.policies.keeper import Keeper, why_no_policy
 from bandit_sweep.policies.policy import Policy
+from bandit_sweep.policies.single_arm import single_arm_policy
 from bandit_sweep.policies.stored import StoredPolicy
+from bandit_sweep.report.analysis.grouping import StoredRun, problems_of
+from bandit_sweep.report.analysis.verdict import Verdict, judge_problems, policy_to_ship
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.sweep.launch.base import Launcher
 from bandit_sweep.sweep.plan.packing import Packer
@@ -37,20 +42,34 @@ Choice = str | Callable[..., Any]
 
 @dataclass(frozen=True)
 class Played:
-    """The two frames that `load` gives for a folder."""
+    """What `load` gives for a folder."""
 
     summary: pd.DataFrame
     rounds: pd.DataFrame
     arm_names: list[str] | None  # the data's own name for each value of `arm`
+    _runs: list[StoredRun] = field(repr=False)
     _policies: dict[str, StoredPolicy | str] = field(repr=False)  # by run: its policy, or why it has none
+    _single_arm: StoredPolicy | None = field(repr=False)
 
-    def policy(self, run: str) -> Policy:
-        """What a run on a table or a log has learned, ready to choose."""
+    @cached_property
+    def verdict(self) -> pd.DataFrame:
+        """As a report's verdict.csv."""
+        return verdict_frame(self._verdicts)
+
+    def policy(self, run: str | None = None) -> Policy:
+        """What a run on a table or a log has learned, or by default the policy to ship."""
+        if run is None:
+            shipped, is_arm = policy_to_ship(self._verdicts)
+            return Policy(self._single_arm) if is_arm and self._single_arm else self.policy(shipped.name)
         if not isinstance(run, str) or run not in self._policies:
             raise InputError(f"no finished run is called {run}: there are {', '.join(self._policies)}")
         if isinstance(kept := self._policies[run], str):
             raise InputError(f"{run} has no policy, as {kept}")
         return Policy(kept)
+
+    @cached_property
+    def _verdicts(self) -> list[Verdict]:
+        return judge_problems(problems_of(self._runs))
 
 
 def run(
@@ -89,7 +108,7 @@ def _play(
     for warning in [*describer.warnings, *(f"{key} changes nothing" for key in unused)]:
         warnings.warn(warning, stacklevel=3)
 
-    rows, frames, errors, policies = [], {}, [], {}
+    rows, runs, frames, errors, policies = [], [], {}, [], {}
     lacking = why_no_policy(description)
     for pack in packer.cut(Pack("", [PlannedRun(description, one) for one in seeds], {}, "", "")):
         game = game_of(pack, describer.env(config), devices.choose(device, pack.round_work))
@@ -101,20 +120,23 @@ def _play(
         for lane, (one, outcome) in enumerate(zip(pack.seeds, outcomes, strict=True)):
             name = f"{names['agent']}-{names['env']}-seed{one}"
             row = {"run": name, "agent": names["agent"], "env": names["env"], "seed": one, "status": "failed"}
+            record = {"seed": one, "code": ""} | dict(outcome.findings)
             if outcome.error:
                 errors.append((f"seed {one} failed: {outcome.error}", game.cause(lane)))
             else:
                 totals = description.evaluation.totals(outcome.columns, description.data)
                 row |= {"status": "finished", "seconds": seconds} | totals
-                frames[name] = pd.DataFrame(outcome.columns)
+                record["totals"], frames[name] = totals, pd.DataFrame(outcome.columns, copy=False)
                 policies[name] = keeper.policy(lane, name, description) if keeper else str(lacking)
             rows.append(row)
+            runs.append(StoredRun(None, name, description, str(row["status"]), record, outcome.columns))
     if not frames:
         message, cause = errors[0]  # a post-mortem debugger looks only at the last exception's frames
         raise RuntimeError(message).with_traceback(cause.__traceback__ if cause else None) from cause
     for message, _ in errors:
         warnings.warn(message, stacklevel=3)
-    return Played(summary_frame(rows), rounds_frame(frames), description.data.arm_names, policies)
+    arm = single_arm_policy(game.env) if isinstance(game, OfflineGame) else None
+    return Played(summary_frame(rows), rounds_frame(frames), description.data.arm_names, runs, policies, arm)
 
 
 def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from bandit_sweep.toolkit.logged_rows import PART_ROWS
 
 Estimate = tuple[float, float]  # peak bytes, and multiply-adds a round
 
-_EVENT_BYTES = 300  # for the arrays of an offline run
+_EVENT_BYTES = 360  # for the arrays of an offline run
 _HOST_WORK = 3e5  # too little for `device=auto` to choose a GPU, for which each round would have to wait
 
 

@@ -118,14 +118,6 @@ class Describer:
             return
         usual = f"{scale.low:.10g} to {scale.high:.10g}"
         self.notes[f"Built-in agents see rewards of {usual} as 0 to 1. Results are in your units."] = None
-        if scale.cut:
-            least, most = scale.reach
-            warning = (
-                f"rewards far outside the usual {usual} ({scale.cut:,} of them) are cut to between "
-                f"{least:.10g} and {most:.10g} before built-in agents learn from them; results count them in "
-                "full. If such rewards decide which arm is best, set env.scale_rewards=false and tune"
-            )
-            self.warnings[warning] = None
 
 
 def _engine_bytes(problem: Problem, conditions: Conditions) -> int:

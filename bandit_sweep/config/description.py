@@ -48,7 +48,7 @@ class RunDescription:
 
     def kind_of(self, column: str) -> ColumnKind:
         """A column that the agent records is a measure."""
-        return self.columns.get(column, "measure")
+        return self.columns.get(column) or self.evaluation.columns.get(column, "measure")
 
 
 def digest(content: Any) -> str:

@@ -20,6 +20,7 @@ _SWITCHED_OFF: dict[str, Any] = {
     "env.offered": None,
     "env.unit": None,
     "env.proposed": None,
+    "env.time": None,
 }
 
 

@@ -27,6 +27,22 @@ class LogSummary(NamedTuple):
     faults: Sequence[str] = ()  # what biases the estimates, so that the report names no winner
     gaps: Sequence[str] = ()  # arms that had no chance in some events, which hinders only some agents
     dependence: str = ""  # how events make units; empty if they are independent
+    reward: str = ""  # its name; empty in a stored run whose log did not have today's checks
+    periods: Sequence[str] = ()  # offline: when each begins
+    timed: bool = False  # whether they are known to run from the oldest to the newest
+    counted_from: int = 0  # the first period that a verdict counts
+    change: str = ""  # why no earlier one counts
+    first_end: int = (
+        0  # where the time is not known: the periods at the file's start that differ from the rest
+    )
+
+    def rewarded(self, events: float) -> str:
+        """That many events whose reward is not 0, in words."""
+        return f"{events:,.0f} events whose {self.reward_name} is not 0"
+
+    @property
+    def reward_name(self) -> str:
+        return repr(self.reward) if self.reward not in ("", "reward") else "reward"
 
     def as_details(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value or name != "reward_sums"}

@@ -12,6 +12,8 @@ from bandit_sweep.core.datasets import ColumnKind, DataDescription, LogSummary
 Columns = Mapping[str, Any]  # NumPy arrays, by name
 Totals = dict[str, float | None]
 
+SINGLE_ARM = "single_arm_"  # begins the names of the best single arm's terms, which every offline run holds
+
 _USUAL_COLUMNS: dict[str, ColumnKind] = {"arm": "index", "reward": "reward", "regret": "regret"}
 _LIVE_ONLY = dict.fromkeys(
     ("feedback.delay", "feedback.batch", "drift.every"),
@@ -69,6 +71,7 @@ class _Replay(_OnLog):
     """On the events of a log in which the agent chooses the logged arm."""
 
     name = "replay"
+    columns = _OnLog.columns | {"time_order": "index"}
     further_totals = ("relative_ctr",)
 
     def totals(self, columns: Columns, data: DataDescription) -> Totals:
@@ -92,6 +95,7 @@ class _Offline(_OnLog):
 
     name = "offline"
     columns = _OnLog.columns | dict.fromkeys(("logged_reward", "weight", "direct", "shift"), "term")
+    columns |= dict.fromkeys((f"{SINGLE_ARM}reward", f"{SINGLE_ARM}weight", f"{SINGLE_ARM}shift"), "term")
     further_totals = ("value", "ips", "snips", "direct")
     refused_conditions = _LIVE_ONLY | {"diagnostics": "is judged offline, where no rounds are played"}
     keeps_policy = True

@@ -7,39 +7,36 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 USUAL_SHARE = 0.95
-REACH = 10  # how many usual ranges a reward may lie outside that range before it is cut
+MOST_NOISE = 0.25  # from the other rewards. With more, agents give up an arm before its first jackpot
 
 
 class RewardScale(NamedTuple):
+    """A change of units. No reward is cut: the aim is the mean, in which a rare jackpot counts in full."""
+
     low: float  # becomes 0
     high: float  # becomes 1
-    cut: int  # how many of the data's rewards are out of reach
 
     @classmethod
     def of(cls, rewards: NDArray[Any]) -> Self:
         """The range of the usual rewards: the median, and the nearest 95% of those that differ from it.
 
-        Leaving out those equal to the median lets the rarest clicks set the scale, but not a few outliers.
+        Leaving out those equal to the median lets the rarest clicks set the scale. The range is then widened,
+        if need be, until the root mean square of what lies outside it is a quarter of it.
         """
         rewards = np.asarray(rewards, np.float64).ravel()
         median = float(np.quantile(rewards, 0.5, method="lower"))
         distances = np.abs(rewards - median)
         if not distances.any():
-            return cls(median, median + max(1, abs(median)), 0)
+            return cls(median, median + max(1, abs(median)))
         furthest = np.quantile(distances[distances > 0], USUAL_SHARE, method="lower")
         usual = rewards[distances <= furthest * (1 + 1e-6)]  # ties stay ties in any units
         low, high = float(usual.min()), float(usual.max())
-        least, most = cls(low, high, 0).reach
-        return cls(low, high, int(np.count_nonzero((rewards < least) | (rewards > most))))
-
-    @property
-    def reach(self) -> tuple[float, float]:
-        margin = REACH * (self.high - self.low)
-        return self.low - margin, self.high + margin
+        noise = float(np.sqrt(np.square(rewards - rewards.clip(low, high)).mean()))
+        return cls(low, max(high, low + noise / MOST_NOISE))
 
     @property
     def changes_nothing(self) -> bool:
-        return self == (0, 1, 0)
+        return self == (0, 1)
 
     def __call__(self, rewards: Tensor) -> Tensor:
-        return ((rewards - self.low) / (self.high - self.low)).clamp(-REACH, 1 + REACH)
+        return (rewards - self.low) / (self.high - self.low)

@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
 
     columns: dict[str, NDArray[Any]]  # a value a round: arm, reward, regret (NaN in replay), any others
     error: str | None  # why it failed; the columns are then not results
+    findings: Mapping[str, Any] = {}  # further keys of its record
 
 
 class Game(ABC):

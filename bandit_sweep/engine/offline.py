@@ -7,11 +7,14 @@ robust term (Dudik, Langford and Li 2011) is
 
 The game's own agent learns from the whole log: it is the policy to ship. A fresh copy learns for each fold.
 `shift` is how far the whole log's policy would move a term, and so how much the policy depends on its rows.
+
+The best single arm is fitted and valued beside the agent, on the same folds. Every event is judged, for the
+lift by period, but a run's rounds are only those since the log's last change.
 """
 
 import copy
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,18 +22,36 @@ from numpy.typing import NDArray
 
 from bandit_sweep.core.conditions import Conditions
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.evaluations import SINGLE_ARM
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.envs.shared.log import LogEnvironment
 from bandit_sweep.logs.replay import POOL, SLOT
+from bandit_sweep.logs.segments import segments_of
+from bandit_sweep.logs.single_arm import arm_values
 from bandit_sweep.models.reward_model import RewardModel
 from bandit_sweep.toolkit.base import LaneAgent
 from bandit_sweep.toolkit.frozen import greedy_probabilities
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 _CHUNK_CELLS = 2**21  # of contexts, judged at once
-_TERMS = ("reward", "weight", "direct", "shift")
+_DESCRIBED = 50_000  # events
+_TERMS = (
+    "reward",
+    "weight",
+    "direct",
+    "shift",
+    *(SINGLE_ARM + name for name in ("reward", "weight", "shift")),
+)
+_NOTHING_COUNTS = "every recent event belongs to a unit of the first fold: set env.shuffle=true"
 _DIVERGED = "its predictions were not finite: the model diverged or is singular"
+
+
+class _Fitted(NamedTuple):
+    """What the evaluation itself learns from a fold's training events."""
+
+    q: RewardModel
+    arm_means: NDArray[np.float64]
 
 
 class OfflineGame(Game):
@@ -42,12 +63,14 @@ class OfflineGame(Game):
     ) -> None:
         self._unstarted = copy.copy(agent)
         super().__init__(agent, env, lanes, rounds, conditions)
-        self._replay, self._log, self._folds = env.replay, env.log, env.folds
+        self.env, self._replay, self._log, self._folds = env, env.replay, env.log, env.folds
+        self._first = int(env.periods.starts[env.changes.latest])  # of the events that count
         self._contexts = env.replay.open(lanes, only_proposed=agent.follows_proposals)
         self._stages = 1 + len(self._folds.judged)
         self._finished = 0  # stages
         self._terms = np.zeros((len(_TERMS), len(lanes), len(self._log)))
-        self._arms = np.full((len(lanes), len(self._log)), -1, np.int32)  # -1 until it is judged
+        # The choices of each event's fold, and of the whole log's policy. They are -1 until it is judged.
+        self._arms = np.full((2, len(lanes), len(self._log)), -1, np.int32)
         self._steps: Iterator[None] | None = None
 
     @property
@@ -66,20 +89,48 @@ class OfflineGame(Game):
                 return
 
     def rounds_played(self, lane: int) -> int:
-        return int(np.count_nonzero(self._arms[lane] >= 0)) if self.done else 0
+        return int(np.count_nonzero(self._arms[0, lane, self._first :] >= 0)) if self.done else 0
 
     def outcomes(self) -> list[Outcome]:
-        """A row for each judged event, in the log's order. Before the end, there are none."""
+        """A row for each event that counts, in order of time. Before the end, there are none."""
         outcomes, log = [], self._log
-        for lane, arms in enumerate(self._arms):
-            events = np.flatnonzero(arms >= 0)[: self.rounds_played(lane)]
+        for lane, arms in enumerate(self._arms[0]):
+            events = self._first + np.flatnonzero(arms[self._first :] >= 0)[: self.rounds_played(lane)]
             terms = dict(zip(_TERMS, self._terms[:, lane, events], strict=True))
             columns = {"arm": arms[events].astype(np.int64), "reward": terms.pop("reward")}
-            columns |= {"regret": np.full(len(events), np.nan), "event": events}
+            columns |= {"regret": np.full(len(events), np.nan), "event": log.row_of(events)}
             columns |= {} if log.units is None else {"unit": log.units[events]}
             columns |= {"logged_reward": log.rewards[events]} | terms
-            outcomes.append(Outcome(columns, self._errors.get(lane)))
+            error = self._errors.get(lane) or (_NOTHING_COUNTS if self.done and not len(events) else None)
+            findings = {"policy": self._findings(lane, events)} if self.done and not error else {}
+            outcomes.append(Outcome(columns, error, findings))
         return outcomes
+
+    def _findings(self, lane: int, counted: NDArray[np.int64]) -> dict[str, Any]:
+        """What the whole log's policy does, and both candidates' lifts by period."""
+        log, judged, names = self._log, self._arms[0, lane] >= 0, self._log.schema.arm_names
+        described = counted[self._arms[1, lane, counted] >= 0]
+        chosen, terms = self._arms[1, lane, described], dict(zip(_TERMS, self._terms[:, lane], strict=True))
+
+        def shares(arms: NDArray[Any]) -> dict[str, float]:
+            return {
+                names[arm]: count / len(arms) for arm, count in enumerate(np.bincount(arms).tolist()) if count
+            }
+
+        def lifts(term: str) -> list[list[float]]:
+            trend = self.env.periods.trend((terms[term] - log.rewards)[judged], judged)
+            return [values.tolist() for values in trend]
+
+        segments = segments_of(log.bins, described, chosen)
+        return {
+            "shares": shares(chosen),
+            "logged_shares": shares(log.shown_arms[counted]),
+            "segments": [segment._asdict() | {"arm": names[segment.arm]} for segment in segments],
+            "lifts": lifts("reward"),
+            f"{SINGLE_ARM}lifts": lifts(f"{SINGLE_ARM}reward"),
+            f"{SINGLE_ARM}name": names[int(self.env.single_arm.means.argmax())],
+            "has_offers": log.pools is not None,
+        }
 
     def state_dict(self) -> dict[str, Any]:
         agent = self.agent.state_dict() if self._finished else None  # the first stage starts again
@@ -105,18 +156,16 @@ class OfflineGame(Game):
             yield
 
     def _play_fold(self, fold: int) -> Iterator[None]:
-        log, lanes = self._log, self.lanes
+        lanes = self.lanes
         splits = {seed: self._folds.split(seed, fold) for seed in lanes.distinct_seeds}
         if not any(len(split.judged) for split in splits.values()):
             return  # The fold is empty, as a large unit of the fold before reaches across it.
         learner = copy.copy(self._unstarted)
         learner.start(self.problem, lanes)
         yield from learner.fit_log(self._rows(np.stack([splits[seed].training for seed in lanes.seeds])))
-        models = {
-            seed: RewardModel(log.users, log.shown, log.rewards, len(log.item_arms), split.training)
-            for seed, split in splits.items()
-        }
-        judged = np.full((len(lanes), self._folds.largest), -1)
+        models = {seed: self._fitted(split.training) for seed, split in splits.items()}
+        longest = max(self._folds.largest, *(len(split.judged) for split in splits.values()))
+        judged = np.full((len(lanes), longest), -1)
         for events, seed in zip(judged, lanes.seeds, strict=True):
             events[: len(splits[seed].judged)] = splits[seed].judged
         arms = self.problem.arms
@@ -130,31 +179,63 @@ class OfflineGame(Game):
         self._note_errors(learner)
         self._note_errors(self.agent)
 
+    def _fitted(self, events: NDArray[np.int64]) -> _Fitted:
+        log, rewards = self._log, self.env.levelled_rewards
+        q = RewardModel(log.users, log.shown, rewards, len(log.item_arms), events)
+        return _Fitted(q, arm_values(log, rewards, events, q).means)
+
     def _judge(
-        self, learner: LaneAgent, models: list[RewardModel], events: NDArray[Any], draws: NDArray[Any]
+        self, learner: LaneAgent, models: list[_Fitted], events: NDArray[Any], draws: NDArray[Any]
     ) -> None:
         """`events` is [lanes, events], and -1 past a fold's end. `draws` pick the recorded arms."""
-        real, events = events >= 0, events.clip(min=0)
+        log, real, events = self._log, events >= 0, events.clip(min=0)
         tickets = self._replay.tickets(events)
         items, shown, contexts = tickets[..., POOL:] - 1, tickets[..., SLOT, None], self._contexts(tickets)
-        q = np.take_along_axis(np.stack([q(own) for q, own in zip(models, events, strict=True)]), items, 2)
-        surprise = self._log.rewards[events] - np.take_along_axis(q, shown, 2)[..., 0]
+        q = np.stack([model.q(own) for model, own in zip(models, events, strict=True)])
+        q = q if log.pools is None else np.take_along_axis(q, items, 2)
+        surprise = self.env.levelled_rewards[events] - np.take_along_axis(q, shown, 2)[..., 0]
+        level = log.rewards[events] - self.env.levelled_rewards[events]
 
-        def terms_of(agent: LaneAgent) -> tuple[NDArray[Any], ...]:
-            probabilities = greedy_probabilities(agent, contexts).numpy(force=True)
-            weight = np.take_along_axis(probabilities, shown, 2)[..., 0] / self._log.propensities[events]
-            direct = np.einsum("lea,lea->le", probabilities, q)
-            return direct + weight * surprise, weight, direct, probabilities
+        def of_policy(probabilities: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+            weight = np.take_along_axis(probabilities, shown, 2)[..., 0] / log.propensities[events]
+            direct = np.einsum("lea,lea->le", probabilities, q) + level
+            return direct + weight * surprise, weight, direct
 
-        reward, weight, direct, probabilities = terms_of(learner)
-        # In the file's order no two folds are in each other's training rows, so no shift is needed.
-        shift = terms_of(self.agent)[0] - reward if self._replay.shuffle else np.zeros_like(reward)
-        places = real.nonzero()[0], events[real]
-        self._terms[:, *places] = np.stack([reward, weight, direct, shift])[:, real]
-        ladder = probabilities.cumsum(2)
-        drawn = (ladder > draws[..., None] * ladder[..., -1:]).argmax(2, keepdims=True)
-        self._arms[places] = self._log.item_arms[np.take_along_axis(items, drawn, 2)[real, 0]]
-        for lane in (real & ~np.isfinite(reward + shift)).any(1).nonzero()[0].tolist():
+        def of_single_arm(means: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+            """`means` is [lanes, arms]."""
+            of_items = np.pad(
+                means[:, None, log.item_arms], ((0, 0), (0, 0), (0, 1)), constant_values=-np.inf
+            )
+            on_offer = of_items if log.pools is None else np.take_along_axis(of_items, items, 2)
+            slots = on_offer.argmax(2, keepdims=True)
+            weight = (slots == shown)[..., 0] / log.propensities[events]
+            return np.take_along_axis(q, slots, 2)[..., 0] + level + weight * surprise, weight
+
+        def drawn(probabilities: NDArray[Any], every: int = 1) -> NDArray[Any]:
+            ladder = probabilities.cumsum(2)
+            slots = (ladder > draws[:, ::every, None] * ladder[..., -1:]).argmax(2, keepdims=True)
+            return np.asarray(log.item_arms[np.take_along_axis(items[:, ::every], slots, 2)[..., 0]])
+
+        own = greedy_probabilities(learner, contexts).numpy(force=True)
+        reward, weight, direct = of_policy(own)
+        single, single_weight = of_single_arm(np.stack([model.arm_means for model in models]))
+        arms, shifts = np.stack([drawn(own), np.full(events.shape, -1)]), np.zeros((2, *events.shape))
+        # In order of time no two folds are in each other's training rows, so no shift is needed. A sample
+        # of the events is then enough to describe the whole log's policy.
+        every = 1 if self._replay.shuffle else 1 + (len(log) - self._first) // _DESCRIBED
+        kept = greedy_probabilities(
+            self.agent, contexts if every == 1 else self._contexts(tickets[:, ::every])
+        )
+        arms[1, :, ::every] = drawn(kept.numpy(force=True), every)
+        if self._replay.shuffle:
+            shifts[0] = of_policy(kept.numpy(force=True))[0] - reward
+            shifts[1] = of_single_arm(self.env.single_arm.means[None])[0] - single
+        terms, places = (
+            np.stack([reward, weight, direct, shifts[0], single, single_weight, shifts[1]]),
+            (real.nonzero()[0], events[real]),
+        )
+        self._terms[:, *places], self._arms[:, *places] = terms[:, real], arms[:, real]
+        for lane in (real & ~np.isfinite(reward + shifts[0])).any(1).nonzero()[0].tolist():
             self._errors.setdefault(lane, learner.errors.get(lane) or self.agent.errors.get(lane, _DIVERGED))
 
     def _rows(self, events: NDArray[Any]) -> LoggedRows:

@@ -119,9 +119,12 @@ class ReplayGame(Game):
         for lane in self._ran_out.nonzero()[0]:  # it was fed blanks after the log's end, so ignore its health
             error = None if self._played[lane] else "it agreed with no event of the log, which is too short"
             outcomes[lane] = Outcome(outcomes[lane].columns, error)
-        if (units := self._replay.log.units) is not None:
-            for columns, _ in outcomes:
-                columns["unit"] = units[columns["event"]]
+        log = self._replay.log
+        for columns in (outcome.columns for outcome in outcomes if "event" in outcome.columns):
+            if log.units is not None:
+                columns["unit"] = log.units[columns["event"]]
+            if log.rows is not None:
+                columns["time_order"], columns["event"] = columns["event"], log.rows[columns["event"]]
         return outcomes
 
     def state_dict(self) -> dict[str, Any]:

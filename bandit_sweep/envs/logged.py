@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -18,13 +18,12 @@ from bandit_sweep.features.kind import Coding
 from bandit_sweep.features.schema import Schema
 from bandit_sweep.features.users import read_users
 from bandit_sweep.formats.click_log import LogFiles, LogKeys, read_clicks
-from bandit_sweep.logs.log import Log, Source
+from bandit_sweep.logs.log import Log
 
 
 @settings
 class Logged(LogKeys, UsersRewards, LogEnvironment):
     path: FilePath
-    logging: Literal["uniform"] | None
     items: FilePath | None
     users: FilePath | None
     name: str | None  # what the report calls it
@@ -35,7 +34,13 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
         if (self.propensity is None) == (self.logging is None):
             raise InputError(
                 "env=logged needs exactly one of env.propensity=COLUMN (the chance of the arm that was "
-                "shown) and env.logging=uniform (every arm had the same chance)"
+                "shown), env.logging=uniform (every arm had the same chance) and env.logging=fixed (each "
+                "had a chance of its own, which never changed)"
+            )
+        if self.logging == "fixed" and self.offered is not None:
+            raise InputError(
+                "env.logging=fixed gives each arm one chance, but with env.offered that depends on the "
+                "others on offer: give the chances in env.propensity"
             )
         if self.items is None and self.item_features is not None:
             raise InputError("env.item_features names columns of env.items, which is not set")
@@ -65,6 +70,13 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
             schema, users=read_users(open_table(Path(self.users), self), self.unit, schema.kinds, self)
         )
 
+    def warnings(self) -> list[str]:
+        unused = self.pool is not None and self.evaluation == "offline"
+        return (
+            super().warnings()
+            + ["env.pool plays no part offline: to use it, set env.evaluation=replay"] * unused
+        )
+
     def all_rewards(self) -> NDArray[Any]:
         return self.log.rewards
 
@@ -88,6 +100,8 @@ class OpenBandit(Coding, LogEnvironment):
             arm="item_id",
             reward="click",
             propensity="propensity_score",
+            logging=None,
+            time=None,
             features=users,
             item_features=items,
             categorical=users + items[1:],
@@ -108,7 +122,12 @@ class OpenBandit(Coding, LogEnvironment):
             warnings = [f"{self.data[0].name} has {len(log):,} events, not the publisher's {self.events:,}"]
         sample = len(log) != self.events or any(file.publishers is False for file in files)
         contexts = f"one-hot users by items, items' {self.preprocessing()}"
-        return replace(log, source=Source(files, contexts, sample, warnings=warnings))
+        return replace(
+            log,
+            source=log.source._replace(
+                contexts=contexts, sample=sample, notes=(), warnings=warnings, details={}
+            ),
+        )
 
     def downloads(self) -> list[str]:
         return sources.downloads(self.data)

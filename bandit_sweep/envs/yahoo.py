@@ -61,9 +61,14 @@ class Yahoo(LogEnvironment):
         warnings = [f"malformed lines left out: {facts['malformed']:,}"] if facts["malformed"] else []
         contexts = "user-by-article terms, then the user's and the article's, no scaling"
         sample = len(arrays["shown"]) < _FEWEST_VISITS * len(files)
-        source = Source(files, contexts, sample, notes, warnings, facts)
+        source = Source(files, contexts, sample, notes, warnings, facts, reward="click")
         # Visits count as independent: the features are memberships of clusters, which name no user.
-        log = Log(source, schema, changing_items=arrays.pop("item_arms"), clustering=Clustering(), **arrays)
+        fields: dict[str, Any] = {
+            "changing_items": arrays.pop("item_arms"),
+            "clustering": Clustering(),
+            **arrays,
+        }
+        log = Log(source, schema, **fields)
         return replace(log, kept_shares=log.on_offer * log.propensities) if facts["skipped"] else log
 
 

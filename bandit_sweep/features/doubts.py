@@ -30,8 +30,9 @@ def rare_classes(key: str, column: Column) -> list[str]:
     ]
 
 
-def leakage(features: Sequence[Column], answers: NDArray[Any], answer: str) -> list[str]:
-    """A feature decides the answer if, once the rows are sorted by it, neighbours all but always agree."""
+def leakage(features: Sequence[Column], answers: NDArray[Any], answer: str, doubt: float = 0.05) -> list[str]:
+    """A feature decides the answer if, once the rows are sorted by it, neighbours all but always agree:
+    they differ in at most the share `doubt` of the cases in which they would by chance."""
     rows = np.random.default_rng(0).permutation(len(answers))[:_SAMPLE]  # so ties keep no order of the file's
     answers = answers[rows]
     counts = np.unique(answers, return_counts=True)[1]
@@ -44,7 +45,7 @@ def leakage(features: Sequence[Column], answers: NDArray[Any], answer: str) -> l
         if feature.kind:  # only numbers and categories have an order that means something
             continue
         in_order = answers[np.argsort(feature.values[rows], kind="stable")]
-        if (in_order[1:] != in_order[:-1]).sum() - least <= 0.05 * (by_chance - least):
+        if (in_order[1:] != in_order[:-1]).sum() - least <= doubt * (by_chance - least):
             warnings.append(
                 f"column {quoted(feature.name)} alone all but decides {answer}: unless it is known before "
                 "the choice, leave it out of env.features, or in a table add it to env.ignore"

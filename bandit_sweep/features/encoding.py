@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bandit_sweep.data.cache import Writer
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.errors import InputError
+from bandit_sweep.features import times  # noqa: F401 (it defines a kind that a policy may name)
 from bandit_sweep.features.hashed import Hashed
 from bandit_sweep.features.kind import KINDS, Coding, Column, Kind
 from bandit_sweep.features.scalars import Category, Number

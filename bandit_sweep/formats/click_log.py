@@ -1,7 +1,8 @@
 """A log kept as a table of events, with tables of its items' and its users' features."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +26,15 @@ from bandit_sweep.features.kind import Coding, Column
 from bandit_sweep.features.offers import read_offers
 from bandit_sweep.features.products import Products
 from bandit_sweep.features.schema import Schema
+from bandit_sweep.features.times import Timestamp
 from bandit_sweep.features.users import join, named_users, only_rows
+from bandit_sweep.formats.spare_columns import event_times, preview, ranks_of
+from bandit_sweep.logs.bins import Bins, binned
 from bandit_sweep.logs.log import Clustering, Log, Source
+from bandit_sweep.logs.unit_columns import with_unit_column
 from bandit_sweep.logs.units import with_units
+
+_BY_ROW = ("users", "shown", "rewards", "propensities", "pool_of", "proposed", "times")
 
 
 class LogFiles(NamedTuple):
@@ -42,7 +49,9 @@ class LogKeys(FeatureKeys):
 
     arm: Name
     reward: Name
-    propensity: Name | None  # None: every arm had the same probability
+    propensity: Name | None
+    logging: Literal["uniform", "fixed"] | None  # in place of `propensity`
+    time: Literal[False] | Name | None  # None: the one column of timestamps, if any; False: there is no order
     features: Names
     item_features: Names | None  # None: all but the arm's
     interactions: bool
@@ -69,12 +78,21 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding) -> Log:
         contexts += ", user-by-item terms" if keys.interactions else ", user and item side by side"
         notes.append(f"{files.items.name}: {fitting.understood(codings['item_coding'])}")
     notes.append(f"{len(arms):,} arms ({listed(arms)}), contexts of {width:,}")
-    source = Source([*filter(None, files)], contexts, False, notes, facts["warnings"], codings)
-    return _log_of(arrays | {"clustering": Clustering(*facts["clustering"])}, source, schema)
+    if time := facts["source"]["time"]:
+        notes.append(f"column {quoted(time)} puts the events in order of time (env.time)")
+    source = Source(
+        [*filter(None, files)], contexts, False, notes, facts["warnings"], codings, **facts["source"]
+    )
+    log = _log_of(arrays, source, schema)
+    codes = arrays.get("bins", ()) if log.rows is None or not facts["bins"] else arrays["bins"][:, log.rows]
+    bins = [Bins(name, own, *rest) for own, (name, *rest) in zip(codes, facts["bins"], strict=True)]
+    return replace(log, clustering=Clustering(*facts["clustering"]), binned_columns=bins)
 
 
 def _log_of(arrays: Mapping[str, Any], source: Source, schema: Schema) -> Log:
     own = {name: array for name, array in arrays.items() if name in Log.__dataclass_fields__}
+    if "rows" in own:  # The units were found in order of time, and all else is in the file's order.
+        own |= {name: own[name][own["rows"]] for name in _BY_ROW if name in own}
     own.setdefault("propensities", np.broadcast_to(1 / len(schema.arm_names), len(arrays["shown"])))
     return Log(source, schema, **own)
 
@@ -86,6 +104,7 @@ class _LogParser:
         self._writer, self._keys, self._table = writer, keys, open_table(files.events.path, keys)
         self._items, self._users = (open_table(file.path, keys) if file else None for file in files[1:])
         self._warnings: list[str] = []
+        self._preview = preview(open_table(files.events.path, keys), keys)
 
     def parse(self, item_coding: Coding) -> dict[str, Any]:
         writer, keys, table = self._writer, self._keys, self._table
@@ -94,10 +113,22 @@ class _LogParser:
         for key, name in {"env.reward": keys.reward, "env.propensity": keys.propensity}.items():
             if name is not None:
                 named.append(WantedColumn(key, table.find(key, name), "outcome"))
-        raw = {"proposed": keys.proposed, "offered": keys.offered, "unit": keys.unit}
+        raw = {
+            "proposed": keys.proposed,
+            "offered": keys.offered,
+            "unit": keys.unit,
+            "time": keys.time or None,
+        }
         places = {key: table.find(f"env.{key}", name) for key, name in raw.items() if name is not None}
         own, of_items, of_users = self._selections()
-        columns, read = self._read(table, named + own.wanted(table, "env.features"), *places.values())
+        wanted = [*named, *map(self._with_kind, own.wanted(table, "env.features"))]
+        if keys.time is None and len(self._preview.times) == 1:
+            (places["time"],) = self._preview.times
+        # A feature, unless it is hashed, is left to the test of the propensities.
+        taken = {one.column for one in wanted if isinstance(one.role, str)}
+        taken |= {column for key, column in places.items() if key != "time"}
+        spare = [column for column in self._preview.identifiers if column not in taken]
+        columns, read = self._read(table, wanted, *places.values(), *spare)
         cells = {key: read[column] for key, column in places.items()}
         (shown, rewards, *propensities), features = columns[: len(named)], columns[len(named) :]
         arms = NameIndex(arms_of("env.arm", shown))
@@ -105,6 +136,8 @@ class _LogParser:
         writer.append("rewards", rewards.values)
         if propensities:
             writer.append("propensities", self._checked(propensities[0]))
+        elif keys.logging == "fixed":
+            writer.append("propensities", (np.bincount(shown.values) / len(shown.values))[shown.values])
         if keys.proposed:
             writer.append("proposed", _proposals(cells["proposed"], arms))
         if keys.offered:
@@ -118,17 +151,50 @@ class _LogParser:
             features += self._user_features(self._users, of_users, cells["unit"])
             features.sort(key=lambda column: fitting.name_order(column.name))  # as if one file held them all
         self._warnings += rare_classes("env.arm", shown)
-        self._warnings += leakage(features, shown.values, "the arm")
-        self._warnings += leakage(features, rewards.values, "the reward")
+        self._warnings += leakage(features, rewards.values, "the reward", doubt=0.25)
         coding = keys if features else Coding(coding="one_hot", scaling="none", intercept=False)
         users = features or [Column("constant", np.ones(len(shown.values)))]
+        codings = {"coding": fitting.encode_features(writer, "users", users, coding, times)} | codings
+        source = {"reward": rewards.name, "fixed": keys.logging == "fixed"} | self._write_times(cells)
         return {
             "arms": arms.names,
             "has_features": bool(features),
-            "codings": {"coding": fitting.encode_features(writer, "users", users, coding, times)} | codings,
-            "clustering": self._write_units(list(arms.names), cells.get("unit")),
+            "codings": codings,
+            "source": source,
+            "bins": self._write_bins(features),
+            "clustering": self._write_units(list(arms.names), cells.get("unit"), [read[at] for at in spare]),
             "warnings": self._warnings,
         }
+
+    def _with_kind(self, wanted: WantedColumn) -> WantedColumn:
+        if wanted.role == "feature" and wanted.column in self._preview.timestamps:
+            return wanted._replace(role=Timestamp(self._table.names[wanted.column]))
+        return wanted
+
+    def _write_times(self, cells: Mapping[str, Cells]) -> dict[str, Any]:
+        """Returns what a `Source` says of them."""
+        keys, found = self._keys, None
+        if keys.time is None and len(several := self._preview.times) > 1:
+            self._warnings.append(
+                f"columns {listed([self._table.names[at] for at in several])} all hold times, so the file's "
+                "order stands for time: name the one that says when each event happened in env.time"
+            )
+        if "time" in cells:
+            found = event_times(cells["time"], is_named=keys.time is not None)
+        if found is None:
+            return {"time": "" if keys.time is False else None}
+        self._writer.append("times", found.clock)
+        if (np.diff(found.order) < 0).any():
+            self._writer.append("rows", found.order)
+        return {"time": cells["time"].name, "has_calendar": found.has_calendar}
+
+    def _write_bins(self, features: Sequence[Column]) -> list[Any]:
+        """Returns each one's fields but its codes."""
+        described = []
+        for name, codes, *rest in binned(features):
+            self._writer.append("bins", codes[None])
+            described.append([name, *rest])
+        return described
 
     def _read(self, table: RawTable, asked: Sequence[WantedColumn], *raw: int) -> tuple[list[Column], Any]:
         columns, warnings, cells = read_columns(table, asked, self._keys, self._writer.scratch, raw)
@@ -245,13 +311,15 @@ class _LogParser:
             )
         return [_without_unused_levels(column) for column in joined]
 
-    def _write_units(self, arms: list[str], cells: Cells | None) -> Clustering | None:
+    def _write_units(self, arms: list[str], named: Cells | None, spare: Sequence[Cells]) -> Clustering | None:
         """Finding them takes long, so the cache keeps them. An event that lacks env.unit stands alone."""
         arrays = {name: self._writer.read(name) for name in self._writer.layout}
-        if cells:
-            codes, _ = cells.texts()
+        order = arrays.get("rows", slice(None))
+        if named:
+            codes = named.texts()[0][order]
             arrays["units"] = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
-        log = with_units(_log_of(arrays, Source([], ""), Schema(arms, None)))
+        columns = {cells.name: ranks[order] for cells in spare if (ranks := ranks_of(cells)) is not None}
+        log = with_units(with_unit_column(_log_of(arrays, Source([], ""), Schema(arms, None)), columns))
         if log.units is not None:
             self._writer.append("units", log.units)
         return log.clustering

@@ -9,9 +9,9 @@ from bandit_sweep.core.datasets import LogSummary
 from bandit_sweep.core.lanes import generator
 from bandit_sweep.errors import InputError
 from bandit_sweep.logs.log import FEW_CLICKS, Log
+from bandit_sweep.logs.units import FEWEST_UNITS
 
 FOLDS = 5
-_FEWEST_UNITS = 4 * FOLDS
 
 
 class Split(NamedTuple):
@@ -26,22 +26,33 @@ class Folds:
 
     Shuffled, the seed deals the units, and each fold is held out from a fit to the others. In the file's
     order, units stand where they first appear, and each fold but the first follows a fit to the earlier ones.
+    No policy is fitted to the events before `start`.
     """
 
-    def __init__(self, log: Log, shuffle: bool) -> None:
-        self._shuffle = shuffle
+    def __init__(self, log: Log, shuffle: bool, start: int = 0) -> None:
+        self._shuffle, self._start = shuffle, start
         self._units = np.arange(len(log)) if log.units is None else log.units
-        self.sizes = np.bincount(self._units)  # of the units
-        self.largest = -(-len(log) // FOLDS) + int(self.sizes.max()) - 1  # fold that any seed can deal
+        self.sizes = np.bincount(
+            self._units[start:], minlength=self._units.max() + 1
+        )  # of the units, from there on
+        self.events = len(log) - start
+        self.largest = -(-self.events // FOLDS) + int(self.sizes.max()) - 1  # fold that any seed can deal
         self.judged = range(0 if shuffle else 1, FOLDS)
+
+    @property
+    def has_enough_units(self) -> bool:
+        return bool(np.count_nonzero(self.sizes) >= FEWEST_UNITS and 2 * self.sizes.max() <= self.events)
 
     def horizon(self, rounds: int | None) -> int:
         if rounds is not None:
-            raise InputError(f"rounds={rounds}: env.evaluation=offline uses the whole log; set rounds=null")
-        sizes, events = self.sizes, len(self._units)
-        if len(sizes) < _FEWEST_UNITS or 2 * sizes.max() > events:
             raise InputError(
-                f"env.evaluation=offline needs {_FEWEST_UNITS} or more independent units (events, or values "
+                f"rounds={rounds}: env.evaluation=offline uses the whole log. Set rounds=null, or "
+                "env.evaluation=replay to compare agents while they learn"
+            )
+        sizes, events = self.sizes, len(self._units)
+        if not self.has_enough_units:
+            raise InputError(
+                f"env.evaluation=offline needs {FEWEST_UNITS} or more independent units (events, or values "
                 f"of env.unit), none with over half of the log. Its {events:,} events make {len(sizes):,}, "
                 f"of which the largest has {sizes.max():,}"
             )
@@ -49,31 +60,38 @@ class Folds:
 
     def note(self, log: LogSummary) -> str:
         return (
-            f"{log.events:,} events with {log.clicks:,} clicks, at a mean reward of {log.logging_mean:.4g}: "
+            f"{log.events:,} events, whose {log.reward_name} has a mean of {log.logging_mean:.4g}: "
             f"each of {len(self.judged)} folds is judged by a policy learnt from "
             f"{'the others' if self._shuffle else 'the earlier ones'}, which does not explore"
         )
 
     def warnings(self, log: LogSummary) -> list[str]:
-        few = f"{log.clicks:,} clicks are too few to rank agents: use a longer log"
+        few = f"{log.rewarded(log.clicks)} are too few to rank agents: use a longer log"
         return [few] if log.clicks < FEW_CLICKS else []
 
     def order(self, seed: int) -> NDArray[np.int64]:
-        events = len(self._units)
-        return (
-            generator(seed, "env offline order").permutation(events) if self._shuffle else np.arange(events)
+        """Of the events that policies are fitted to."""
+        places = (
+            generator(seed, "env offline order").permutation(self.events)
+            if self._shuffle
+            else np.arange(self.events)
         )
+        return self._start + places
 
     def split(self, seed: int, fold: int) -> Split:
-        order, events = self.order(seed), len(self._units)
-        folds = self._of_units(seed)[self._units[order]]
+        order, of_units = self.order(seed), self._of_units(seed)
+        folds, earlier = (
+            of_units[self._units[order]],
+            np.flatnonzero(of_units[self._units[: self._start]] == fold),
+        )
+        judged = np.concatenate([earlier, order[folds == fold]])
         if not self._shuffle:
-            return Split(order[folds < fold], order[folds == fold])
-        return Split(order[folds != fold][: events - self.largest], order[folds == fold])
+            return Split(order[folds < fold], judged)
+        return Split(order[folds != fold][: self.events - self.largest], judged)
 
     def _of_units(self, seed: int) -> NDArray[np.int64]:
         units = len(self.sizes)
         dealt = generator(seed, "env offline folds").permutation(units) if self._shuffle else np.arange(units)
         folds = np.empty(units, np.int64)
-        folds[dealt] = (self.sizes[dealt].cumsum() - self.sizes[dealt]) * FOLDS // len(self._units)
-        return folds
+        folds[dealt] = (self.sizes[dealt].cumsum() - self.sizes[dealt]) * FOLDS // self.events
+        return folds.clip(max=FOLDS - 1)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from bandit_sweep.core.datasets import LogSummary
 from bandit_sweep.data.sources import File
+from bandit_sweep.features.kind import Column
+from bandit_sweep.logs.bins import Bins, binned
 
 if TYPE_CHECKING:  # Live play does without Arrow's functions, which are slow to load.
     from bandit_sweep.features.schema import Schema
@@ -26,6 +28,12 @@ class Source(NamedTuple):
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     details: Mapping[str, Any] = {}  # for each run's record, beside the `LogSummary`
+    reward: str = "reward"  # its name
+    time: str | None = (
+        None  # the column that has ordered the events; empty if the user says they have no order
+    )
+    has_calendar: bool = False  # whether the times are seconds since 1970, and not just numbers in order
+    fixed: bool = False  # whether the propensities are the arms' own shares of the log
 
 
 class Clustering(NamedTuple):
@@ -33,7 +41,7 @@ class Clustering(NamedTuple):
 
     causes: Sequence[str] = ()  # keys of `units.CAUSES`; none if the events are independent
     copies: float = 0.0  # the share of events that seem to be copies of an earlier one
-    unexplained: bool = False  # events with equal features agree too often, and no unit accounts for it
+    column: str = ""  # one that was found to tie events together; with no cause, it has too few values to use
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,11 @@ class Log:
     units: NDArray[Any] | None = None  # [events], equal where they belong together; None: all are independent
     clustering: Clustering | None = None  # None: `with_units` has yet to look for more than `units` says
     kept_shares: NDArray[Any] | None = None  # [events]: the probability that a choice left such an event in
+    times: NDArray[Any] | None = None  # [events], on the clock as it was written
+    rows: NDArray[Any] | None = (
+        None  # [events]: each one's row in the file, if time has put them in another order
+    )
+    binned_columns: Sequence[Bins] | None = None  # the raw features, if the format has them
 
     def __len__(self) -> int:
         return len(self.shown)
@@ -58,6 +71,40 @@ class Log:
     @cached_property
     def item_arms(self) -> NDArray[Any]:
         return np.arange(len(self.schema.arm_names)) if self.changing_items is None else self.changing_items
+
+    @cached_property
+    def shown_arms(self) -> NDArray[np.int64]:
+        return np.asarray(self.item_arms[self.shown], np.int64)
+
+    @cached_property
+    def bins(self) -> Sequence[Bins]:
+        if self.binned_columns is not None:
+            return self.binned_columns
+        names = self.schema.encoding.names if self.schema.encoding else []
+        return list(binned(Column(name, self.users[:, place]) for place, name in enumerate(names)))
+
+    def offering(self, arm: int) -> NDArray[np.bool_] | slice:
+        """The events that offer it."""
+        if self.pools is None:
+            return slice(None)
+        return np.asarray((np.append(self.item_arms, -1)[self.pools] == arm).any(1)[self.pool_of])
+
+    def row_of(self, events: Any) -> Any:
+        """Their rows in the file, from 0."""
+        return events if self.rows is None else self.rows[events]
+
+    def offers(self, events: Any, groups: NDArray[Any], count: int, weights: NDArray[Any]) -> NDArray[Any]:
+        """[count, arms]: in each group, the sum of the `weights` of those `events` that offer an arm."""
+        arms = len(self.schema.arm_names)
+        if self.pools is None or self.pool_of is None:
+            return np.broadcast_to(np.bincount(groups, weights, count)[:, None], (count, arms))
+        from scipy.sparse import csr_array  # slow to import
+
+        pools, slots = np.nonzero(self.pools >= 0)
+        places = pools, self.item_arms[self.pools[pools, slots]]
+        members = csr_array((np.ones(len(pools)), places), (len(self.pools), arms))
+        uses = csr_array((weights, (groups, self.pool_of[events])), (count, len(self.pools)))
+        return np.asarray((uses @ members).toarray())
 
     @cached_property
     def on_offer(self) -> NDArray[Any]:
@@ -96,4 +143,5 @@ class Log:
             logging_mean=float(mean),
             logging_se=float(np.linalg.norm(errors) / len(self)),
             reward_sums=sums,
+            reward=self.source.reward,
         )

@@ -86,16 +86,16 @@ class Replay:
     def note(self, log: LogSummary) -> str:
         rounds, clicks = self._expected
         return (
-            f"{log.events:,} events with {log.clicks:,} clicks: expect about {rounds:,} rounds from the "
-            f"whole log, and {clicks:,.0f} clicks at the uniform policy's CTR of {log.uniform_ctr:.4g}"
+            f"{log.events:,} events: expect about {rounds:,} rounds from the whole log, and among them "
+            f"{log.rewarded(clicks)}, at the uniform policy's mean of {log.uniform_ctr:.4g}"
         )
 
     def warnings(self, log: LogSummary) -> list[str]:
         rounds, clicks = self._expected
         if clicks < FEW_CLICKS or rounds < FEW_ROUNDS:
             return [
-                f"about {rounds:,} rounds and {clicks:,.0f} clicks a run are too few to rank agents, and "
-                f"more seeds reuse the same clicks. {self._advice()}"
+                f"about {rounds:,} rounds a run, with {log.rewarded(clicks)}, are too few to rank agents, "
+                f"and more seeds reuse the same events. {self._advice()}"
             ]
         if cause := self._tiny_propensities(0.05):
             return [
@@ -159,8 +159,8 @@ class Replay:
             return ""
         return (
             f"Tiny propensities are the cause: the least, {log.least_propensity:.3g} in event "
-            f"{log.propensities.argmin():,}, leaves {kept:.2g} of the rounds that a uniform log would give. "
-            "Use a period in which the logging policy explored more"
+            f"{log.row_of(log.propensities.argmin()):,}, leaves {kept:.2g} of the rounds that a uniform log "
+            "would give. Use a period in which the logging policy explored more"
         )
 
     @cached_property

@@ -12,14 +12,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bandit_sweep.data.text_input import quoted
 from bandit_sweep.logs.log import Clustering, Log
 
 CAUSES = {
     "named": "share a value of env.unit",
+    "column": "share a value of column {}, which ties the arm or the reward as an env.unit would",
     "copies": "are copies of one row, as far as their features and arms tell (rows repeat)",
     "features": "have the very same features, as one user's do (rows repeat; env.unit can name the user)",
     "neighbours": "lie in one stretch of the file, since events repeat or resemble their neighbours",
 }
+
+FEWEST_UNITS = 20  # that offline evaluation needs
 
 _SURE = 4.5  # standard errors
 _LAGS = 10  # a list of several slots repeats at the distance of its length
@@ -30,29 +34,48 @@ _CHUNK_CELLS = 2**21
 
 
 def with_units(log: Log) -> Log:
-    """With its units numbered from 0 by first appearance. Any that it has are those that a column names."""
+    """With its units numbered from 0 by first appearance. Any that it has are those of a column."""
+    if log.clustering and not log.clustering.causes:  # The column has too few values.
+        return log
     contexts, events = numbered(_hashes(log.users)), len(log)
     pairs, copies = _copies_among(contexts, log)
     firsts = _firsts(contexts)
     causes: list[str] = []
-    units, unexplained = np.arange(events), False
-    if 2 * copies > pairs and _repeats_matter(firsts, log):
+    units = np.arange(events)
+    if 2 * copies > pairs and len(firsts) >= _FEWEST_PEOPLE and _repeats_matter(firsts, log):
         units, causes = contexts, ["copies"]
     elif _tell_people_apart(log.users, firsts) and _repeats_matter(firsts, log):
         units, causes = contexts, ["copies" if copies else "features"]
     elif (multiples := _multiples(contexts, log)) is not None:
         units, causes, copies = multiples, ["copies"], events - int(multiples.max()) - 1
-    firsts = _firsts(units)
-    if log.units is not None:  # every copy takes the unit of the first, in case the column differs among them
+    firsts, copies = _firsts(units), copies / events if "copies" in causes else 0.0
+    if log.units is not None:
+        pairs, across = _copies_among(contexts, log, apart=log.units)
+        # Every copy takes the unit of the first, where the column differs among them.
+        causes = causes if 2 * across > pairs else []
         units = numbered(log.units[firsts][units] if "copies" in causes else log.units)
-        causes.insert(0, "named")
+        causes.insert(0, "column" if log.clustering else "named")
     elif _resemble_neighbours(log.shown[firsts], log.rewards[firsts]):
         units = units // math.isqrt(len(firsts))
         causes.append("neighbours")
-    elif not causes:
-        unexplained = copies > _LEAST_SHARE * events or _counts_are_uneven(contexts, log)
-    clustering = Clustering(causes, copies / events if "copies" in causes else 0.0, bool(unexplained))
+    clustering = (log.clustering or Clustering())._replace(causes=causes, copies=copies)
     return replace(log, units=units if causes else None, clustering=clustering)
+
+
+def shared_choice(log: Log, units: NDArray[Any], events: NDArray[Any] | None = None) -> float:
+    """How far the `events` of a unit share their arm: from 0, if each was drawn afresh, to 1.
+
+    After a fresh draw, 1 / propensity where the arm is that of an earlier event, and else 0, has a mean of 1.
+    """
+    order = np.random.default_rng(0).permutation(len(units))  # in case the file is sorted by arm
+    order = order[np.argsort(units[order], kind="stable")]
+    pairs = np.stack([order[:-1], order[1:]])[:, np.diff(units[order]) == 0]
+    earlier, later = np.sort(pairs if events is None else events[pairs], axis=0)
+    weights = 1 / log.propensities[later]
+    excess = (log.shown[earlier] == log.shown[later]) * weights - 1
+    if excess.sum() <= _SURE * math.sqrt(excess @ excess):
+        return 0.0
+    return float(min(1, excess.sum() / (weights - 1).sum()))
 
 
 def dependence(log: Log) -> str:
@@ -61,7 +84,7 @@ def dependence(log: Log) -> str:
         return ""
     return (
         f"the {len(log):,} events count as {log.units.max() + 1:,} independent units: those of a unit "
-        + ", or ".join(CAUSES[cause] for cause in log.clustering.causes)
+        + ", or ".join(CAUSES[cause].format(quoted(log.clustering.column)) for cause in log.clustering.causes)
     )
 
 
@@ -75,7 +98,9 @@ def is_sorted(values: NDArray[Any]) -> bool:
     """Whether equal values stand together, as no order of time would put them."""
     changes, distinct = np.count_nonzero(values[1:] != values[:-1]), len(np.unique(values))
     rarer = len(values) - np.unique(values, return_counts=True)[1].max()
-    return bool(changes < distinct and rarer > 2 * distinct) or bool((np.diff(values) >= 0).all())
+    return bool(changes < distinct and rarer > 2 * distinct) or bool(
+        (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all()
+    )
 
 
 def _firsts(numbers: NDArray[Any]) -> NDArray[Any]:
@@ -89,29 +114,24 @@ def _hashes(rows: NDArray[np.float32]) -> NDArray[np.uint64]:
     return np.concatenate([rows[i : i + step].view(np.uint32) @ factors for i in range(0, len(rows), step)])
 
 
-def _copies_among(contexts: NDArray[Any], log: Log) -> tuple[int, float]:
-    """How many events have the features of an earlier one, and how many of them are copies, if surely any."""
-    order = np.argsort(contexts, kind="stable")
-    same = np.diff(contexts[order]) == 0
+def _copies_among(contexts: NDArray[Any], log: Log, apart: NDArray[Any] | None = None) -> tuple[int, float]:
+    """How many events have the features of an earlier one, and how many of them are copies, if surely any.
+
+    Two events with one value of `apart` are not compared.
+    """
+    order = np.arange(len(log))
+    if is_sorted(log.shown) or (
+        np.ptp(log.propensities) and is_sorted(log.propensities)
+    ):  # Neighbours then agree.
+        order = np.random.default_rng(0).permutation(order)
+    order = order[np.argsort(contexts[order], kind="stable")]
+    same = (np.diff(contexts[order]) == 0) & (apart is None or np.diff(apart[order]) != 0)
     earlier, later = order[:-1][same], order[1:][same]
     by_chance = (log.propensities[earlier] + log.propensities[later]) / 2
     excess = (log.shown[earlier] == log.shown[later]) - by_chance
     if excess.sum() <= _SURE * math.sqrt(excess @ excess):
         return len(later), 0.0
     return len(later), float(excess.sum() / (1 - by_chance.mean()))
-
-
-def _counts_are_uneven(contexts: NDArray[Any], log: Log) -> bool:
-    """Pearson's test of a uniform log's arms within common contexts, among which copies are hard to pair."""
-    chance, arms, sizes = log.least_propensity, len(log.item_arms), np.bincount(contexts)
-    common = sizes[contexts] * chance >= 5
-    if log.pools is not None or not np.allclose(log.propensities, 1 / arms, rtol=1e-3) or not common.any():
-        return False
-    cells, counts = np.unique((contexts * arms + log.shown)[common], return_counts=True)
-    squares = (counts**2 / (sizes[cells // arms] / arms)).sum() - common.sum()
-    freedom = np.count_nonzero(sizes * chance >= 5) * (arms - 1)
-    large = 0.05**2 * common.sum()  # counts that are off by 5%
-    return bool(squares > max(2 * freedom + 10 * math.sqrt(freedom) + 10, large))
 
 
 def _repeats_matter(firsts: NDArray[Any], log: Log) -> bool:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 _WIDEST = 256  # more features are projected on so many random directions
 _MOST_CELLS = 2**24  # a larger log is fitted on its last rows only
 _PENALTIES = 10.0 ** np.arange(-2, 9, 0.5)[:, None]
+_NORMAL_KURTOSIS = 3
 _PRIOR_ROWS = 10  # the weight, in rows, of the prior that pulls an arm's mean towards the others'
 
 
@@ -20,7 +21,7 @@ class RewardModel:
         self, users: NDArray[Any], shown: NDArray[Any], rewards: NDArray[Any], arms: int, events: NDArray[Any]
     ) -> None:
         """Fits the rows `events` of `users`, `shown` and `rewards`."""
-        self._users, features = users, users.shape[1]
+        self._users, self._shown, features = users, shown, users.shape[1]
         events = events[-_MOST_CELLS // min(features, _WIDEST) :]
         sample = users[events[:: 1 + len(events) * features // _MOST_CELLS]]
         self._centre, spread = sample.mean(0, np.float64), sample.std(0, np.float64)
@@ -46,6 +47,11 @@ class RewardModel:
         """[events, arms]"""
         return np.asarray((self._features(events) @ self._weights.T).clip(*self._range))
 
+    def of_shown(self, events: NDArray[Any]) -> NDArray[np.float64]:
+        """[events]"""
+        weights = self._weights[self._shown[events]]
+        return np.asarray(np.einsum("ef,ef->e", self._features(events), weights).clip(*self._range))
+
     def _features(self, events: NDArray[Any]) -> NDArray[np.float64]:
         z = (self._users[events] - self._centre) * self._scale
         z = z if self._directions is None else z @ self._directions
@@ -60,5 +66,8 @@ def _ridge(z: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64
     inverses = 1 / (values + _PENALTIES)  # [penalties, features]
     squared_error = y @ y - (projections**2 * inverses * (2 - values * inverses)).sum(1)
     leverage = (values * inverses).sum(1) / len(y)
-    score = np.where(leverage < 0.5, squared_error / (1 - leverage.clip(max=0.5)) ** 2, np.inf)
-    return np.asarray(vectors @ (projections * inverses[score.argmin()]))
+    # A few clicks among many rows can only support as many weights as so many rows could.
+    squares = np.square(y / (np.abs(y).max() or 1))
+    worth = min(1, squares.sum() ** 2 / (squares @ squares or 1) / len(y) * _NORMAL_KURTOSIS)
+    score = np.where(leverage < 0.5 * worth, squared_error / (1 - leverage.clip(max=0.5)) ** 2, np.inf)
+    return np.asarray(vectors @ (projections * inverses[score.argmin()]) * np.isfinite(score.min()))

@@ -67,7 +67,7 @@ class Policy:
         self._stored = dataclasses.replace(stored, learned={})
         self._schema = Schema.from_json(stored.rows)
         self._names = np.array(self._schema.arm_names, object)
-        self._scale = RewardScale(*stored.reward_scale) if stored.reward_scale else None  # type: ignore[arg-type]
+        self._scale = RewardScale(*stored.reward_scale[:2]) if stored.reward_scale else None
         problem = dataclasses.replace(Problem(**stored.problem), shape=tuple(stored.problem["shape"]))
         try:
             config = stored.config if isinstance(stored.config, dict) else pickle.loads(stored.config)

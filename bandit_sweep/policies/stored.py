@@ -26,7 +26,7 @@ class StoredPolicy:
     )  # the groups that build the agent; a pickle if a user's class is among them
     problem: dict[str, Any]
     seed: int
-    reward_scale: list[float] | None
+    reward_scale: list[float] | None  # it begins with the rewards that the agent sees as 0 and as 1
     rows: dict[str, Any]  # `Schema.as_json`
     learned: dict[str, Any]
 

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -13,7 +13,7 @@ from bandit_sweep.errors import InputError
 
 FORMAT_VERSION = 2
 _RUN_FILES = ("rounds.parquet", "run.json")
-POLICY_FILE = "policy.npz"
+POLICY_FILE, SINGLE_ARM_FILE = "policy.npz", "single_arm.npz"
 
 
 class FolderGoneError(OSError):
@@ -105,12 +105,14 @@ class Folder:
     def failure_file(self, run: str) -> Path:
         return self.failures / f"{run}.json"
 
-    def add_run(self, record: dict[str, Any], parquet: bytes, pack: str, policy: bytes | None = None) -> None:
+    def add_run(
+        self, record: dict[str, Any], parquet: bytes, pack: str, policies: Mapping[str, bytes] = {}
+    ) -> None:
         """The run appears whole, by one rename, or not at all."""
         self.check_in_place()
         run = self.runs / record["run"]
         draft = _draft_of(self.work / pack)
-        files = {POLICY_FILE: policy} if policy else {}
+        files = dict(policies)
         files |= zip(_RUN_FILES, (parquet, _encode(record)), strict=True)
         try:
             for directory in (self.work, self.runs, draft):

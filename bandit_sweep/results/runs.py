@@ -2,6 +2,7 @@
 
 import functools
 import platform
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import distributions
 from typing import Any
@@ -24,7 +25,7 @@ def write_run(
     record: dict[str, Any],
     columns: Columns,
     description: RunDescription,
-    policy: bytes | None = None,
+    policies: Mapping[str, bytes] = {},
 ) -> None:
     sink = pa.BufferOutputStream()
     parquet.write_table(pa.table({name: _arrow(values) for name, values in columns.items()}), sink)
@@ -35,7 +36,7 @@ def write_run(
     }
     totals = description.evaluation.totals(columns, description.data)
     record = record | {"provenance": provenance, "totals": totals}
-    folder.add_run(record, sink.getvalue().to_pybytes(), pack, policy)
+    folder.add_run(record, sink.getvalue().to_pybytes(), pack, policies)
 
 
 def _arrow(values: NDArray[Any]) -> pa.Array:

@@ -20,7 +20,7 @@ _GAINED: dict[str, dict[str, Any]] = {
     "Training": {"window": None},
     "Table": _OF_USERS_FILES | {"cap_rounds": False},
     "Logged": _OF_USERS_FILES
-    | {"evaluation": "replay", "offered": None, "unit": None, "users": None, "proposed": None},
+    | {"evaluation": "replay", "offered": None, "unit": None, "users": None, "proposed": None, "time": None},
     "OpenBandit": {"evaluation": "replay"},
     "Yahoo": {"evaluation": "replay"},
     "Ranking": {"scale_rewards": False},

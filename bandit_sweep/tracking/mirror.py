@@ -22,7 +22,7 @@ STREAM_SHARE = 0.005  # the largest share of a job's time that preparing updates
 STREAMS = 32  # at most, of one pack: each costs wandb a thread, and the server two requests an update
 STOPPING_SECONDS = 15.0  # how long a job that was told to stop still waits for its relay
 
-Outcomes = Sequence[tuple[Mapping[str, Any], str | None]]  # for each lane, its columns so far and any error
+Outcomes = Sequence[tuple[Mapping[str, Any], str | None, Any]]  # each lane's columns so far, and any error
 
 
 class Mirror:

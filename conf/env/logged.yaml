@@ -9,8 +9,9 @@ categorical: []
 hashed: []  # identifiers and free text
 hash_size: 256  # the features of each hashed column
 propensity: null
-logging: null
-evaluation: replay  # or offline: learn from the log, freeze, and estimate the policy's value
+logging: null  # in place of propensity: uniform, or fixed for an uneven split that never changed
+evaluation: offline  # says what to ship; replay compares agents while they learn
+time: null  # the column of the events' times; by default the file's one column of timestamps
 offered: null  # the column of the arms on offer
 unit: null  # the column that ties events together, such as a user's
 proposed: null  # the column of another model's choices, for agent=proposed

@@ -19,5 +19,6 @@ def click_log(tmp_path_factory):
         "reward": "click",
         "features": ["a", "b", "c"],
         "logging": "uniform",
+        "evaluation": "replay",
     }
     return build_env(compose({"env": "logged"}, {f"env.{key}": value for key, value in keys.items()}))

@@ -33,7 +33,7 @@ def test_the_switch_adds_its_columns_and_changes_no_choice(agent):
 def test_linucbs_prediction_and_bonus_are_the_formulas_in_the_environments_units():
     class Scaled(Toy):
         def reward_scale(self):
-            return RewardScale(-2.0, 3.0, 0)
+            return RewardScale(-2.0, 3.0)
 
     game = played("linucb", Scaled(), {"agent.alpha": 0.7, "agent.lam": 1.0}, [0], 40, conditions=ON)
     block = Scaled().open(game.lanes, 40)(0)

@@ -61,7 +61,7 @@ def test_no_agent_sees_a_reward_early_and_each_resumes_with_rewards_in_flight(ag
 
     whole, tampered = make_game(), make_game(Tampered())
     whole.play(), tampered.play()
-    for (columns, error), arms in zip(tampered.outcomes(), column(whole), strict=True):
+    for (columns, error, _), arms in zip(tampered.outcomes(), column(whole), strict=True):
         np.testing.assert_array_equal(columns["arm"][:18], arms[:18])  # round 6 arrives after round 17
         assert agent in ("uniform", "vw") or "not finite in round 18" in error
     assert (whole.round, whole.agent.round) == (26, 15)

@@ -8,14 +8,14 @@ import bandit_sweep
 QUIET = ("wandb.mode=disabled", "report=false", "hydra.sweep.dir=out")
 
 
-def test_a_log_tells_which_agent_to_ship(command, save, tmp_path):
+def test_a_replay_tells_which_agent_learns_best(command, save, tmp_path):
     rng = np.random.default_rng(0)
     arm, user = rng.integers(2, size=1_200), rng.integers(2, size=1_200)
     save(Offer=np.array(["=hat", "<shoe>"])[arm], click=(arm == user) * 1, group=np.array(["a", "b"])[user])
     keys = (
         "env=logged env.path=data.csv env.arm=offer env.reward=click env.features=[group] env.logging=uniform"
     )
-    done = command("agent=uniform,linucb", *keys.split(), *QUIET, "-m", cwd=tmp_path)
+    done = command("agent=uniform,linucb", *keys.split(), "env.evaluation=replay", *QUIET, "-m", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "expect about 600 rounds" in done.stdout
     results = bandit_sweep.load(tmp_path / "out")

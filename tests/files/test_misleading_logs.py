@@ -13,13 +13,15 @@ UNIFORM = {"env.propensity": None, "env.logging": "uniform"}
 
 
 def judged(log, evaluation, agent="linucb", world=World(), seeds=2, **settings):  # noqa: B008
-    return Judge(world, agent, seeds, **{"env.evaluation": evaluation} | settings)(log)[0]
+    return Judge(world, agent, seeds, **{"env.evaluation": evaluation} | settings)(log.drop(columns="user"))[
+        0
+    ]
 
 
 @pytest.fixture
 def load(make_env, tmp_path):
     def load(log, features=("x0", "x1"), **keys):
-        log.to_parquet(path := tmp_path / "log.parquet")
+        log.drop(columns="user", errors="ignore").to_parquet(path := tmp_path / "log.parquet")
         keys = {"arm": "arm", "reward": "click", "propensity": "chance", "evaluation": "offline"} | keys
         env = make_env("logged", path=path, features=list(features), **keys)
         env.problem(None)
@@ -53,7 +55,7 @@ def swapped(events=3_000):
 def test_copies_of_noise_have_no_winner_and_are_named(evaluation):
     world = World(signal=0, features=10, copies=8)
     verdict = judged(world.log(3_200), evaluation, world=world)
-    assert verdict.brief == "cannot tell"
+    assert verdict.brief.startswith("cannot tell")
     assert verdict.board.log.units == 400
     assert "rows repeat" in verdict.board.extent
     assert ("by heart" in verdict.sentence) == (evaluation == "replay")
@@ -117,10 +119,10 @@ def test_repeated_neighbours_widen_the_error_and_do_not_contradict_the_chances(l
 )
 def test_arms_that_come_and_go_need_env_offered(evaluation, settings):
     verdict = judged(swapped(), evaluation, **settings)
-    assert verdict.brief == "cannot tell"
-    assert "'a', 'b', 'c', 'd', 'e'" in verdict.sentence and "env.offered" in verdict.sentence
+    assert verdict.brief.startswith("cannot tell")
+    assert "the order of the rows predicts the arm" in verdict.sentence and "env.offered" in verdict.sentence
     mended = judged(swapped(), evaluation, **settings, **{"env.offered": "on"})
-    assert (mended.board.faults, mended.brief) == ([], "cannot tell")
+    assert mended.board.faults == [] and mended.brief.startswith("cannot tell")
     assert abs(mended.lifts[0].gain.mean) < mended.lifts[0].gain.half_width < 0.06
 
 
@@ -133,7 +135,7 @@ def test_one_arm_that_joins_late_is_named(load):
     log = World(arms=12).log(4_000)
     log = log[(log["arm"] != 7) | (log.index > 1_200)]
     (warning,) = load(log, propensity=None, logging="uniform").warnings()
-    assert "('7'; '7' from events 0 to" in warning
+    assert "arm '7' was never shown up to row 1,1" in warning
 
 
 def test_a_skilled_logger_that_is_called_uniform_has_no_winner():
@@ -142,7 +144,7 @@ def test_a_skilled_logger_that_is_called_uniform_has_no_winner():
         log.index % 2 == 0, 2 * log["x0"] + log["x1"]
     )  # each arm as often as another
     verdict = judged(log.sample(frac=1, random_state=0), "offline", **{"env.features": ["x0", "x1"]})
-    assert verdict.brief == "cannot tell" and "the chances are wrong" in verdict.sentence
+    assert verdict.brief.startswith("cannot tell") and "predicts the arm" in verdict.sentence
 
 
 def test_a_logger_that_never_chose_at_random_is_named(load):
@@ -160,7 +162,7 @@ def test_a_policy_that_goes_where_the_logger_never_did_is_not_judged():
     assert lift.outcome.startswith("cannot tell (about 3")
     (lift,) = judged(log.assign(mine=0), "offline", "proposed", **{"env.proposed": "mine"}).lifts
     assert lift.outcome == "worse"  # arm 0 always had a chance
-    assert "times as often as its chances imply" in lift.cell.board.extent
+    assert "where x0 is up to" in lift.cell.board.extent
     assert judged(log, "replay").sentence.startswith("cannot tell, as the log would mislead")
 
 
@@ -169,7 +171,7 @@ def test_a_policy_that_goes_where_the_logger_never_did_is_not_judged():
 def test_any_rewards_are_judged_by_their_mean(evaluation, scale, offset):
     log = World(signal=2).log(2_000)
     plain, moved = (judged(one, evaluation) for one in (log, log.assign(click=scale * log["click"] + offset)))
-    assert moved.brief == plain.brief == "linucb is best"
+    assert moved.brief == plain.brief == {"replay": "linucb is best", "offline": "ship linucb"}[evaluation]
     assert moved.lifts[0].gain.mean == pytest.approx(scale * plain.lifts[0].gain.mean)
     assert moved.lifts[0].gain.error == pytest.approx(scale * plain.lifts[0].gain.error)
     assert moved.board.logging.mean == pytest.approx(scale * log["click"].mean() + offset)
@@ -184,8 +186,8 @@ def test_a_better_logging_policy_wins(evaluation):
     best, follows = rng.integers(2, size=4_000), rng.random(4_000) < 0.8  # it knows what the features do not
     log = World().log(4_000).assign(arm=1 * (best == follows), chance=np.where(follows, 0.8, 0.2))
     verdict = judged(log.assign(click=1 * follows), evaluation)
-    assert (verdict.brief, verdict.winner) == ("logging policy is best", None)
-    assert verdict.sentence.startswith("keep the logging policy: linucb is worse")
+    assert (verdict.lifts[0].outcome, verdict.winner, verdict.shipped) == ("worse", None, None)
+    assert ("keep the logging policy" in verdict.sentence + verdict.brief) == (evaluation == "offline")
     assert abs(verdict.lifts[0].gain.mean + 0.3) < verdict.lifts[0].gain.half_width
 
 

@@ -72,6 +72,12 @@ def test_linucbs_estimates_are_those_of_a_plain_loop(offline):
         q[judged] = RewardModel(x[:, :].astype(np.float32), arm, click * 1.0, 4, training)(judged)
     weight, direct = (chosen == arm) / chance, q[np.arange(600), chosen]
     assert played.runs[0]["arm"].tolist() == chosen.tolist()
+    single = played.runs[0]["single_arm_weight"] > 0
+    for fold in range(5):  # Each plays one arm, whose terms are doubly robust too.
+        judged = played.env.folds.split(0, fold).judged
+        (own,) = set(arm[judged][single[judged]])
+        terms = q[:, own] + (arm == own) / chance * (click - q[:, own])
+        np.testing.assert_allclose(played.runs[0]["single_arm_reward"][judged], terms[judged])
     assert estimates_of(played.runs[0]) == pytest.approx(
         {
             "value": np.mean(direct + weight * (click - q[np.arange(600), arm])),
@@ -210,18 +216,21 @@ def test_a_random_policy_is_valued_by_its_chances(offline):
 
 
 def test_in_the_files_order_the_future_teaches_nothing(offline):
-    log = World(signal=0).log(2_000)
-    log["click"] = (log["arm"] == (log.index >= 1_600)) * 1  # arm 0 pays, until arm 1 does in the last fold
-    (run,) = offline("linucb", log, shuffle=False).runs
-    assert run["event"].tolist() == list(range(400, 2_000))
-    assert set(run["arm"]) == {0}
+    log = World(signal=1).log(2_000)
+    other = log.assign(
+        click=log["click"].where(log.index < 1_600, log["click"].sample(frac=1, random_state=0).to_numpy())
+    )
+    first, second = (offline("linucb", one, shuffle=False, time=False).runs[0] for one in (log, other))
+    assert first["event"].tolist() == list(range(400, 2_000))
+    assert first["arm"].tolist() == second["arm"].tolist()
 
 
 def test_an_agent_that_forgets_is_taught_in_order(offline):
     log = World(signal=0).log(500)
     log["click"] = (log["arm"] == (log.index >= 400)) * 1
     kept = [
-        offline("linucb", log, shuffle=False, features=[], agent__discount=d).game.agent for d in (1, 0.95)
+        offline("linucb", log, shuffle=False, time=False, features=[], agent__discount=d).game.agent
+        for d in (1, 0.95)
     ]
     assert [int(agent.ridge.mean.argmax()) for agent in kept] == [0, 1]
 

@@ -75,7 +75,7 @@ def changing_pools(rng, count=3000):
 
 def test_offline_it_is_unbiased_by_a_dropped_article_and_gives_a_policy(yahoo, tmp_path):
     env = yahoo("".join(changing_pools(np.random.default_rng(0))), evaluation="offline")
-    assert env.warnings() == [] and "events with" in env.notes()[-1]
+    assert env.warnings() == [] and "whose 'click' has a mean" in env.notes()[-1]
     result = bandit_sweep.run("linucb", "yahoo", settings={"env.evaluation": "offline"}, device="cpu")
     assert result.summary[["value", "ips"]].iloc[0].tolist() == pytest.approx([1, 1], abs=0.1)
     chosen = np.array(result.arm_names)[result.rounds["arm"]]

@@ -44,6 +44,7 @@ def logged(make_env, save):
         columns = {"arm": arm, "click": np.asarray(click) * 1, "x": x}
         if chance is not None:
             columns["p"] = chance
+        keys = {"evaluation": "replay"} | keys
         keys |= {"logging": "uniform"} if chance is None else {"propensity": "p"}
         return make_env("logged", path=save(**columns), arm="arm", reward="click", features=["x"], **keys)
 
@@ -330,5 +331,5 @@ def test_warnings_name_the_cause(logged):
     with pytest.raises(InputError, match=r"no event.*Tiny propensities"):
         logged(arm, click, chance=chance).problem(None)
     for env in (lambda: logged(arm > 0, click), lambda: logged(arm, click, chance=np.full(4_000, 0.5))):
-        assert "will be biased" in str(env().warnings())
+        assert "as often as its chances imply" in str(env().warnings())
         assert "contradicts" in env().describe().preprocessing

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import bandit_sweep
 from bandit_sweep.api.run import compose
@@ -34,6 +35,7 @@ def keys_of(save):
                 "reward": "paid",
                 "features": [*FEATURES],
                 "logging": "uniform",
+                "evaluation": "replay",
             }
         lines = [f"{pay} qid:{row} 1:{X[row, arm]}\n" for (row, arm), pay in np.ndenumerate(pays)]
         return {"path": save("".join(lines), "ranks.txt")}
@@ -67,15 +69,26 @@ def test_results_are_in_the_users_units(make_env, keys_of, play, env, shift, fac
     np.testing.assert_allclose(other["regret"], factor * plain["regret"], rtol=1e-6)
 
 
-@pytest.mark.parametrize("outlier", [1e9, -1e9])
-def test_outliers_do_not_flatten_the_rest_and_are_counted_in_full(keys_of, outlier):
-    pays = PAYS.copy()
-    pays[300] = outlier
-    clean = run("linucb", keys_of("table", PAYS), seed=range(5)).summary
-    with pytest.warns(UserWarning, match=r"usual 0 to 1 \(4 of them\) are cut to between -10 and 11"):
-        spoilt = run("linucb", keys_of("table", pays), seed=range(5)).summary
-    assert spoilt["regret"].mean() < 2 * clean["regret"].mean() < 200  # chance is 450
-    np.testing.assert_allclose(spoilt["reward"], outlier, rtol=1e-6)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rare_jackpot_counts_in_full_in_live_play(save, sign):
+    """The second arm usually pays less than the first, and earns four times as much."""
+    luck = np.random.default_rng(0).random((2, 12_000))
+    pays = {"a": 10 * (luck[0] < 0.1), "b": np.where(luck[1] < 0.004, 1000, 10 * (luck[1] < 0.044))}
+    keys = {
+        "path": save(x=luck[0] * 0, **{arm: sign * own for arm, own in pays.items()}),
+        "rewards": list(pays),
+    }
+    rounds = run("linucb", keys, seed=range(5)).rounds
+    chose_b = rounds[rounds["round"] > 8_000].groupby("run")["arm"].mean()
+    assert (chose_b > 0.8).all() if sign > 0 else (chose_b < 0.2).all()
+
+
+def test_a_scale_cuts_nothing():
+    rewards = np.append(np.arange(1000) % 2, [-1e9, 1e12])
+    low, high = scale = RewardScale.of(rewards)
+    np.testing.assert_allclose(
+        low + (high - low) * scale(torch.from_numpy(rewards)).numpy(), rewards, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -111,18 +124,18 @@ def test_the_key_names_a_run_only_where_it_changes_play(keys_of, env, shift, nam
 @pytest.mark.parametrize(
     ("counts", "expected"),
     [
-        ({0: 9999, 1: 1}, (0, 1, 0)),
-        ({0: 1, 1: 9999}, (0, 1, 0)),
-        ({0: 30, 1: 70, 1e6: 1}, (0, 1, 1)),
-        ({0: 70, 1: 30, -1e6: 2}, (0, 1, 2)),
-        ({1: 20, 2: 20, 3: 20, 4: 20, 5: 20}, (1, 5, 0)),
-        ({0: 5000} | dict.fromkeys(range(1, 12), 1), (0, 10, 0)),
-        ({0: 700, 0.01: 280, 1: 20}, (0, 1, 0)),
-        ({0: 5}, (0, 1, 0)),
+        ({0: 9999, 1: 1}, (0, 1)),
+        ({0: 1, 1: 9999}, (0, 1)),
+        ({0: 29, 1: 70, 1e6 + 1: 1}, (0, 4e5)),
+        ({0: 69, 1: 30, -1e6: 1}, (0, 4e5)),
+        ({1: 20, 2: 20, 3: 20, 4: 20, 5: 20}, (1, 5)),
+        ({0: 5000} | dict.fromkeys(range(1, 12), 1), (0, 10)),
+        ({0: 700, 0.01: 280, 1: 20}, (0, 1)),
+        ({0: 5}, (0, 1)),
     ],
 )
 def test_the_usual_range(counts, expected):
-    assert RewardScale.of(np.repeat(list(counts), list(counts.values()))) == expected
+    assert RewardScale.of(np.repeat(list(counts), list(counts.values()))) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -276,7 +276,7 @@ def log(make_env, save):
     def log(content=LOG, items=None, **keys):
         keys = {"arm": "item", "reward": "click", "features": "age", "propensity": "chance"} | keys
         items = items and save(items, "items.csv")
-        env = make_env("logged", path=save(content), items=items, scaling="none", **keys)
+        env = make_env("logged", path=save(content), items=items, scaling="none", evaluation="replay", **keys)
         env.problem(None)
         return env.log
 

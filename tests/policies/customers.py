@@ -11,7 +11,7 @@ from bandit_sweep.config.paths import CONF
 AGENTS = sorted(file.stem for file in (CONF / "agent").glob("*.yaml") if file.stem != "proposed")
 ARMS = ["call", "mail", "none"]
 ITEMS = pd.DataFrame({"arm": ARMS, "cost": [3.0, 1.0, 0.0], "kind": ["voice", "text", "text"]})
-LOG = {"env.arm": "arm", "env.reward": "click", "env.propensity": "chance"}
+LOG = {"env.arm": "arm", "env.reward": "click", "env.propensity": "chance", "env.evaluation": "replay"}
 FEATURES = ["age", "spend", "city"]
 
 

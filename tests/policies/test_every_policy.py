@@ -134,7 +134,7 @@ def test_linucb_is_a_ridge_regression_in_the_users_units():
     log = clicks(400).dropna().reset_index(drop=True)
     log["click"] = 5 + 20 * log["click"]
     keys = {"env.path": log, "env.features": ["age"], "env.scaling": "none", "agent.lam": 2}
-    keys |= {"env.arm": "arm", "env.reward": "click", "env.propensity": "chance"}
+    keys |= {"env.arm": "arm", "env.reward": "click", "env.propensity": "chance", "env.evaluation": "replay"}
     result = quietly(bandit_sweep.run, "linucb", "logged", settings=keys, seed=range(4))
     assert result.summary["rounds"].nunique() > 1
     further = clicks(30, seed=9).dropna()

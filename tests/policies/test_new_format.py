@@ -45,8 +45,8 @@ def test_it_has_both_evaluations_and_a_policy(keys, evaluation, tmp_path):
 @pytest.mark.parametrize(
     ("log", "warning"),
     [
-        (events(1200, shares=(0.8, 0.2)), r"'tea' was shown 0\.4\d times as often"),
-        (events(600) + events(600, 1, shares=(1, 0)), r"absent from long stretches of the log \('tea'"),
+        (events(1200, shares=(0.8, 0.2)), r"'ice' was shown 1\.[56]\d times as often"),
+        (events(600) + events(600, 1, shares=(1, 0)), "the order of the rows predicts the arm"),
         (events(600) * 2, "about 50% are copies"),
     ],
     ids=["wrong propensities", "an absent arm", "copies"],

@@ -108,7 +108,9 @@ def test_38_clicks_decide_nothing_even_if_one_agent_meets_them_all(sweep):
         for agent, arm in {"lucky": 0, "luckless": 1}.items():
             add(sweep, agent, (arms, clicks), replay(generator, (arms, clicks), np.eye(25)[arm], 20))
     (verdict,) = judge_folders([sweep.path])
-    assert verdict.sentence == "cannot tell which is best: fewer than 50 clicks met."
+    assert (
+        verdict.sentence == "cannot tell which is best: they met fewer than 50 events whose reward is not 0."
+    )
     luckless = verdict.board.cells[1].estimate
     assert luckless.mean == 0
     assert luckless.half_width > 3 / 400  # the rule of three

@@ -17,6 +17,7 @@ SWEEPS = [
     "env=digits env.fitted_regret=true diagnostics=true rounds=20",
     "env=ranking env.path=rank.txt",
     f"{LOG} env.unit=age env.evaluation=replay,offline",
+    f"{LOG} env.time=age env.evaluation=replay",
 ]
 
 
@@ -74,6 +75,7 @@ def test_an_agent_keeps_the_names_that_only_agents_use(name):
         "reward": "click",
         "features": ["age"],
         "logging": "uniform",
+        "evaluation": "replay",
     }
     settings = {f"env.{key}": value for key, value in log.items()} | {"agent.name": name, "diagnostics": True}
     assert set(bandit_sweep.run(Recorder, "logged", settings=settings).rounds[name]) == {0.5}

@@ -13,6 +13,7 @@ import pytest
 from stored_folders import bits, commands_in, names_of
 
 import bandit_sweep
+from bandit_sweep.errors import InputError
 
 HERE = Path(__file__).parent
 INPUTS = HERE / "version_2_inputs"
@@ -52,6 +53,13 @@ def test_its_policy_chooses_as_it_did(stored):
     assert "".join(chosen["arm"].str[0]) == CHOICES
 
 
+def test_it_has_a_verdict_but_ships_nothing_as_its_log_had_fewer_checks(stored):
+    results = bandit_sweep.load(stored)
+    assert "logging policy" in set(results.verdict["agent"]) and not results.verdict["ship"].any()
+    with pytest.raises(InputError, match="no row of the verdict is marked ship"):
+        results.policy()
+
+
 def test_it_resumes_and_deleted_runs_come_out_as_they_were(stored, command, tmp_path):
     before = bandit_sweep.load(stored)
     deleted = {run.name: before.rounds_of(run.name) for run in stored.glob("runs/*-seed0")}
@@ -62,8 +70,9 @@ def test_it_resumes_and_deleted_runs_come_out_as_they_were(stored, command, tmp_
     after = bandit_sweep.load(stored)
     assert after.summary["status"].tolist() == ["finished"] * 8
     for run, rounds in deleted.items():
-        pd.testing.assert_frame_equal(after.rounds_of(run), rounds, atol=1e-4)
+        pd.testing.assert_frame_equal(after.rounds_of(run)[rounds.columns], rounds, atol=1e-4)
     assert (stored / "runs" / OFFLINE / "policy.npz").exists()
+    assert not after.verdict["ship"].any()
 
     wheel = [word.replace("version_2", "fresh") for word in commands_in(stored)[2]]
     assert command(*wheel, cwd=tmp_path).returncode == 0

@@ -300,7 +300,13 @@ def test_the_summary_keeps_text_as_text(sweep, lab):
 def test_replay_has_a_relative_ctr_and_no_regret(sweep, lab):
     rows = [f"{i % 5},{'ab'[i % 2]},{int(i % 3 == 0)}\n" for i in range(600)]
     (lab / "log.csv").write_text("x,arm,click\n" + "".join(rows))
-    keys = ("env.arm=arm", "env.reward=click", "env.features=[x]", "env.logging=uniform")
+    keys = (
+        "env.arm=arm",
+        "env.reward=click",
+        "env.features=[x]",
+        "env.logging=uniform",
+        "env.evaluation=replay",
+    )
     succeeded(sweep("agent=uniform", "env=logged", "env.path=log.csv", *keys))
     (row,) = pd.read_csv(lab / "out" / "summary.csv").itertuples()
     rounds = load(lab / "out").rounds

@@ -58,10 +58,13 @@ class ParquetTable(RawTable):
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
-    """NaN is a missing cell, and lists stay as they are."""
+    """NaN is a missing cell, and lists stay as they are. Python spells what Arrow cannot, such as a UUID."""
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
-    return cells if pa.types.is_nested(cells.type) else cells.cast(pa.string())
+    try:
+        return cells if pa.types.is_nested(cells.type) else cells.cast(pa.string())
+    except pa.ArrowException:
+        return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
 
 
 @contextmanager

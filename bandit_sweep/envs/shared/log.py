@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from bandit_sweep.core.contexts import Problem
@@ -14,11 +15,15 @@ from bandit_sweep.core.settings import Count, settings
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import digest
 from bandit_sweep.envs.shared.base import Environment
+from bandit_sweep.logs.changes import Changes, changes_in
 from bandit_sweep.logs.faults import Findings, check_log
 from bandit_sweep.logs.folds import Folds
 from bandit_sweep.logs.log import Log
+from bandit_sweep.logs.periods import Periods
 from bandit_sweep.logs.replay import Replay
+from bandit_sweep.logs.single_arm import ArmValues, arm_values
 from bandit_sweep.logs.units import dependence, with_units
+from bandit_sweep.models.reward_model import RewardModel
 
 if TYPE_CHECKING:  # Live play does without Arrow's functions, which are slow to load.
     from bandit_sweep.features.schema import Schema
@@ -48,13 +53,52 @@ class LogEnvironment(Environment):
         return Replay(self.log, None if pool == len(self.log.item_arms) else pool, self.shuffle)
 
     @cached_property
+    def periods(self) -> Periods:
+        return Periods(self.log)
+
+    @cached_property
+    def changes(self) -> Changes:
+        """Replay plays the whole log, and so looks for none."""
+        if self.evaluation == "replay":
+            return Changes()
+        found = changes_in(self.log, self.periods, self._is_timed)
+        # Where the log is at fault, what seems to be a change may be part of that fault.
+        return Changes(levels=found.levels) if self._findings.faults else found
+
+    @cached_property
     def folds(self) -> Folds:
-        return Folds(self.log, self.shuffle)
+        """Of the events since the world last changed, unless they have too few units for that."""
+        recent = Folds(self.log, self.shuffle, int(self.periods.starts[self.changes.world]))
+        return recent if recent.has_enough_units else Folds(self.log, self.shuffle)
+
+    @cached_property
+    def levelled_rewards(self) -> NDArray[Any]:
+        """Less what their time adds to every arm."""
+        return np.asarray(self.log.rewards - self.changes.levels)
+
+    @cached_property
+    def single_arm(self) -> ArmValues:
+        """From all the events that policies are fitted to."""
+        log, rewards, events = self.log, self.levelled_rewards, np.sort(self.folds.order(0))
+        values = arm_values(
+            log, rewards, events, RewardModel(log.users, log.shown, rewards, len(log.item_arms), events)
+        )
+        return values._replace(means=values.means + (log.rewards - rewards)[events].mean())
 
     @cached_property
     def summary(self) -> LogSummary:
         summary, found = self.log.summary(in_order=not self.shuffle), self._findings
-        return summary._replace(faults=found.faults, gaps=found.gaps, dependence=dependence(self.log))
+        summary = summary._replace(faults=found.faults, gaps=found.gaps, dependence=dependence(self.log))
+        if self.evaluation == "replay":
+            return summary
+        changes, periods = self.changes, self.periods
+        return summary._replace(
+            periods=periods.names,
+            timed=self._is_timed,
+            counted_from=changes.latest,
+            change=changes.in_words(periods, len(self.log)),
+            first_end=changes.first_end,
+        )
 
     @property
     def schema(self) -> "Schema":
@@ -72,7 +116,8 @@ class LogEnvironment(Environment):
 
     def describe(self) -> DataDescription:
         source = self.log.source
-        order = "events shuffled" if self.shuffle else "events in the file's order"
+        kept = "in the file's order" if self.log.rows is None else "in order of time"
+        order = f"events {'shuffled' if self.shuffle else kept}"
         pool = f", pools of {self.replay.pool}" if self.replay.pool else ""
         doubt = ", propensities that the log contradicts" if self._findings.contradicted else ""
         return DataDescription(
@@ -94,6 +139,8 @@ class LogEnvironment(Environment):
         warnings = [*self._method.warnings(summary), *found.faults, *found.gaps]
         if self._causes - {"named"}:
             warnings.append(summary.dependence)
+        if summary.change:
+            warnings.append(summary.change)
         return [*warnings, *found.order, *self.log.source.warnings]
 
     def unused_settings(self) -> set[str]:
@@ -108,9 +155,14 @@ class LogEnvironment(Environment):
         return self.replay if self.evaluation == "replay" else self.folds
 
     @property
+    def _is_timed(self) -> bool:
+        """To keep the file's order is to say that it runs from the oldest event to the newest."""
+        return self.log.times is not None or not self.shuffle
+
+    @property
     def _causes(self) -> set[str]:
         return set(self.log.clustering.causes if self.log.clustering else ())
 
     @cached_property
     def _findings(self) -> Findings:
-        return check_log(self.log.given_kept(), self.evaluation == "replay", self.shuffle)
+        return check_log(self.log.given_kept(), self.periods, self.evaluation == "replay", self.shuffle)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from bandit_sweep.report.analysis.scores import Cell
 from bandit_sweep.report.analysis.statistics import Floats
-from bandit_sweep.results.curves import read_columns
 
 WINDOWS = 50
 SHORTEST = 20  # the fewest rounds in a window
@@ -32,7 +31,7 @@ def arm_shares(cell: Cell, column: str = "arm") -> Shares | None:
     edges = np.linspace(0, rounds, np.clip(rounds // SHORTEST, 1, WINDOWS) + 1).round().astype(int)
     by_seed = {}
     for seed, run in cell.runs.items():
-        columns = read_columns(run.folder, run.name, {column, "document"}.__contains__)
+        columns = run.columns({column, "document"}.__contains__)
         if columns.keys() != {column}:
             return None
         arms = columns[column][:rounds].astype(int)

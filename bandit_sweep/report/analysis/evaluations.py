@@ -1,19 +1,23 @@
 """A scoreboard for each kind of evaluation. It holds all that the report does differently for that kind."""
 
 import math
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, reduce
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
-from bandit_sweep.core.evaluations import LIVE, OFFLINE, REPLAY, Evaluation
+from bandit_sweep.core.evaluations import LIVE, OFFLINE, REPLAY, SINGLE_ARM, Evaluation
+from bandit_sweep.core.trends import Trend
 from bandit_sweep.report.analysis import replay_intervals, statistics
-from bandit_sweep.report.analysis.grouping import StoredProblem, StoredRun
+from bandit_sweep.report.analysis.grouping import Contender, StoredProblem, StoredRun, Trial
+from bandit_sweep.report.analysis.lasting import why_not_lasting
 from bandit_sweep.report.analysis.offline_intervals import Terms, Units, mean_over_units, terms_of
 from bandit_sweep.report.analysis.replay_intervals import FEWEST_CLICKS, Accepted, with_log_error
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
-from bandit_sweep.results.curves import read_columns
+
+BEST_SINGLE_ARM = "best single arm"
 
 
 class LiveScoreboard(Scoreboard):
@@ -48,8 +52,16 @@ class LogScoreboard(Scoreboard):
         """Why no significance test can be made on this log, or "" if one can."""
         if self.faults:
             return "the log misleads"
-        few = self.log.clicks < FEWEST_CLICKS
-        return f"the log has fewer than {FEWEST_CLICKS} clicks" if few else ""
+        return (
+            f"the log has fewer than {self.log.rewarded(FEWEST_CLICKS)}"
+            if self._rewarded < FEWEST_CLICKS
+            else ""
+        )
+
+    @property
+    def _rewarded(self) -> int:
+        """How many of the events that count have a reward other than 0."""
+        return self.log.clicks
 
     def _about_the_log(self) -> str:
         dependence = self.log.dependence
@@ -75,7 +87,7 @@ class ReplayScoreboard(LogScoreboard):
     @property
     def extent(self) -> str:
         return (
-            f"Replay of {self.log.events:,} events with {self.log.clicks:,} clicks, "
+            f"Replay of {self.log.events:,} events, with {self.log.rewarded(self.log.clicks)}, "
             f"compared at {self.horizon:,} accepted rounds, which every run reached. Uniform choices earn "
             f"about {self.log.uniform_ctr:.4g}.{self._about_the_log()}"
         )
@@ -129,7 +141,7 @@ class ReplayScoreboard(LogScoreboard):
         few = replay_intervals.distinct_clicks(first, second) < FEWEST_CLICKS
         widening = max(map(self._tuning_widening, pair))
         widened = with_log_error(difference, self._click_reward, first, second, widening)
-        return widened, f"fewer than {FEWEST_CLICKS} clicks met" if few else self._obstacle
+        return widened, f"they met fewer than {self.log.rewarded(FEWEST_CLICKS)}" if few else self._obstacle
 
     @cached_property
     def _click_reward(self) -> float:
@@ -138,9 +150,9 @@ class ReplayScoreboard(LogScoreboard):
         return float(max(ranges, default=0) or np.ptp(self.log.reward_range))
 
     def _read_accepted(self, cell: Cell) -> Accepted:
-        wanted = {"event", "reward", "unit"}.__contains__
-        runs = [read_columns(run.folder, run.name, wanted) for run in cell.runs.values()]
-        events = np.array([run["event"][: self.horizon] for run in runs], np.int64)
+        wanted = {"event", "time_order", "reward", "unit"}.__contains__
+        runs = [run.columns(wanted) for run in cell.runs.values()]
+        events = np.array([run.get("time_order", run["event"])[: self.horizon] for run in runs], np.int64)
         rewards = np.array([run["reward"][: self.horizon] for run in runs], float)
         named = all("unit" in run for run in runs)
         units = np.array([run["unit"][: self.horizon] for run in runs], np.int64) if named else events
@@ -162,8 +174,8 @@ class OfflineScoreboard(LogScoreboard):
     @property
     def extent(self) -> str:
         return (
-            f"Offline evaluation on {self.horizon:,} of {self.log.events:,} events, which have "
-            f"{self.log.clicks:,} clicks.{self._about_the_log()}"
+            f"Offline evaluation on {self.horizon:,} of {self.log.events:,} events, with "
+            f"{self.log.rewarded(self._rewarded)}.{self._about_the_log()}"
         )
 
     @cached_property
@@ -175,7 +187,27 @@ class OfflineScoreboard(LogScoreboard):
         return [statistics.best_setting(losses)] * len(losses)
 
     def terms(self, cell: Cell, seeds: list[int] | None = None) -> Terms:
-        return self._terms_of(tuple(cell.runs[seed] for seed in seeds or cell.runs))
+        return self._terms_of(tuple(cell.runs[seed] for seed in seeds or cell.runs), self._prefix(cell))
+
+    def lifts_by_period(self, cell: Cell) -> Trend | None:
+        """Of the whole log, as a mean over the seeds. None if an earlier release played its runs."""
+        found = [run.record.get("policy") for run in cell.runs.values()]
+        if not (self.log.periods and found and all(found)):
+            return None
+        return Trend(*np.mean([one[f"{self._prefix(cell)}lifts"] for one in found if one], 0))
+
+    @cached_property
+    def single_arm(self) -> Cell | None:
+        """Under a seed, every agent's run holds the same terms for it."""
+        cells = [cell for cell in self.cells if cell.complete]
+        if not cells or any(self.lifts_by_period(cell) is None for cell in cells):
+            return None
+        runs = max((cell.runs for cell in cells), key=len)
+        contender = Contender(BEST_SINGLE_ARM, [Trial({}, runs)], [], {}, BEST_SINGLE_ARM)
+        return Cell(self, contender, runs, None)
+
+    def _prefix(self, cell: Cell) -> str:
+        return SINGLE_ARM if cell.contender.agent == BEST_SINGLE_ARM else ""
 
     def estimate(self, cell: Cell, scores: Floats, rounds: int) -> Estimate:
         if not len(scores):
@@ -186,14 +218,29 @@ class OfflineScoreboard(LogScoreboard):
     def band(self, cell: Cell, column: str) -> Floats:
         """The final interval, scaled at each point by the share of the terms' variance up to there."""
         values = self.terms(cell).values
-        squares = np.square(values - values.mean()).cumsum()[self.points - 1]
+        squares = np.square(values - values.mean()).cumsum()[self.points.clip(max=len(values)) - 1]
         shares = squares / squares[-1] if squares[-1] else self.points / self.horizon
         return np.asarray(cell.estimate.half_width * np.sqrt(shares) * self.horizon / self.points)
 
     def lift(self, cell: Cell) -> tuple[Estimate, str]:
         terms = self.terms(cell)
         gain = self._mean(terms.values - self._log[0], terms.extra_variance, [cell])
-        return gain, self._obstacle or terms.weights.obstacle
+        obstacle, lifts = self._obstacle or terms.weights.obstacle, self.lifts_by_period(cell)
+        if not obstacle and lifts and gain.mean > gain.half_width:
+            obstacle = why_not_lasting(lifts, self.log)
+        return gain, obstacle
+
+    def over_single_arm(self, cell: Cell) -> Estimate:
+        assert self.single_arm
+        own, arm = self.terms(cell), self.terms(self.single_arm)
+        return self._mean(own.values - arm.values, own.extra_variance + arm.extra_variance, [cell])
+
+    def lift_of_kept_arm(self) -> Estimate:
+        """As if every fold had played the arm that the whole log chose. That choice flatters it."""
+        assert self.single_arm
+        names, runs = (f"{SINGLE_ARM}reward", f"{SINGLE_ARM}shift"), self.single_arm.runs.values()
+        terms = sum(self._columns(run, {name})[name] for run in runs for name in names) / len(runs)
+        return mean_over_units(terms - self._log[0], self._log[1])
 
     def widened(self, difference: Estimate, pair: list[Cell], seeds: list[int]) -> tuple[Estimate, str]:
         if not seeds:
@@ -213,15 +260,35 @@ class OfflineScoreboard(LogScoreboard):
     @cached_property
     def _log(self) -> tuple[Floats, Units]:
         """The judged events' rewards, and their units."""
-        run = next(run for run in self.problem.runs if run.finished)
-        columns = read_columns(run.folder, run.name, {"logged_reward", "unit"}.__contains__)
+        runs = (run for run in self.problem.runs if run.finished)
+        columns = self._columns(max(runs, key=lambda run: "policy" in run.record), {"logged_reward", "unit"})
         units = np.unique(columns["unit"], return_inverse=True)[1] if "unit" in columns else None
         return columns["logged_reward"], units
 
-    def _read_terms(self, runs: tuple[StoredRun, ...]) -> Terms:
-        columns = (read_columns(r.folder, r.name, {"reward", "weight", "shift"}.__contains__) for r in runs)
-        spread = float(np.ptp(self.log.reward_range))
-        return terms_of(columns, *self._log, self.log.least_propensity, spread)
+    @property
+    def _rewarded(self) -> int:
+        return int(np.count_nonzero(self._log[0]))
+
+    def _columns(self, run: StoredRun, names: set[str]) -> dict[str, Any]:
+        columns = run.columns((names | {"event"} if self._shared_events is not None else names).__contains__)
+        if self._shared_events is None:
+            return columns
+        rows = np.intersect1d(columns["event"], self._shared_events, return_indices=True)[1]
+        return {name: values[rows] for name, values in columns.items()}
+
+    @cached_property
+    def _shared_events(self) -> Any:
+        """Runs of different code may have judged different events, and are compared on those that all did."""
+        runs = {run.record["code"]: run for run in self.problem.runs if run.finished}.values()
+        if len(runs) < 2:
+            return None
+        return reduce(np.intersect1d, (run.columns({"event"}.__contains__)["event"] for run in runs))
+
+    def _read_terms(self, runs: tuple[StoredRun, ...], prefix: str) -> Terms:
+        names = {prefix + name: name for name in ("reward", "weight", "shift")}
+        read = (self._columns(run, set(names)) for run in runs)
+        columns = ({name: one[stored] for stored, name in names.items()} for one in read)
+        return terms_of(columns, *self._log, self.log.least_propensity, float(np.ptp(self.log.reward_range)))
 
 
 SCOREBOARDS: dict[Evaluation, type[Scoreboard]] = {

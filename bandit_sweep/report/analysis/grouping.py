@@ -18,6 +18,7 @@ from bandit_sweep.config.description import RunDescription, varying
 from bandit_sweep.config.keys import AGENT_GROUPS
 from bandit_sweep.core.conditions import USUAL
 from bandit_sweep.errors import InputError
+from bandit_sweep.results.curves import read_columns
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.statuses import run_statuses
 
@@ -30,11 +31,12 @@ _CONDITIONS = ("feedback.", "drift.")  # like `env.`, these keys define the prob
 
 @dataclass(frozen=True, eq=False)
 class StoredRun:
-    folder: Folder
+    folder: Folder | None  # None for a run of `bandit_sweep.run`, whose `rounds` are in memory
     name: str
     description: RunDescription
     status: str
     record: Mapping[str, Any]  # what playing it added: `code`, `totals`, `seconds`, `error` and so on
+    rounds: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def finished(self) -> bool:
@@ -42,6 +44,11 @@ class StoredRun:
 
     def total(self, name: str) -> float:
         return float(np.array(self.record["totals"][name], float))  # None is NaN
+
+    def columns(self, wanted: Callable[[str], bool]) -> dict[str, Any]:
+        if self.folder is None:
+            return {name: values for name, values in self.rounds.items() if wanted(name)}
+        return read_columns(self.folder, self.name, wanted)
 
     def settings(self, groups: tuple[str, ...]) -> dict[str, Any]:
         return {key: value for key, value in self.description.settings.items() if key.startswith(groups)}
@@ -105,6 +112,10 @@ def read_problems(folders: Sequence[Path]) -> list[StoredProblem]:
     if not runs:
         names = ", ".join(map(str, folders))
         raise InputError(f"no runs were planned in {names}: there is nothing to report")
+    return problems_of(runs)
+
+
+def problems_of(runs: list[StoredRun]) -> list[StoredProblem]:
     problems = [StoredProblem(_contenders(members)) for members in grouped(runs, _problem_key).values()]
     _label_problems(problems)
     _label_contenders(problems)

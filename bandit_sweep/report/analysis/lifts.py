@@ -1,4 +1,4 @@
-"""What a log's agents gain over the policy that wrote it, and how to say so."""
+"""What a log's agents gain over the policy that wrote it."""
 
 import math
 from dataclasses import dataclass
@@ -36,19 +36,30 @@ class Lift:
         return self.gain.mean / base if base > 0 else math.nan
 
     @property
+    def earned(self) -> str:
+        return f"{self.cell.estimate.mean:z,.{self._decimals}f}"
+
+    @property
     def figures(self) -> str:
-        logging = self.cell.board.logging
-        assert logging
-        gain, half_width = self.gain.mean, self.gain.half_width
-        # Show two significant digits of the interval, and of the logging policy's reward.
-        finest = min(half_width or abs(gain) or 1, abs(logging.mean) or math.inf)
-        decimals = max(0, 1 - math.floor(math.log10(max(finest, half_width / 100))))
-        own, base = (f"{mean:z,.{decimals}f}" for mean in (self.cell.estimate.mean, logging.mean))
+        board, gain, half_width = self.cell.board, self.gain.mean, self.gain.half_width
+        assert board.logging
         lift, low, high = (
-            f"{value:+z,.{decimals}f}" for value in (gain, gain - half_width, gain + half_width)
+            f"{value:+z,.{self._decimals}f}" for value in (gain, gain - half_width, gain + half_width)
         )
+        of_what = "" if board.log.reward_name == "reward" else f" in {board.log.reward_name}"
         share = "" if math.isnan(self.share) or not self.sign else f", or {self.share:+.1%}"
-        return f"{own} an event against {base}, a lift of {lift} (95% interval {low} to {high}){share}"
+        return (
+            f"{self.earned} an event{of_what} against {board.logging.mean:z,.{self._decimals}f}, a lift of "
+            f"{lift} (95% interval {low} to {high}){share}"
+        )
+
+    @property
+    def _decimals(self) -> int:
+        """Enough for two significant digits of the interval, and of the logging policy's reward."""
+        logging, half_width = self.cell.board.logging, self.gain.half_width
+        assert logging
+        finest = min(half_width or abs(self.gain.mean) or 1, abs(logging.mean) or math.inf)
+        return max(0, 1 - math.floor(math.log10(max(finest, half_width / 100))))
 
 
 def lifts_of(board: Scoreboard) -> list[Lift]:
@@ -58,22 +69,3 @@ def lifts_of(board: Scoreboard) -> list[Lift]:
     for lift, adjusted in zip(lifts, statistics.holm(raw), strict=True):
         lift.p_value = float(adjusted)
     return sorted(lifts, key=lambda lift: -lift.gain.mean)
-
-
-def in_words(lifts: list[Lift]) -> str:
-    """The verdict on a log, as a sentence. `lifts` must not be empty."""
-    if better := [lift for lift in lifts if lift.sign > 0]:
-        return f"{better[0].cell.label} beats the {LOGGING_POLICY}: it earns {better[0].figures}."
-    best, alone = lifts[0], len(lifts) == 1
-    subject = "It" if alone else f"The best estimate is for {best.cell.label}, which"
-    estimate = f"{subject} earns {best.figures}"
-    if all(lift.sign < 0 for lift in lifts):
-        who = best.cell.label if alone else "every agent"
-        return f"keep the {LOGGING_POLICY}: {who} is worse. {estimate}."
-    why = ""
-    if best.obstacle:
-        why = f", but {best.obstacle}"
-    elif abs(best.gain.mean) > best.gain.half_width:
-        why = f", but chance could do that for one of {len(lifts)} agents"
-    who = best.cell.label if alone else "any agent"
-    return f"{CANNOT_TELL} whether {who} beats the {LOGGING_POLICY}. {estimate}{why}."

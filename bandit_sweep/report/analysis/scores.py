@@ -10,7 +10,7 @@ from bandit_sweep.core.datasets import ColumnKind, LogSummary
 from bandit_sweep.report.analysis import statistics
 from bandit_sweep.report.analysis.grouping import Contender, StoredProblem, StoredRun, Trial
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
-from bandit_sweep.results.curves import curves_at, read_columns
+from bandit_sweep.results.curves import curves_at
 
 
 class Scoreboard:
@@ -66,6 +66,11 @@ class Scoreboard:
         """Faults in the data. If there are any, no winner is named."""
         return []
 
+    @cached_property
+    def single_arm(self) -> "Cell | None":
+        """The policy that shows one arm to everyone, where the runs have valued it."""
+        return None
+
     def lift(self, cell: "Cell") -> tuple[Estimate, str]:
         """The gain over the `logging` policy, and the reason, if any, not to test it."""
         raise NotImplementedError
@@ -97,7 +102,7 @@ class Scoreboard:
         """The metric and any further columns, at `points`."""
         if run not in self._curves:
             kind_of = run.description.kind_of
-            columns = read_columns(run.folder, run.name, lambda name: kind_of(name) in self.drawn_from)
+            columns = run.columns(lambda name: kind_of(name) in self.drawn_from)
             self._curves[run] = curves_at(self.points, columns, run.description)
             for name in ("reward", "relative_ctr"):  # these would only repeat the main curve
                 self._curves[run].pop(name, None)

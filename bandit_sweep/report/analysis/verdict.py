@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bandit_sweep.errors import InputError
 from bandit_sweep.report.analysis import statistics
-from bandit_sweep.report.analysis.evaluations import SCOREBOARDS
-from bandit_sweep.report.analysis.grouping import read_problems
-from bandit_sweep.report.analysis.lifts import CANNOT_TELL, LOGGING_POLICY, Lift, in_words, lifts_of
+from bandit_sweep.report.analysis.evaluations import SCOREBOARDS, OfflineScoreboard
+from bandit_sweep.report.analysis.grouping import StoredProblem, StoredRun, read_problems
+from bandit_sweep.report.analysis.lifts import CANNOT_TELL, LOGGING_POLICY, Lift, lifts_of
 from bandit_sweep.report.analysis.lineup import Lineup, arranged
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
+from bandit_sweep.report.analysis.shipping import Decision, decide
 from bandit_sweep.report.analysis.statistics import Estimate
 
 
@@ -41,22 +43,33 @@ class Verdict:
     comparisons: list[Comparison]  # every pair of complete cells
     unbeaten: list[Cell]  # the complete cells that no other is shown to beat, best mean first
     lifts: list[Lift]  # of a log's complete cells over its logging policy, best first
+    decision: Decision | None  # of what to ship. Only offline evaluation makes one
 
     @property
     def winner(self) -> Cell | None:
-        """The cell that is shown to beat every other one, and the logging policy if there is one."""
+        """The cell that is shown to beat every other one, and the logging policy if there is one.
+
+        There is none where a single arm would do as well.
+        """
+        if self.shipped and self.shipped is self.board.single_arm:
+            return None
         rivals = len(self.board.cells) - 1 + bool(self.lifts)
-        wins = [pair.first for pair in self.comparisons if pair.decided] + self.improvements
+        wins = [pair.first for pair in self.comparisons if pair.decided]
+        wins += [lift.cell for lift in self.lifts if lift.sign > 0]
         return next((cell for cell in self.unbeaten if rivals and wins.count(cell) == rivals), None)
 
     @property
-    def improvements(self) -> list[Cell]:
-        """The cells that are shown to beat the logging policy, best first."""
-        return [lift.cell for lift in self.lifts if lift.sign > 0]
+    def shipped(self) -> Cell | None:
+        return self.decision.shipped.cell if self.decision and self.decision.shipped else None
+
+    @property
+    def candidates(self) -> list[Lift]:
+        """The agents' lifts, and then any of the best single arm."""
+        return self.decision.candidates if self.decision else self.lifts
 
     @property
     def logging_wins(self) -> bool:
-        return [lift.sign for lift in self.lifts] == [-1] * len(self.board.cells)
+        return bool(self.decision and self.decision.keeps_logging_policy)
 
     @property
     def brief(self) -> str:
@@ -64,11 +77,11 @@ class Verdict:
             return "nothing to compare"
         if not all(cell.complete for cell in self.board.cells):
             return "no winner: incomplete"
-        if self.winner or self.logging_wins:
-            return f"{self.winner.label if self.winner else LOGGING_POLICY} is best"
-        if self.improvements:
-            return f"{self.improvements[0].label} beats the {LOGGING_POLICY}"
-        return CANNOT_TELL
+        if self.shipped:
+            return f"ship {self.shipped.label}"
+        if self.decision:
+            return f"keep the {LOGGING_POLICY}" if self.logging_wins else f"{CANNOT_TELL}: nothing to ship"
+        return f"{self.winner.label} is best" if self.winner else CANNOT_TELL
 
     @property
     def sentence(self) -> str:
@@ -76,16 +89,30 @@ class Verdict:
         if board.horizon and not board.scorable:
             return f"{CANNOT_TELL}: the log holds no reward, so there is no {board.metric_name}."
         if board.faults:
-            return f"{CANNOT_TELL}, as the log would mislead: {'; and '.join(board.faults)}."
+            ship = " There is nothing to ship." if isinstance(board, OfflineScoreboard) else ""
+            return f"{CANNOT_TELL}, as the log would mislead: {'; and '.join(board.faults)}.{ship}"
         if len(board.cells) == 1 and not self.lifts:
             return "one agent, so nothing to compare."
         if partial := [cell.label for cell in board.cells if not cell.complete]:
             return f"no winner is named while results are missing for {listed(partial)}."
-        if self.lifts:
-            return in_words(self.lifts) + self._about_the_others
-        if self.winner:
-            rivals = [cell.label for cell in board.cells if cell is not self.winner]
-            return f"{self.winner.label} is better than {rivals[0] if len(rivals) == 1 else 'every other'}."
+        if self.decision:
+            return self.decision.sentence + self._about_the_others
+        if not self.lifts:
+            return self._among_the_agents
+        best = self.lifts[0]
+        doubt = f", but {best.obstacle}" if best.obstacle else ""
+        return (
+            f"{best.cell.label}, learning from nothing, earns {best.figures}{doubt}. "
+            + (f"Among the agents, {self._among_the_agents} " if self.comparisons else "")
+            + "Replay only compares learners: to decide what should run, set env.evaluation=offline."
+        )
+
+    @property
+    def _among_the_agents(self) -> str:
+        board, wins = self.board, [pair.first for pair in self.comparisons if pair.decided]
+        if best := next((cell for cell in self.unbeaten if wins.count(cell) == len(board.cells) - 1), None):
+            rivals = [cell.label for cell in board.cells if cell is not best]
+            return f"{best.label} is better than {rivals[0] if len(rivals) == 1 else 'every other'}."
         obstacles = {pair.obstacle for pair in self.comparisons}
         if "" not in obstacles:
             return f"{CANNOT_TELL} which is best: {', '.join(sorted(obstacles))}."
@@ -96,19 +123,23 @@ class Verdict:
 
     @property
     def _about_the_others(self) -> str:
-        """How the agent that beats the logging policy compares with the other agents."""
-        if not self.improvements or len(self.board.cells) == 1:
+        """How an agent that is shipped compares with the other agents."""
+        if self.shipped not in self.board.cells or len(self.board.cells) == 1:
             return ""
-        if self.winner:
-            return " It also beats every other agent."
-        best = self.improvements[0]
-        beaten = [pair.second for pair in self.comparisons if pair.decided and pair.first is best]
-        tied = [lift.cell.label for lift in self.lifts if lift.cell not in (best, *beaten)]
-        return f" It is not shown to be better than {listed(tied, between=' or ')}."
+        beaten = [pair.second for pair in self.comparisons if pair.decided and pair.first is self.shipped]
+        tied = [lift.cell.label for lift in self.lifts if lift.cell not in (self.shipped, *beaten)]
+        return (
+            f" It is not shown to be better than {listed(tied, between=' or ')}."
+            if tied
+            else " It beats every other agent."
+        )
 
 
 def judge_folders(folders: Sequence[Path], lineup: Lineup | None = None) -> list[Verdict]:
-    problems = arranged(read_problems(folders), lineup)
+    return judge_problems(arranged(read_problems(folders), lineup))
+
+
+def judge_problems(problems: list[StoredProblem]) -> list[Verdict]:
     return [judge(SCOREBOARDS[one.description.evaluation](one)) for one in problems]
 
 
@@ -119,7 +150,9 @@ def judge(board: Scoreboard) -> Verdict:
     for pair, adjusted in zip(comparisons, statistics.holm(raw), strict=True):
         pair.p_value = float(adjusted)
     beaten = {pair.second for pair in comparisons if pair.decided}
-    return Verdict(board, comparisons, [cell for cell in cells if cell not in beaten], lifts_of(board))
+    lifts = lifts_of(board)
+    decision = decide(board, lifts) if lifts and isinstance(board, OfflineScoreboard) else None
+    return Verdict(board, comparisons, [cell for cell in cells if cell not in beaten], lifts, decision)
 
 
 def _compare(first: Cell, second: Cell) -> Comparison:
@@ -135,3 +168,27 @@ def _compare(first: Cell, second: Cell) -> Comparison:
 def listed(names: list[str], most: int = 6, between: str = "; ") -> str:
     first = between.join(names[:most])
     return first if len(names) <= most else f"{first} and {len(names) - most} more"
+
+
+def policy_to_ship(verdicts: Sequence[Verdict]) -> tuple[StoredRun, bool]:
+    """The run that holds it, and whether it is that run's best single arm. There must be exactly one."""
+    shipped = [(verdict, verdict.shipped) for verdict in verdicts if verdict.shipped]
+    if len(shipped) > 1:
+        logs = listed([verdict.board.label for verdict, _ in shipped])
+        raise InputError(
+            f"several logs have a policy to ship ({logs}): judge each in a folder of its own, or name a run"
+        )
+    if not shipped:
+        offline = [one for one in verdicts if isinstance(one.board, OfflineScoreboard)]
+        why = " ".join(f"{verdict.board.label}: {verdict.sentence}" for verdict in offline)
+        raise InputError(
+            f"no row of the verdict is marked ship. {why or 'Only a log that is judged offline has one.'} "
+            "To take a run's policy all the same, name that run"
+        )
+    ((verdict, cell),) = shipped
+    run, is_arm = next(iter(cell.runs.values())), cell is verdict.board.single_arm
+    if not is_arm and run.description.settings["agent._target_"].endswith(".Proposed"):
+        raise InputError(
+            f"the model to ship is your own, whose choices agent={run.description.agent} only repeats"
+        )
+    return run, is_arm

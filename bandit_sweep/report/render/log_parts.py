@@ -1,4 +1,4 @@
-"""What the report says of a log: the logging policy's row, the lifts over it, and the weights behind them."""
+"""What the report says of a log: its baselines, the lifts over the logging policy, and their weights."""
 
 import math
 from collections.abc import Iterator
@@ -12,26 +12,31 @@ from bandit_sweep.report.analysis.scores import Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render.table_formats import ReportTable, Text, bounds, decimals_for, interval
+from bandit_sweep.results.folder import POLICY_FILE, SINGLE_ARM_FILE
 
 Record = dict[str, object]
 
 
-def add_logging_policies(
+def add_baselines(
     verdicts: list[Verdict], columns: dict[Scoreboard, dict[str, Text]], records: list[Record]
 ) -> None:
-    """Adds a row for the logging policy to the verdict's table, and the lifts over it to its CSV."""
-    gains = {(v.board.label, lift.cell.label): lift.gain for v in verdicts for lift in v.lifts}
+    """Adds the best single arm and the logging policy to the verdict's table, and the lifts to its CSV."""
+    gains = {(v.board.label, lift.cell.label): lift.gain for v in verdicts for lift in v.candidates}
     for verdict in verdicts:
-        board = verdict.board
-        if board.logging:
-            decimals = decimals_for([cell.estimate.mean for cell in board.cells])
-            columns[board][LOGGING_POLICY] = Text(
-                interval(board.logging, decimals), bold=verdict.logging_wins
-            )
-            like = next(record for record in records if record["environment"] == board.label)
-            own = {"agent": LOGGING_POLICY, "complete": True, "best": verdict.logging_wins}
+        board, arm = verdict.board, verdict.board.single_arm
+        if not board.logging:
+            continue
+        rows = [(arm.label, arm.estimate, False, arm is verdict.shipped)] if arm else []
+        decimals = decimals_for([cell.estimate.mean for cell in board.cells])
+        like = next(record for record in records if record["environment"] == board.label)
+        for label, estimate, best, ship in [
+            *rows,
+            (LOGGING_POLICY, board.logging, verdict.logging_wins, False),
+        ]:
+            columns[board][label] = Text(interval(estimate, decimals), bold=best or ship)
+            own = {"agent": label, "complete": True, "best": best, "ship": ship}
             records.append(
-                like | dict.fromkeys(("finished", "planned", "trials"), "") | own | bounds(board.logging)
+                like | dict.fromkeys(("finished", "planned", "trials"), "") | own | bounds(estimate)
             )
     if any(verdict.board.logging for verdict in verdicts):
         for record in records:
@@ -44,19 +49,23 @@ def log_tables(verdicts: list[Verdict]) -> list[ReportTable]:
 
 
 def conclusions(verdicts: list[Verdict]) -> Iterator[str]:
-    """For the terminal: each log's verdict in words, and where its best policy lies."""
+    """For the terminal: each log's verdict in words, and where the policy to ship lies."""
     for verdict in verdicts:
         if verdict.board.logging:
             yield f"\n{verdict.board.title}: {verdict.sentence}"
-        if verdict.improvements and isinstance(verdict.board, OfflineScoreboard):
-            run = next(iter(verdict.improvements[0].runs.values()))
-            if not run.description.settings["agent._target_"].endswith(".Proposed"):
-                yield f"Its policy, learnt from the whole log: {run.folder.runs / run.name}"
+        if verdict.shipped:
+            run, is_arm = (
+                next(iter(verdict.shipped.runs.values())),
+                verdict.shipped is verdict.board.single_arm,
+            )
+            path = run.folder and run.folder.runs / run.name / (SINGLE_ARM_FILE if is_arm else POLICY_FILE)
+            if path and path.exists():
+                yield f"The policy to ship: {path}"
 
 
 def _lifts_table(verdicts: list[Verdict]) -> ReportTable:
     rows, records = [], []
-    for lift in (lift for verdict in verdicts for lift in verdict.lifts):
+    for lift in (lift for verdict in verdicts for lift in verdict.candidates):
         names = {"environment": lift.cell.board.label, "agent": lift.cell.label}
         share = "" if math.isnan(lift.share) else f"{lift.share:+z.1%}"
         rows.append([*names.values(), interval(lift.gain), share, lift.outcome])

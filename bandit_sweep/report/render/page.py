@@ -12,6 +12,7 @@ from bandit_sweep.report.render import figures, provenance, suite_parts, tables
 from bandit_sweep.report.render.arm_figures import arm_figures
 from bandit_sweep.report.render.drawing import Picture, Sheet, Size, render
 from bandit_sweep.report.render.log_parts import log_tables
+from bandit_sweep.report.render.policy_parts import period_figure, policy_tables
 from bandit_sweep.report.render.report_folder import PAGE, WINNERS, write_files
 from bandit_sweep.report.render.sensitivity import sensitivity_figures
 from bandit_sweep.report.render.table_formats import ReportTable
@@ -32,7 +33,7 @@ def write_page(findings: Findings, into: Path, size: Size = Size(), notes: Itera
         for title, parts in _sections(findings, size).items()
     }
     records = provenance.provenance_tables(boards)
-    folders = dict.fromkeys(run.folder for run in provenance.all_runs(boards))
+    folders = dict.fromkeys(run.folder for run in provenance.all_runs(boards) if run.folder)
 
     files: dict[str, bytes] = {}
     stems: dict[int, str] = {}  # by the part's id
@@ -87,7 +88,12 @@ def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
         return [one if drawn == boards else one._replace(caption=one.caption + note) for one in sheets]
 
     leading: dict[str, list[Part]] = {
-        "Verdict": [tables.verdicts_table(verdicts), *log_tables(verdicts)],
+        "Verdict": [
+            tables.verdicts_table(verdicts),
+            *log_tables(verdicts),
+            *period_figure(verdicts[: len(drawn)], pens),
+        ],
+        "What the policy does": [*policy_tables(verdicts)],
         "Leaderboard": [
             *suite_parts.leaderboard_parts(boards, suite, standings),
             *suite_parts.leaderboard_figures(standings, pens),

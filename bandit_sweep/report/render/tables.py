@@ -11,7 +11,7 @@ from bandit_sweep.report.analysis.grouping import describe, grouped
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Comparison, Verdict
-from bandit_sweep.report.render.log_parts import add_logging_policies
+from bandit_sweep.report.render.log_parts import add_baselines
 from bandit_sweep.report.render.table_formats import ReportTable, Text, bounds, decimals_for, interval
 
 PAIRS_IN_FULL = 4  # with more contenders than this, the page shows only the leader's pairs
@@ -39,9 +39,13 @@ def verdict_caption(verdicts: list[Verdict], for_paper: bool = False) -> str:
         "One seed gives no interval.": any(c.runs and math.isnan(c.estimate.error) for c in cells),
         **{board.caveat: bool(board.caveat) for board in boards},
         "A winner must beat all the others; the report compares each pair.": not for_paper
-        and any(len(verdict.board.cells) > 2 and not verdict.winner for verdict in verdicts),
+        and any(
+            len(verdict.board.cells) > 2 and not (verdict.winner or verdict.decision) for verdict in verdicts
+        ),
         "Bold: better than every other agent, by paired t tests with Holm's correction.": for_paper
-        and any(verdict.winner for verdict in verdicts),
+        and any(verdict.winner and not verdict.shipped for verdict in verdicts),
+        "Bold, on a log that is judged offline: the policy to ship.": for_paper
+        and any(verdict.shipped for verdict in verdicts),
         **{cell.board.tuning: True for cell in cells if cell.contender.tuned},
         "† Incomplete: a mean of the survivors, which is not compared.": any(
             c.runs and not c.complete for c in cells
@@ -55,7 +59,9 @@ def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
     for verdict in verdicts:
         cells = verdict.board.cells
         decimals = decimals_for([cell.estimate.mean for cell in cells])
-        columns[verdict.board] = {one.label: _score(one, decimals, one is verdict.winner) for one in cells}
+        columns[verdict.board] = {
+            one.label: _score(one, decimals, one is (verdict.shipped or verdict.winner)) for one in cells
+        }
     records = [
         _record(cell)
         | {
@@ -64,11 +70,12 @@ def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
             "complete": cell.complete,
             "best": cell is verdict.winner,
             "sample": verdict.board.description.data.sample,
+            "ship": cell is verdict.shipped,
         }
         for verdict in verdicts
         for cell in verdict.board.cells
     ]
-    add_logging_policies(verdicts, columns, records)
+    add_baselines(verdicts, columns, records)
     compared = any(len(column) > 1 for column in columns.values())
     footer = [Text("verdict"), *(Text(verdict.brief) for verdict in verdicts)] if compared else []
     table = by_environment("verdict", verdict_caption(verdicts), columns, records, footer=footer)

@@ -28,7 +28,11 @@ def winners_command(boards: list[Scoreboard]) -> str:
         for group, name in ({"agent": one.agent, "env": one.env} | one.presets).items()
     }
     needed, folders = [*choices, *modules, *(f"{name}.py" for name in modules)], ["."]
-    for plan in (plan for folder in dict.fromkeys(run.folder for run in runs) for plan in read_plans(folder)):
+    for plan in (
+        plan
+        for folder in dict.fromkeys(run.folder for run in runs if run.folder)
+        for plan in read_plans(folder)
+    ):
         folders += plan.module_dirs[1:]
         folders += [cwd for cwd in plan.module_dirs[:1] if any(Path(cwd, one).exists() for one in needed)]
     flags = shlex.join(word for folder in dict.fromkeys(folders) for word in ("--config-dir", folder))

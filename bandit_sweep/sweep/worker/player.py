@@ -14,11 +14,13 @@ from bandit_sweep.core import devices
 from bandit_sweep.core.messages import warn
 from bandit_sweep.core.periodic import periodically
 from bandit_sweep.engine import Game, Outcome
+from bandit_sweep.engine.offline import OfflineGame
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.policies.keeper import Keeper, keeps_policy
-from bandit_sweep.results.folder import Folder
+from bandit_sweep.policies.single_arm import single_arm_policy
+from bandit_sweep.results.folder import POLICY_FILE, SINGLE_ARM_FILE, Folder
 from bandit_sweep.results.pack_locks import PackLock
 from bandit_sweep.results.plan import Pack, Plan, PlannedRun
 from bandit_sweep.results.runs import write_failure, write_run
@@ -152,24 +154,31 @@ class Player:
         try:
             for lane, run in self._missing(pack).items():
                 record = pack.planned_record(run) | played
-                columns, error = outcomes[lane]
+                columns, error, findings = outcomes[lane]
                 if error:
                     write_failure(self._folder, record, error)
                 else:
-                    policy = self._policy(lane, run)
-                    write_run(self._folder, pack.name, record, columns, run.description, policy)
+                    policies = self._policies(lane, run)
+                    write_run(
+                        self._folder, pack.name, {**record, **findings}, columns, run.description, policies
+                    )
         except OSError as full:  # later packs would fare no better
             self._stop.cause = f"its results could not be written to {self._folder.path}: {full.strerror}"
             warn(f"a job stops, as {self._stop.cause}")
             return self._stop.cause
         return None
 
-    def _policy(self, lane: int, run: PlannedRun) -> bytes | None:
+    def _policies(self, lane: int, run: PlannedRun) -> dict[str, bytes]:
+        """By the name of each one's file."""
+        files = {}
         kept = self._keeper.policy(lane, run.name, run.description) if self._keeper else None
         if isinstance(kept, str):
             warn(f"agent={run.description.agent} keeps no policy, as {kept}")
-            return None
-        return kept.as_bytes() if kept else None
+        elif kept:
+            files[POLICY_FILE] = kept.as_bytes()
+        if isinstance(self._game, OfflineGame):
+            files[SINGLE_ARM_FILE] = single_arm_policy(self._game.env).as_bytes()
+        return files
 
     def _round(self) -> int:
         game = self._game

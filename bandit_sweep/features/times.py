@@ -1,0 +1,133 @@
+"""Timestamps: how they are read, and their features, the hour and the weekday.
+
+The date itself is no feature, as tomorrow's was never seen. Both features follow the clock as it is written,
+whatever its zone.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandit_sweep.data.text_input import quoted
+from bandit_sweep.errors import InputError
+from bandit_sweep.features.kind import Coding, Column, Kind
+
+if TYPE_CHECKING:
+    from bandit_sweep.features.cells import Cells
+
+DAY = 86_400  # seconds
+WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+
+_TIME = (
+    r"^(?P<first>\d{4}|\d\d?)(?P<mark>[./-]) ?(?P<middle>\d\d?)[./-] ?(?P<last>\d{4}|\d\d?)"
+    r"(?:,?[ T]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?"
+    r" ?(?:Z|UTC|GMT)?(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?(?: UTC)?)?$"
+)
+
+
+class Times(NamedTuple):
+    clock: NDArray[np.float64]  # seconds since 1970 on the clock as written; NaN where a cell holds no time
+    instants: NDArray[np.float64]  # the same in UTC, where a zone is written
+    stray: NDArray[np.bool_]  # the cells that are neither a time nor missing
+    day_first: bool  # how dates that end in their year were read
+
+
+def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
+    """Reads 2024-02-25 14:30:00+01:00, and spreadsheets' 25.02.2024 14:30 and 2/25/24 2:30 PM.
+
+    Unless it is told, the day comes first if that makes more of the dates valid, or else spans less time.
+    """
+    import pyarrow.compute as pc  # The published tables are encoded without loading Arrow.
+
+    from bandit_sweep.features.cells import as_array, distinct
+
+    texts, which = distinct(pc.utf8_trim_whitespace(cells.text()))
+    parts = pc.extract_regex(texts, _TIME)
+
+    def text(name: str) -> Any:
+        return pc.struct_field(parts, name).fill_null("")
+
+    def number(name: str) -> NDArray[np.float64]:
+        written = text(name)
+        return as_array(pc.if_else(pc.equal(written, ""), "0", written).cast("float64"))
+
+    def holds(name: str, pattern: str) -> NDArray[np.bool_]:
+        return as_array(pc.match_substring_regex(text(name), pattern))
+
+    first, middle, last, hour, minute = map(number, ("first", "middle", "last", "hour", "minute"))
+    year_first, slashes = first > 999, holds("mark", "/")
+    # Only between slashes may a year have two digits. Otherwise a version such as 1.2.10 would be a date.
+    year = np.where(year_first, first, np.where(last > 999, last, np.where(slashes, 2000 + last, 0)))
+    hour = np.where(holds("half", "."), hour % 12 + 12 * holds("half", "[Pp]"), hour)
+    seconds = np.where((hour <= 24) & (minute < 60), 3600 * hour + 60 * minute + number("second"), np.nan)
+
+    def reading(day_first: bool) -> NDArray[np.float64]:
+        month = np.where(year_first | day_first, middle, first)
+        day = np.where(year_first, last, first if day_first else middle)
+        return DAY * _days(year, month, day) + seconds
+
+    def doubt(day_first: bool) -> tuple[int, float]:
+        clock = reading(day_first)
+        valid = clock[~np.isnan(clock)]
+        return -len(valid), float(np.ptp(valid)) if len(valid) else 0
+
+    if day_first is None:
+        day_first = min(not slashes.any(), bool(slashes.any()), key=doubt)
+    clock = reading(day_first)
+    ahead = 3600 * number("zone") + 60 * np.where(holds("zone", "-"), -1, 1) * number("zone_minute")
+    stray = np.isnan(clock) & cells.present(texts)
+    return Times(clock[which], (clock - ahead)[which], stray[which], day_first)
+
+
+def _days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> NDArray[np.float64]:
+    """Since 1970, or NaN for a date that does not exist."""
+    months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
+    start, end = (one.astype("datetime64[D]").astype(np.int64) for one in (months, months + 1))
+    exists = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+    return np.where(exists, start + day - 1, np.nan)
+
+
+def hours_of(clock: NDArray[Any]) -> NDArray[np.float64]:
+    return np.asarray(clock % DAY // 3600)
+
+
+def weekdays_of(clock: NDArray[Any]) -> NDArray[np.float64]:
+    """Monday is 0. The first day of 1970 was a Thursday."""
+    return np.asarray((clock // DAY + 3) % 7)
+
+
+def not_a_time(cells: "Cells", row: int) -> InputError:
+    return InputError(
+        f"{cells.place(row)} holds {quoted(str(cells.array[row].as_py()))}, which is not a time: write it "
+        "as in 2024-02-25 14:30:00"
+    )
+
+
+@dataclass
+class Timestamp(Kind):
+    """A 0/1 feature for each weekday, and for each hour unless all are alike. A missing time sets none."""
+
+    key = "timestamp"
+
+    day_first: bool | None = None  # the training rows settle it
+    hourly: bool = True
+
+    def parse(self, cells: "Cells") -> Column:
+        clock, _, stray, self.day_first = read_times(cells, self.day_first)
+        if stray.any():
+            raise not_a_time(cells, int(stray.argmax()))
+        return Column(self.name, clock)
+
+    def fit(self, column: Column, coding: Coding) -> None:
+        self.hourly = bool(np.ptp(hours_of(column.values[~column.missing()])))
+
+    def transform(self, column: Column) -> NDArray[np.bool_]:
+        hours = np.arange(24 * self.hourly)[:, None] == hours_of(column.values)
+        return np.concatenate([hours, np.arange(7)[:, None] == weekdays_of(column.values)])
+
+    @property
+    def names(self) -> list[str]:
+        hours = [f"{self.name} hour={hour}" for hour in range(24 * self.hourly)]
+        return hours + [f"{self.name} weekday={day}" for day in WEEKDAYS]
