@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bandit_sweep.core.evaluations import FURTHER_TOTALS
 from bandit_sweep.errors import InputError
-from bandit_sweep.results.folder import SINGLE_ARM_FILE, Folder
+from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.statuses import RunStatus, run_statuses
 from bandit_sweep.results.summary import COLUMNS, summary_rows
 
@@ -72,13 +72,10 @@ class Results:
     def policy(self, run: str | None = None, *, trust: bool = False) -> "Policy":
         """What a run has learned, or by default the policy to ship. `trust` is as in `load_policy`."""
         from bandit_sweep.policies.policy import load_policy  # imported late, as it loads torch
-        from bandit_sweep.report.analysis.verdict import policy_to_ship
+        from bandit_sweep.report.analysis.verdict import verdict_that_ships
 
         if run is None:
-            shipped, is_arm = policy_to_ship(self._verdicts)
-            return load_policy(
-                self._folder.runs / shipped.name / (SINGLE_ARM_FILE if is_arm else ""), trust=trust
-            )
+            return load_policy(str(verdict_that_ships(self._verdicts).policy_file), trust=trust)
         if not isinstance(run, str) or self._folder.missing_files(run):
             raise InputError(f"{self.folder} has no finished run called {run}: see the column summary.run")
         return load_policy(self._folder.runs / run, trust=trust)

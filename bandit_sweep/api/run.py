@@ -31,7 +31,7 @@ from bandit_sweep.policies.policy import Policy
 from bandit_sweep.policies.single_arm import single_arm_policy
 from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.report.analysis.grouping import StoredRun, problems_of
-from bandit_sweep.report.analysis.verdict import Verdict, judge_problems, policy_to_ship
+from bandit_sweep.report.analysis.verdict import Verdict, judge_problems, verdict_that_ships
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.sweep.launch.base import Launcher
 from bandit_sweep.sweep.plan.packing import Packer
@@ -59,8 +59,10 @@ class Played:
     def policy(self, run: str | None = None) -> Policy:
         """What a run on a table or a log has learned, or by default the policy to ship."""
         if run is None:
-            shipped, is_arm = policy_to_ship(self._verdicts)
-            return Policy(self._single_arm) if is_arm and self._single_arm else self.policy(shipped.name)
+            verdict = verdict_that_ships(self._verdicts)
+            if self._single_arm and verdict.shipped is verdict.board.single_arm:
+                return Policy(self._single_arm)
+            run = verdict.shipped.first_run.name if verdict.shipped else None
         if not isinstance(run, str) or run not in self._policies:
             raise InputError(f"no finished run is called {run}: there are {', '.join(self._policies)}")
         if isinstance(kept := self._policies[run], str):

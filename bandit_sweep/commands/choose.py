@@ -14,12 +14,16 @@ from bandit_sweep.data.user_tables.file_settings import PARQUET
 from bandit_sweep.errors import InputError
 from bandit_sweep.policies.file_choices import choices_for
 from bandit_sweep.policies.policy import load_policy
-from bandit_sweep.results.folder import replacing
+from bandit_sweep.results.folder import Folder, replacing
 from bandit_sweep.results.summary import inert
 
 
 def main(policy: Path, rows: Path, keys: list[str], into: Path | None, trust: bool, **rule: Any) -> None:
     """`rule` holds `epsilon`, `explore` and `seed`."""
+    if Folder(policy).marker.is_file():  # A sweep's folder stands for the policy that its verdict ships.
+        from bandit_sweep.report.analysis.verdict import judge_folders, verdict_that_ships
+
+        policy = verdict_that_ships(judge_folders([policy])).policy_file or policy
     if into and into.exists() and any(path.exists() and into.samefile(path) for path in (rows, policy)):
         raise InputError(f"--into {into} would overwrite what is being read: name another file")
     if into and (into.is_dir() or not into.parent.is_dir()):

@@ -1,11 +1,6 @@
 """Offline evaluation: learn from a log, freeze, and value the policy on events that it has not seen.
 
-With p the logged propensity, pi the frozen policy's probabilities and q a reward model, an event's doubly
-robust term (Dudik, Langford and Li 2011) is
-
-    direct + weight (r - q(shown)),  direct = sum_a pi(a) q(a),  weight = pi(shown) / p
-
-The game's own agent learns from the whole log: it is the policy to ship. A fresh copy learns for each fold.
+The game's own agent learns from the whole log: its policy is kept. A fresh copy learns for each fold.
 `shift` is how far the whole log's policy would move a term, and so how much the policy depends on its rows.
 
 The best single arm is fitted and valued beside the agent, on the same folds. Every event is judged, for the
@@ -24,9 +19,9 @@ from bandit_sweep.core.conditions import Conditions
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.evaluations import SINGLE_ARM
 from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.engine.doubly_robust import JudgedEvents
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.envs.shared.log import LogEnvironment
-from bandit_sweep.logs.replay import POOL, SLOT
 from bandit_sweep.logs.segments import segments_of
 from bandit_sweep.logs.single_arm import arm_values
 from bandit_sweep.models.reward_model import RewardModel
@@ -128,6 +123,7 @@ class OfflineGame(Game):
             "segments": [segment._asdict() | {"arm": names[segment.arm]} for segment in segments],
             "lifts": lifts("reward"),
             f"{SINGLE_ARM}lifts": lifts(f"{SINGLE_ARM}reward"),
+            f"{SINGLE_ARM}shares": shares(self.env.single_arm.choices(log, counted)),
             f"{SINGLE_ARM}name": names[int(self.env.single_arm.means.argmax())],
             "has_offers": log.pools is not None,
         }
@@ -185,57 +181,31 @@ class OfflineGame(Game):
         return _Fitted(q, arm_values(log, rewards, events, q).means)
 
     def _judge(
-        self, learner: LaneAgent, models: list[_Fitted], events: NDArray[Any], draws: NDArray[Any]
+        self, learner: LaneAgent, fitted: list[_Fitted], events: NDArray[Any], draws: NDArray[Any]
     ) -> None:
         """`events` is [lanes, events], and -1 past a fold's end. `draws` pick the recorded arms."""
-        log, real, events = self._log, events >= 0, events.clip(min=0)
-        tickets = self._replay.tickets(events)
-        items, shown, contexts = tickets[..., POOL:] - 1, tickets[..., SLOT, None], self._contexts(tickets)
-        q = np.stack([model.q(own) for model, own in zip(models, events, strict=True)])
-        q = q if log.pools is None else np.take_along_axis(q, items, 2)
-        surprise = self.env.levelled_rewards[events] - np.take_along_axis(q, shown, 2)[..., 0]
-        level = log.rewards[events] - self.env.levelled_rewards[events]
-
-        def of_policy(probabilities: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-            weight = np.take_along_axis(probabilities, shown, 2)[..., 0] / log.propensities[events]
-            direct = np.einsum("lea,lea->le", probabilities, q) + level
-            return direct + weight * surprise, weight, direct
-
-        def of_single_arm(means: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-            """`means` is [lanes, arms]."""
-            of_items = np.pad(
-                means[:, None, log.item_arms], ((0, 0), (0, 0), (0, 1)), constant_values=-np.inf
-            )
-            on_offer = of_items if log.pools is None else np.take_along_axis(of_items, items, 2)
-            slots = on_offer.argmax(2, keepdims=True)
-            weight = (slots == shown)[..., 0] / log.propensities[events]
-            return np.take_along_axis(q, slots, 2)[..., 0] + level + weight * surprise, weight
-
-        def drawn(probabilities: NDArray[Any], every: int = 1) -> NDArray[Any]:
-            ladder = probabilities.cumsum(2)
-            slots = (ladder > draws[:, ::every, None] * ladder[..., -1:]).argmax(2, keepdims=True)
-            return np.asarray(log.item_arms[np.take_along_axis(items[:, ::every], slots, 2)[..., 0]])
-
+        real = events >= 0
+        judged = JudgedEvents(self.env, events.clip(min=0), [one.q for one in fitted])
+        contexts = self._contexts(judged.tickets)
         own = greedy_probabilities(learner, contexts).numpy(force=True)
-        reward, weight, direct = of_policy(own)
-        single, single_weight = of_single_arm(np.stack([model.arm_means for model in models]))
-        arms, shifts = np.stack([drawn(own), np.full(events.shape, -1)]), np.zeros((2, *events.shape))
+        agent, arm = judged.of_policy(own), judged.of_single_arm(np.stack([one.arm_means for one in fitted]))
+
         # In order of time no two folds are in each other's training rows, so no shift is needed. A sample
         # of the events is then enough to describe the whole log's policy.
-        every = 1 if self._replay.shuffle else 1 + (len(log) - self._first) // _DESCRIBED
-        kept = greedy_probabilities(
-            self.agent, contexts if every == 1 else self._contexts(tickets[:, ::every])
-        )
-        arms[1, :, ::every] = drawn(kept.numpy(force=True), every)
+        every = 1 if self._replay.shuffle else 1 + (len(self._log) - self._first) // _DESCRIBED
+        sample, shifts = slice(None, None, every), np.zeros((2, *events.shape))
+        contexts = contexts if every == 1 else self._contexts(judged.tickets[:, sample])
+        kept = greedy_probabilities(self.agent, contexts).numpy(force=True)
         if self._replay.shuffle:
-            shifts[0] = of_policy(kept.numpy(force=True))[0] - reward
-            shifts[1] = of_single_arm(self.env.single_arm.means[None])[0] - single
-        terms, places = (
-            np.stack([reward, weight, direct, shifts[0], single, single_weight, shifts[1]]),
-            (real.nonzero()[0], events[real]),
-        )
-        self._terms[:, *places], self._arms[:, *places] = terms[:, real], arms[:, real]
-        for lane in (real & ~np.isfinite(reward + shifts[0])).any(1).nonzero()[0].tolist():
+            shifts[0] = judged.of_policy(kept).reward - agent.reward
+            shifts[1] = judged.of_single_arm(self.env.single_arm.means[None]).reward - arm.reward
+        arms = np.stack([judged.drawn(own, draws), np.full(events.shape, -1)])
+        arms[1, :, sample] = judged.drawn(kept, draws, sample)
+
+        places = real.nonzero()[0], events[real]
+        self._terms[:, *places] = np.stack([*agent, shifts[0], arm.reward, arm.weight, shifts[1]])[:, real]
+        self._arms[:, *places] = arms[:, real]
+        for lane in (real & ~np.isfinite(agent.reward + shifts[0])).any(1).nonzero()[0].tolist():
             self._errors.setdefault(lane, learner.errors.get(lane) or self.agent.errors.get(lane, _DIVERGED))
 
     def _rows(self, events: NDArray[Any]) -> LoggedRows:

@@ -44,7 +44,7 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
             )
         if self.items is None and self.item_features is not None:
             raise InputError("env.item_features names columns of env.items, which is not set")
-        if self.users is not None and self.unit is None:
+        if self.users is not None and not self.unit:
             raise InputError("env.users needs env.unit=COLUMN, the column that names the user in both files")
         if self.pool is not None and self.evaluation == "replay":
             for key in ("offered", "proposed"):
@@ -64,7 +64,7 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
     @cached_property
     def schema(self) -> Schema:
         schema = self.log.schema
-        if self.users is None or self.unit is None:
+        if self.users is None or not self.unit:
             return schema
         return replace(
             schema, users=read_users(open_table(Path(self.users), self), self.unit, schema.kinds, self)

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 DAY = 86_400  # seconds
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_UNIX_SECONDS = 1e9, 4e9  # from 2001 to 2096
+_SERIAL_DAYS, _SERIAL_1970 = (40_000, 55_000), 25_569  # A spreadsheet counts days, here from 2009 to 2050.
+
 _TIME = (
     r"^(?P<first>\d{4}|\d\d?)(?P<mark>[./-]) ?(?P<middle>\d\d?)[./-] ?(?P<last>\d{4}|\d\d?)"
     r"(?:,?[ T]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?"
@@ -35,7 +39,7 @@ class Times(NamedTuple):
 
 
 def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
-    """Reads 2024-02-25 14:30:00+01:00, and spreadsheets' 25.02.2024 14:30 and 2/25/24 2:30 PM.
+    """Reads 2024-02-25 14:30:00+01:00, Unix time, and spreadsheets' 25.02.2024, 2/25/24 2:30 PM or 45347.6.
 
     Unless it is told, the day comes first if that makes more of the dates valid, or else spans less time.
     """
@@ -44,7 +48,7 @@ def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
     from bandit_sweep.features.cells import as_array, distinct
 
     texts, which = distinct(pc.utf8_trim_whitespace(cells.text()))
-    parts = pc.extract_regex(texts, _TIME)
+    parts = pc.extract_regex(_with_months_as_numbers(texts), _TIME)
 
     def text(name: str) -> Any:
         return pc.struct_field(parts, name).fill_null("")
@@ -75,10 +79,37 @@ def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
 
     if day_first is None:
         day_first = min(not slashes.any(), bool(slashes.any()), key=doubt)
-    clock = reading(day_first)
+    _, numbers, present = cells.read(texts)
+    clock = np.where(np.isnan(numbers), reading(day_first), _counted(numbers))
     ahead = 3600 * number("zone") + 60 * np.where(holds("zone", "-"), -1, 1) * number("zone_minute")
-    stray = np.isnan(clock) & cells.present(texts)
+    stray = np.isnan(clock) & present
     return Times(clock[which], (clock - ahead)[which], stray[which], day_first)
+
+
+def _with_months_as_numbers(texts: Any) -> Any:
+    """Rewrites dates such as 25 Feb 2024, 25-Feb-24 and February 25, 2024."""
+    import pyarrow.compute as pc
+
+    if not pc.any(pc.match_substring_regex(texts, "[A-Za-z]{3}.*[0-9]{2}")).as_py():
+        return texts
+    texts = pc.replace_substring_regex(texts, r"^([A-Za-z]{3,9})\.? (\d\d?),? ", r"\2 \1 ")
+    for number, name in enumerate(_MONTHS, 1):
+        date = rf"(?i)^(\d\d?)[ -]{name}[a-z]*\.?,?[ -]"
+        texts = pc.replace_substring_regex(texts, rf"{date}(\d{{4}})", rf"\2-{number}-\1")
+        texts = pc.replace_substring_regex(texts, rf"{date}(\d\d)", rf"20\2-{number}-\1")
+    return texts
+
+
+def _counted(numbers: NDArray[Any]) -> NDArray[np.float64]:
+    """The seconds that each stands for, by its size: a spreadsheet's day, 20240225, or Unix time."""
+    is_serial = (_SERIAL_DAYS[0] <= numbers) & (numbers <= _SERIAL_DAYS[1])
+    seconds = np.where(is_serial, (DAY * (numbers - _SERIAL_1970)).round(), np.nan)
+    is_date = (numbers >= 19_700_101) & (numbers < 21_000_000) & (numbers % 1 == 0)
+    date = np.where(is_date, numbers, 0)
+    seconds = np.where(is_date, DAY * _days(date // 10_000, date // 100 % 100, date % 100), seconds)
+    for counted in (numbers / ticks for ticks in (1, 1e3, 1e6, 1e9)):
+        seconds = np.where((_UNIX_SECONDS[0] <= counted) & (counted <= _UNIX_SECONDS[1]), counted, seconds)
+    return seconds
 
 
 def _days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> NDArray[np.float64]:

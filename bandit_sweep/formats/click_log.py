@@ -56,7 +56,7 @@ class LogKeys(FeatureKeys):
     item_features: Names | None  # None: all but the arm's
     interactions: bool
     offered: Name | None  # None: every arm, in every event
-    unit: Name | None  # None: whatever `with_units` finds
+    unit: Literal[False] | Name | None  # None: whatever is found; False: no column
     proposed: Name | None
 
 
@@ -79,7 +79,9 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding) -> Log:
         notes.append(f"{files.items.name}: {fitting.understood(codings['item_coding'])}")
     notes.append(f"{len(arms):,} arms ({listed(arms)}), contexts of {width:,}")
     if time := facts["source"]["time"]:
-        notes.append(f"column {quoted(time)} puts the events in order of time (env.time)")
+        notes.append(f"column {quoted(time)} says when each event happened; if it does not, set env.time")
+    elif time is None:
+        notes.append("no column was found that says when each event happened; if there is one, set env.time")
     source = Source(
         [*filter(None, files)], contexts, False, notes, facts["warnings"], codings, **facts["source"]
     )
@@ -116,7 +118,7 @@ class _LogParser:
         raw = {
             "proposed": keys.proposed,
             "offered": keys.offered,
-            "unit": keys.unit,
+            "unit": keys.unit or None,
             "time": keys.time or None,
         }
         places = {key: table.find(f"env.{key}", name) for key, name in raw.items() if name is not None}
@@ -127,7 +129,9 @@ class _LogParser:
         # A feature, unless it is hashed, is left to the test of the propensities.
         taken = {one.column for one in wanted if isinstance(one.role, str)}
         taken |= {column for key, column in places.items() if key != "time"}
-        spare = [column for column in self._preview.identifiers if column not in taken]
+        spare = [
+            column for column in self._preview.identifiers if column not in taken and keys.unit is not False
+        ]
         columns, read = self._read(table, wanted, *places.values(), *spare)
         cells = {key: read[column] for key, column in places.items()}
         (shown, rewards, *propensities), features = columns[: len(named)], columns[len(named) :]

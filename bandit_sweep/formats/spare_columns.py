@@ -1,6 +1,7 @@
 """What a log's columns tell although no key names them: which hold times, and which could name units."""
 
-from contextlib import closing
+import re
+from contextlib import closing, suppress
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -8,24 +9,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells, distinct
 from bandit_sweep.features.times import DAY, not_a_time, read_times
-from bandit_sweep.logs.periods import TIME_NAME
 
+# Numbers are taken for times only under a name that has one of these words.
+_TIME_WORDS = {
+    "time",
+    "timestamp",
+    "ts",
+    "t",
+    "date",
+    "datetime",
+    "day",
+    "when",
+    "at",
+    "created",
+    "epoch",
+    "unix",
+}
 _SAMPLE = 2000  # rows
-_MOST_UNTIMED = 0.01  # of the events: a column with more gaps, such as the time of a click, orders nothing
-_UNIX_SECONDS = 1e9, 4e9  # from 2001 to 2096
+_MOST_UNTIMED = 0.1  # of the events: a column with more gaps, such as the time of a click, orders nothing
+_LONGEST_LOG = 15 * 365 * DAY  # A column that spans more holds dates such as birthdays.
+_USERS_DATE = re.compile(r"birth|born|dob|sign_?up|join|regist|install|since|first|last|expir", re.IGNORECASE)
 
 
 class Preview(NamedTuple):
     """Columns, as their first rows show them."""
 
-    timestamps: list[int]  # as text
-    times: list[int]  # those that could say when an event happened, in Unix time too
+    timestamps: list[int]
+    times: list[int]  # those that could say when each event happened: one, or none, or several that disagree
     identifiers: list[int]  # neither measurements, nor mostly one value
 
 
@@ -40,7 +55,7 @@ def preview(table: RawTable, saved: FileSettings) -> Preview:
     named = [column for column, name in enumerate(table.names) if name]
     with closing(cast(Any, table.batches(named))) as batches:
         arrays: list[pa.Array] = next(batches, [])
-    timestamps, clocks, dates, identifiers = (list[int]() for _ in range(4))
+    timestamps, clocks, identifiers = [], {}, []
     for column, array in zip(named, arrays, strict=False):
         if pa.types.is_nested(array.type):
             continue
@@ -51,29 +66,44 @@ def preview(table: RawTable, saved: FileSettings) -> Preview:
         counts = np.bincount(which) * present
         if not counts.any():
             continue
-        clock = _unix_seconds(numbers[which]) if TIME_NAME.search(cells.name) else None
-        if np.isnan(numbers).all():
-            clock = read_times(cells).clock
-            if np.isfinite(clock).sum() >= 0.9 * counts.sum():
-                timestamps.append(column)
-        if clock is not None and np.isnan(clock).mean() <= _MOST_UNTIMED:
-            (clocks if np.nanmax(clock % DAY) else dates).append(column)
+        words = {word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", cells.name)}
+        clock = (
+            read_times(cells).clock if words & _TIME_WORDS or np.isnan(numbers).all() else np.full(1, np.nan)
+        )
+        if np.isfinite(clock).sum() >= 0.9 * counts.sum():
+            timestamps.append(column)
+            if np.isnan(clock).mean() <= _MOST_UNTIMED and np.nanmax(clock) - np.nanmin(clock) < _LONGEST_LOG:
+                clocks[column] = clock
         if 2 * counts.max() <= counts.sum() and 2 * counts[numbers % 1 > 0].sum() < counts.sum():
             identifiers.append(column)
-    return Preview(timestamps, clocks or dates, identifiers)
+    return Preview(timestamps, _likeliest(clocks, table.names), identifiers)
+
+
+def _likeliest(clocks: dict[int, NDArray[Any]], names: list[str]) -> list[int]:
+    """Prefers what is no user's own date, then what orders the rows, then the finest of some that agree."""
+    columns = [column for column in clocks if not _USERS_DATE.search(names[column])] or list(clocks)
+    steps = {column: np.diff(clock[~np.isnan(clock)]) for column, clock in clocks.items()}
+    columns = [column for column in columns if steps[column].any()]
+    columns = [
+        at for at in columns if max((steps[at] >= 0).mean(), (steps[at] <= 0).mean()) > 0.95
+    ] or columns
+    if len(columns) < 2:
+        return columns
+    times = np.stack([clocks[column] for column in columns])
+    times = times[:, ~np.isnan(times).any(0)]
+    if not (np.ptp(times, axis=1).all() and np.corrcoef(times).min() > 0.9):
+        return columns
+    return [max(columns, key=lambda column: len(np.unique(clocks[column])))]
 
 
 def event_times(cells: Cells, is_named: bool) -> EventTimes | None:
-    """An event with no time follows the row before it. None if a column that no key names proves unfit."""
-    texts, which = distinct(cells.text())
-    _, numbers, present = cells.read(texts)
-    if np.isnan(numbers).all():
-        clock, instants, stray, _ = read_times(cells)
-        has_calendar = True
-    else:
-        stray, instants = (present & np.isnan(numbers))[which], numbers[which]
-        seconds = _unix_seconds(instants)
-        clock, has_calendar = instants if seconds is None else seconds, seconds is not None
+    """An event with no time counts as the oldest. None if a column that no key names proves unfit."""
+    clock, instants, stray, _ = read_times(cells)
+    has_calendar = True
+    if is_named and stray.any():
+        with suppress(InputError):  # Any numbers have an order.
+            clock = instants = cells.numbers()
+            stray, has_calendar = stray & False, False
     if is_named and stray.any():
         raise not_a_time(cells, int(stray.argmax()))
     known = ~np.isnan(clock)
@@ -82,10 +112,11 @@ def event_times(cells: Cells, is_named: bool) -> EventTimes | None:
             return None
         raise InputError(
             f"{cells.place(int(known.argmin()))} is empty, as are {(~known).sum() - 1:,} more of its cells, "
-            f"but env.time={quoted(cells.name)} should say when each event happened"
+            f"but env.time needs {1 - _MOST_UNTIMED:.0%} of the events' times: fill them, or remove those "
+            "rows"
         )
-    source = np.maximum.accumulate(np.where(known, np.arange(len(known)), known.argmax()))
-    return EventTimes(np.argsort(instants[source], kind="stable"), clock[source], has_calendar)
+    order = np.argsort(np.where(known, instants, -np.inf), kind="stable")
+    return EventTimes(order, np.where(known, clock, np.nanmin(clock)), has_calendar)
 
 
 def ranks_of(cells: Cells) -> NDArray[np.int64] | None:
@@ -96,12 +127,3 @@ def ranks_of(cells: Cells) -> NDArray[np.int64] | None:
     _, numbers, present = cells.read(texts)
     order = np.lexsort([pc.rank(texts, tiebreaker="first").to_numpy(), numbers, ~present])
     return np.asarray(np.where(present, order.argsort(), -1)[which])
-
-
-def _unix_seconds(numbers: NDArray[Any]) -> NDArray[np.float64] | None:
-    """If they are all times since 1970, in seconds or in thousandths, millionths or billionths of one."""
-    known = numbers[~np.isnan(numbers)]
-    for ticks in (1, 1e3, 1e6, 1e9):
-        if len(known) and _UNIX_SECONDS[0] <= known.min() / ticks and known.max() / ticks <= _UNIX_SECONDS[1]:
-            return np.asarray(numbers / ticks)
-    return None

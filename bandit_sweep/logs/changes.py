@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.core.trends import Trend
+from bandit_sweep.data.text_input import quoted
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.periods import Periods
 from bandit_sweep.logs.units import shared_choice
@@ -20,6 +21,7 @@ _SURE = 4.2  # standard errors. Chance passes it somewhere in about one trend of
 _LIKELY = 4  # a later start is preferred if its squared score is within so much of the best
 _FEWEST_EVENTS = 100
 _LEAST_SHIFT = 0.05  # of the logging policy's probabilities: a smaller one is no new policy
+_LEAST_GAIN = 0.1  # of what the best choice gains on a uniform one: a smaller change of reward is none
 _ARMS = 8  # that are followed one by one
 _PILOT_ROWS, _CHUNK_CELLS = 200_000, 2**21
 _LEVELS = 20
@@ -37,14 +39,16 @@ class Changes(NamedTuple):
     def latest(self) -> int:
         return max(self.world, self.logger)
 
-    def in_words(self, periods: Periods, events: int) -> str:
+    def in_words(self, periods: Periods, log: Log) -> str:
         """Empty if nothing has changed."""
         if not self.latest:
             return ""
-        what = "what the arms pay" if self.world >= self.logger else "the logging policy"
+        chooser = "the logging policy" if log.pools is None else "the logging policy, or what is on offer,"
+        by = f" (by {quoted(log.source.time)})" if log.source.time else ""
         return (
-            f"{what} has changed, so only the last {events - periods.starts[self.latest]:,} events count, "
-            f"from {periods.names[self.latest]} on"
+            f"{'what the arms pay' if self.world >= self.logger else chooser} has changed, so only the last "
+            f"{len(log) - periods.starts[self.latest]:,} events count, from {periods.names[self.latest]} "
+            f"on{by}"
         )
 
 
@@ -119,22 +123,28 @@ def _levels(residuals: NDArray[Any], periods: Periods) -> Any:
 
 
 def _world(log: Log, periods: Periods, pilot: _Pilot, levels: Any) -> Iterator[Signal]:
-    """What the pilot's policy, and each of the best arms, earns beyond uniform choice."""
-    weighted = (log.rewards - pilot.mean - levels) / log.propensities
-    uniform, rounding = 1 / log.on_offer, 1e-9 * np.abs(log.rewards).max()
-    yield periods.trend((pilot.agrees - uniform) * weighted), rounding
-    for arm in np.argsort(-np.bincount(log.shown_arms, weighted))[:_ARMS]:
+    """The unforeseen part of what the pilot's policy, and each of the best arms, gains on uniform choice."""
+    weighted = (log.rewards - pilot.of_shown - levels) / log.propensities
+    values = np.bincount(log.shown_arms, (log.rewards - pilot.mean) / log.propensities)
+    uniform, least = (
+        1 / log.on_offer,
+        max(_LEAST_GAIN * pilot.spread.mean(), 1e-9 * np.abs(log.rewards).max()),
+    )
+    yield periods.trend((pilot.agrees - uniform) * weighted), least
+    for arm in np.argsort(-values)[:_ARMS]:
         events = log.offering(arm)
-        yield periods.trend((((log.shown_arms == arm) - uniform) * weighted)[events], events), rounding
+        yield periods.trend((((log.shown_arms == arm) - uniform) * weighted)[events], events), least
 
 
 def _logger(log: Log, periods: Periods, pilot: _Pilot) -> Iterator[Signal]:
-    """How much it explores, how well it chooses, and how often it shows each arm."""
+    """How much it explores, how well it chooses, how often it shows each arm, and what is on offer."""
+    if log.pools is not None:
+        yield periods.trend(pilot.spread), pilot.spread.mean() / 2
     uniform = 1 / log.on_offer
     if np.allclose(log.propensities, uniform, rtol=0.05):
         return
     yield periods.trend(log.propensities - uniform), _LEAST_SHIFT
-    yield periods.trend(pilot.of_shown - pilot.mean), 2 * _LEAST_SHIFT * pilot.spread.mean()
+    yield periods.trend(pilot.of_shown - pilot.mean), _LEAST_GAIN * pilot.spread.mean()
     for arm in np.argsort(-np.bincount(log.shown_arms))[:_ARMS]:
         events = log.offering(arm)
         yield periods.trend(((log.shown_arms == arm) - uniform)[events], events), _LEAST_SHIFT

@@ -2,22 +2,24 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.features.doubts import sorted_warnings
-from bandit_sweep.logs.log import Clustering, Log
+from bandit_sweep.logs.log import FEW_CLICKS, Clustering, Log
 from bandit_sweep.logs.periods import Periods
 from bandit_sweep.logs.propensities import Contradiction, contradiction_in
 from bandit_sweep.logs.units import FEWEST_UNITS, is_sorted
 
 _MANY_COPIES = 0.02  # of the events: an agent that memorises them could then win a replay
-_TRUE_CHANCES = "give the true chances in env.propensity"
+_TRUE_CHANCES = "give the true chances, unrounded, in env.propensity"
 _OFFERED = "if the arms were not always on offer, list them in env.offered"
 
 
 class Findings(NamedTuple):
     faults: list[str]  # as in `LogSummary`
     gaps: list[str]
-    order: list[str]  # warnings that the file's order, if it is kept, seems to be no order of time
+    warnings: list[str]  # that stop no verdict
     contradicted: bool  # whether the log contradicts its propensities
 
 
@@ -27,12 +29,15 @@ def check_log(log: Log, periods: Periods, replayed: bool, shuffled: bool) -> Fin
         faults.append(
             f"the arm goes with column {quoted(column)}, as in a trial that was split by it, and its values "
             f"are fewer than the {FEWEST_UNITS} units that an interval needs. If that column only describes "
-            "what was shown, remove it from the file"
+            "what was shown, set env.unit=false"
         )
     found = None if faults else contradiction_in(log, periods.bins)
     # A logging policy may give arms up. Offline, the weights show which agents that hinders.
     if found and found.is_gap and not replayed:
-        gaps.append(f"{_observation(log, found)}: only a policy that seldom chooses it there can be judged")
+        gaps.append(
+            f"{_observation(log, found)}, so a policy that chooses it where it had no chance cannot be "
+            f"judged: {_OFFERED}"
+        )
     elif found:
         faults.append(_fault(log, found))
     if replayed and copies > _MANY_COPIES:
@@ -45,7 +50,19 @@ def check_log(log: Log, periods: Periods, replayed: bool, shuffled: bool) -> Fin
     if log.pools is not None or log.units is not None:  # they make neighbours alike in any order
         orders = {by: values for by, values in orders.items() if is_sorted(values)}
     order = [warning for by, values in orders.items() for warning in sorted_warnings(by, values)]
-    return Findings(faults, gaps, order, bool(found))
+    return Findings(faults, gaps, order + _lone_reward(log), bool(found))
+
+
+def _lone_reward(log: Log) -> list[str]:
+    """One event may make most of the rewards' variance, and then no length of log narrows an interval."""
+    squares = np.square(log.rewards - log.rewards.mean())
+    if np.count_nonzero(log.rewards) < FEW_CLICKS or squares.max() <= 0.8 * squares.sum():
+        return []
+    event = int(squares.argmax())
+    return [
+        f"the reward of row {log.row_of(event) + 1:,}, {log.rewards[event]:,.10g}, outweighs all the "
+        "others. It counts in full, so correct it if it is a mistake"
+    ]
 
 
 def _fault(log: Log, found: Contradiction) -> str:
@@ -58,8 +75,8 @@ def _fault(log: Log, found: Contradiction) -> str:
         return (
             f"column {' with '.join(map(quoted, columns))} predicts the arm better than the propensities do "
             f"({seen}). If it was recorded after the choice, leave it out of env.features. If the logging "
-            f"policy used it, {_TRUE_CHANCES}. If rows repeat, or arms were dealt to whole groups, set "
-            "env.unit"
+            f"policy used it, that would only hide the bias: {_TRUE_CHANCES}. If rows repeat, or arms were "
+            "dealt to whole groups, set env.unit"
         )
     if found.where:
         time = f"the time in {quoted(log.source.time)}" if log.source.time else "the order of the rows"

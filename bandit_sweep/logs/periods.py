@@ -13,9 +13,10 @@ from bandit_sweep.logs.bins import Bins
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.units import is_sorted
 
-TIME_NAME = re.compile(r"time|date|hour|day|week|month|year|epoch|created|(^|[\W_])(t|ts|at)$", re.IGNORECASE)
-_STEP_NAME = re.compile(
-    r"period|phase|season|batch|version|step|round|index|seq|row|(^|[\W_])id$", re.IGNORECASE
+_TIME_NAME = re.compile(
+    r"time|date|hour|day|week|month|year|epoch|created|period|phase|season|batch|version|step|round|index|seq|row"
+    r"|(^|[\W_])(t|ts|at|id)$",
+    re.IGNORECASE,
 )
 
 _MOST, _FEWEST_EVENTS = 100, 50
@@ -103,7 +104,7 @@ def _may_run_in_time(log: Log) -> bool:
 def _sorts_the_file(bins: Bins) -> bool:
     """The file's end is then one kind of user, and not today, unless the feature is such as `week`."""
     in_runs = 0 < np.count_nonzero(np.diff(bins.codes)) < np.count_nonzero(np.bincount(bins.codes))
-    return bool(in_runs and not TIME_NAME.search(bins.name) and not _STEP_NAME.search(bins.name))
+    return bool(in_runs and not _TIME_NAME.search(bins.name))
 
 
 def _pattern(values: NDArray[Any], seasons: NDArray[Any]) -> NDArray[Any] | float:

@@ -15,6 +15,13 @@ class ArmValues(NamedTuple):
     means: NDArray[np.float64]  # [arms]: what each would earn if everyone were shown it
     events: NDArray[np.float64]  # [arms]: how many events of its own the log is worth
 
+    def choices(self, log: Log, events: NDArray[Any]) -> NDArray[Any]:
+        """The best arm on offer in each of those `events`."""
+        if log.pools is None or log.pool_of is None:
+            return np.full(len(events), self.means.argmax())
+        slots = np.append(self.means[log.item_arms], -np.inf)[log.pools].argmax(1)
+        return np.asarray(log.item_arms[log.pools[np.arange(len(slots)), slots]][log.pool_of[events]])
+
 
 def arm_values(log: Log, rewards: NDArray[Any], events: NDArray[Any], model: RewardModel) -> ArmValues:
     """Doubly robust means on those `events`, given a `model` of their `rewards`.

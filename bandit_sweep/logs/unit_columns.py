@@ -60,6 +60,8 @@ def _likeness(log: Log, events: Codes, codes: Codes) -> str:
     if len(sizes) < 4 or len(sizes) > 0.98 * len(events) or 2 * sizes.max() > len(events):
         return ""
     rewards, shown = log.rewards[events], np.bincount(arms)
+    if (codes < 0).any() and ((codes >= 0) == (log.rewards != 0)).mean() > 1 - 0.1 * (codes >= 0).mean():
+        return ""  # It is filled only where there was a reward, as an order's number is.
     high = 1.0 * (rewards > min(np.median(rewards), np.nextafter(rewards.max(), -np.inf)))
     high -= (np.bincount(arms, high) / shown.clip(min=1))[arms]
 

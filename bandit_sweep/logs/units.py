@@ -17,7 +17,7 @@ from bandit_sweep.logs.log import Clustering, Log
 
 CAUSES = {
     "named": "share a value of env.unit",
-    "column": "share a value of column {}, which ties the arm or the reward as an env.unit would",
+    "column": "share a value of column {}, within which events are alike (env.unit=false ignores it)",
     "copies": "are copies of one row, as far as their features and arms tell (rows repeat)",
     "features": "have the very same features, as one user's do (rows repeat; env.unit can name the user)",
     "neighbours": "lie in one stretch of the file, since events repeat or resemble their neighbours",

@@ -30,6 +30,9 @@ SPELLINGS = [
     "%d.%m.%Y %H:%M:%S",
     "%m/%d/%Y %I:%M:%S %p",
     "%d/%m/%y %H:%M:%S",
+    "%d %b %Y %H:%M:%S",
+    "%B %d, %Y %H:%M:%S",
+    "%d-%b-%y %H:%M:%S",
 ]
 
 
@@ -66,6 +69,11 @@ def test_a_zone_orders_the_events_but_leaves_the_hour(minutes):
     moment = datetime(2024, 2, 29, 23, 30, tzinfo=timezone(timedelta(minutes=minutes)))
     clock, instants, *_ = read_times(cells_of([moment.isoformat(), moment.strftime("%Y-%m-%d %H:%M%z")]))
     assert instants.tolist() == [moment.timestamp()] * 2 and hours_of(clock).tolist() == [23, 23]
+
+
+def test_numbers_are_times_by_their_size():
+    written = ["2024-02-25 18:00", "45347.75", "1708884000", "1708884000000", "1.708884e18"]
+    assert read_times(cells_of(written)).clock.tolist() == [1_708_884_000] * 5
 
 
 def test_what_is_no_time_is_stray_and_a_week_is_not_taken_for_months():

@@ -55,9 +55,10 @@ def test_keeping_the_files_order_says_that_it_is_that_of_time():
         ("created_at", lambda when: when.astype("datetime64[ms]").astype("int64"), False),
         ("when", lambda when: when.dt.strftime("%d.%m.%Y %H:%M"), False),
         ("when", lambda when: when.dt.strftime("%Y-%m-%d"), False),
+        ("date", lambda when: when.dt.strftime("%Y%m%d"), False),
         ("n", lambda when: when.rank(), True),
     ],
-    ids=["Unix time", "a spreadsheet's", "dates", "a counter"],
+    ids=["Unix time", "a spreadsheet's", "dates", "dates as numbers", "a counter"],
 )
 def test_any_column_of_times_orders_the_events(name, written, named):
     case = typical(kinds.stopped_paying, "timestamps")
@@ -65,14 +66,46 @@ def test_any_column_of_times_orders_the_events(name, written, named):
     assert judged(case._replace(log=log), **{"env.time": name if named else None}).gain == pytest.approx(0.03)
 
 
-def test_two_columns_of_times_need_env_time_and_a_clicks_time_is_not_one_of_them():
+@pytest.mark.parametrize(
+    "others",
+    [
+        lambda log: {"clicked": log["when"].where(log["paid"] > 0)},
+        lambda log: {"loaded": log["when"] + pd.Timedelta(hours=1), "day": log["when"].dt.date},
+        lambda log: {"when": log["when"].dt.date, "signup_at": log["when"].to_numpy()[::-1]},
+        lambda log: {"b": pd.Timestamp("1950-01-01") + pd.to_timedelta(log.index % 20_000, "D")},
+        lambda log: {"when": log["when"].where(log.index % 30 > 0)},
+    ],
+    ids=["a click's", "others that agree", "a user's", "birthdays", "with gaps"],
+)
+def test_the_events_own_time_is_told_from_other_times(others):
     case = typical(kinds.stopped_paying, "timestamps")
-    when = case.log["when"]
-    assert judged(case._replace(log=case.log.assign(clicked=when.where(case.log["paid"] > 0)))).shipped == ARM
-    case = case._replace(log=case.log.assign(joined=when.sample(frac=1, random_state=0).to_numpy()))
-    with pytest.warns(UserWarning, match="'when', 'joined' all hold times"):
+    assert judged(case._replace(log=case.log.assign(**others(case.log)))).gain == pytest.approx(0.03)
+
+
+def test_columns_of_times_that_disagree_need_env_time():
+    case = typical(kinds.stopped_paying, "timestamps")
+    case = case._replace(log=case.log.assign(other=case.log["when"].to_numpy()[::-1]))
+    with pytest.warns(UserWarning, match="'when', 'other' all hold times"):
         bandit_sweep.run("uniform", "logged", settings=case.settings)
     assert judged(case, **{"env.time": "when"}).gain == pytest.approx(0.03)
+
+
+def test_an_arm_that_is_withdrawn_is_no_change_in_what_the_arms_pay():
+    x, late = (draw := Draw(0)).normals(30_000), np.arange(30_000) >= 18_000
+    chances = np.where(late[:, None], [0.5, 0, 0.5], 1 / 3)
+    case = case_of(draw, x, [0.1, 0.3, 0.14], chances, "uniform")
+    log = case.log.assign(pool=np.where(late, "A|C", "A|B|C"), when=timestamps(draw, 30_000))
+    case = case._replace(log=log, visitors=case.visitors.assign(pool="A|C"))
+    result = judged(case, **{"env.offered": "pool"})
+    assert "what is on offer" in result.log.change and result.gain == pytest.approx(0.02)
+    assert result.played.policy().select(pd.DataFrame({"pool": ["A|B"]}))["arm"].item() == "B"
+
+
+def test_one_reward_that_outweighs_the_rest_is_named():
+    case = typical(kinds.jackpots)
+    case.log.loc[41, "paid"] = 10**6
+    with pytest.warns(UserWarning, match="the reward of row 42, 1,000,000, outweighs"):
+        bandit_sweep.run("uniform", "logged", settings=case.settings)
 
 
 @pytest.mark.parametrize("how", ["in order", "newest first", "timestamps"])
@@ -138,6 +171,7 @@ def test_a_unit_that_no_key_names_gives_the_interval_that_naming_it_does(kind, c
     found, named = judged(case), judged(case, **{"env.unit": column})
     assert f"column '{column}'" in found.log.dependence and not found.shipped
     pd.testing.assert_frame_equal(rows_of(found), rows_of(named))
+    assert not judged(case, **{"env.unit": False}).log.dependence
 
 
 def test_the_coarsest_column_that_was_dealt_an_arm_is_the_unit():
@@ -161,6 +195,7 @@ def test_other_outcomes_and_the_arms_own_attributes_are_no_units(seed):
     price = log["arm"].rank(method="dense")
     seconds = rng.poisson(rng.exponential(10 + 60 * log["paid"]))
     log = log.assign(price=price, title="The " + log["arm"], revenue=price * log["paid"], seconds=seconds)
+    log["coupon"] = (log["arm"] + rng.integers(12, size=len(log)).astype(str)).where(log["paid"] > 0)
     result = judged(case._replace(log=log))
     assert (result.log.dependence, result.log.faults) == ("", [])
 
@@ -296,6 +331,9 @@ def test_the_command_reports_what_the_policy_does_and_where_it_lies(command, tmp
     assert results.verdict["ship"].tolist() == [True, False, False, False] and len(results.summary) == 2
 
     chosen = results.policy().select(log)["arm"]
+    assert command("choose", "out", "log.csv", "--into", "chosen.csv", cwd=tmp_path).returncode == 0
+    assert pd.read_csv(tmp_path / "chosen.csv")["arm"].tolist() == chosen.tolist()
+    assert results.verdict["arm"].dropna().tolist() == ["B"]
     assert chosen.equals(
         bandit_sweep.load_policy(re.search("to ship: (.*)", done.stdout)[1].strip()).select(log)["arm"]
     )

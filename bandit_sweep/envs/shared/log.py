@@ -96,7 +96,7 @@ class LogEnvironment(Environment):
             periods=periods.names,
             timed=self._is_timed,
             counted_from=changes.latest,
-            change=changes.in_words(periods, len(self.log)),
+            change=changes.in_words(periods, self.log),
             first_end=changes.first_end,
         )
 
@@ -137,11 +137,11 @@ class LogEnvironment(Environment):
     def warnings(self) -> list[str]:
         summary, found = self.summary, self._findings
         warnings = [*self._method.warnings(summary), *found.faults, *found.gaps]
-        if self._causes - {"named"}:
+        if self._causes - {"named"} and not found.faults:
             warnings.append(summary.dependence)
         if summary.change:
             warnings.append(summary.change)
-        return [*warnings, *found.order, *self.log.source.warnings]
+        return [*warnings, *found.warnings, *self.log.source.warnings]
 
     def unused_settings(self) -> set[str]:
         return super().unused_settings() | ({"env.pool"} if self.evaluation == "offline" else set())

@@ -13,6 +13,7 @@ ASK_FOR_TIME = (
     "name a column of times in env.time (if there is none, set env.shuffle=false for a file that runs from "
     "oldest to newest, or env.time=false for one whose order means nothing)"
 )
+_WAIT = "judge again once the log is longer, and the latest rewards have all arrived"
 
 _FADED, _FADED_AGAIN = 2.7, 2.0  # standard errors. Less will do once the log is known to change
 _SHORTEST, _LONGEST = 0.04, 0.4  # of the events that count: the ends that are tested
@@ -23,7 +24,10 @@ def why_not_lasting(lifts: Trend, log: LogSummary) -> str:
     """Empty if it lasts. With no times, either end of the file may be today, so it must last at both."""
     sure = _FADED_AGAIN if log.counted_from else _FADED
     if _fades(lifts.part(slice(log.counted_from, None)), sure):
-        return "its lift has faded by the end of the log" + ("" if log.timed else f": {ASK_FOR_TIME}")
+        return (
+            "its lift has faded by the end of the log (see the lift by period): "
+            f"{_WAIT if log.timed else ASK_FOR_TIME}"
+        )
     if log.timed:
         return ""
     if log.first_end or log.counted_from:

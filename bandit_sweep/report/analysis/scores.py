@@ -139,6 +139,11 @@ class Cell:
     def label(self) -> str:
         return self.contender.label
 
+    @property
+    def first_run(self) -> StoredRun:
+        """Its policy stands for all the seeds': the one with the best estimate would only be the luckiest."""
+        return next(iter(self.runs.values()))
+
     @cached_property
     def complete(self) -> bool:
         """Whether every seed has a score and no run is unfinished. Only such cells are compared."""

@@ -10,6 +10,7 @@ is held to the arm's tests.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from bandit_sweep.core.evaluations import SINGLE_ARM
 from bandit_sweep.report.analysis import statistics
@@ -32,6 +33,10 @@ class Decision:
         return [*self.agents, *filter(None, [self.arm])]
 
     @property
+    def arm_name(self) -> str:
+        return str(_found(self.arm)[f"{SINGLE_ARM}name"]) if self.arm else ""
+
+    @property
     def keeps_logging_policy(self) -> bool:
         """Whether every candidate is shown to be worse."""
         return len(self.agents) == len(self.board.cells) and all(lift.sign < 0 for lift in self.candidates)
@@ -39,9 +44,8 @@ class Decision:
     def name(self, lift: Lift) -> str:
         if lift is not self.arm:
             return lift.cell.label
-        found = next(iter(lift.cell.runs.values())).record["policy"]
-        others = " (or the next best on offer)" if found["has_offers"] else ""
-        return f"the {lift.cell.label}, {found[f'{SINGLE_ARM}name']!r}{others}"
+        others = " (or the next best on offer)" if _found(lift)["has_offers"] else ""
+        return f"the {lift.cell.label}, {self.arm_name!r}{others}"
 
     @property
     def sentence(self) -> str:
@@ -95,7 +99,7 @@ def decide(board: OfflineScoreboard, agents: list[Lift]) -> Decision:
         kept = min(1, arms * board.lift_of_kept_arm().p_value) if arm.gain.mean > 0 else 0
         arm.p_value = max(arm.gain.p_value, kept)
     for lift in agents:
-        found = next(iter(lift.cell.runs.values())).record["policy"]
+        found = _found(lift)
         plays_it = found["shares"].get(found[f"{SINGLE_ARM}name"], 0) >= _MOSTLY
         if plays_it and lift.sign > 0 and arm.gain.mean >= _MOSTLY * lift.gain.mean:
             lift.obstacle = arm.obstacle
@@ -110,3 +114,7 @@ def decide(board: OfflineScoreboard, agents: list[Lift]) -> Decision:
             lift for lift, gain, p in tested if lift.sign > 0 and gain.mean > 0 and p < statistics.ALPHA
         ] + [arm]
     return Decision(board, agents, arm, better[0] if better else None)
+
+
+def _found(lift: Lift) -> Any:
+    return lift.cell.first_run.record["policy"]

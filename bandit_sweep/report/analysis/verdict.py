@@ -9,12 +9,13 @@ from pathlib import Path
 from bandit_sweep.errors import InputError
 from bandit_sweep.report.analysis import statistics
 from bandit_sweep.report.analysis.evaluations import SCOREBOARDS, OfflineScoreboard
-from bandit_sweep.report.analysis.grouping import StoredProblem, StoredRun, read_problems
+from bandit_sweep.report.analysis.grouping import StoredProblem, read_problems
 from bandit_sweep.report.analysis.lifts import CANNOT_TELL, LOGGING_POLICY, Lift, lifts_of
 from bandit_sweep.report.analysis.lineup import Lineup, arranged
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.shipping import Decision, decide
 from bandit_sweep.report.analysis.statistics import Estimate
+from bandit_sweep.results.folder import POLICY_FILE, SINGLE_ARM_FILE
 
 
 @dataclass
@@ -61,6 +62,17 @@ class Verdict:
     @property
     def shipped(self) -> Cell | None:
         return self.decision.shipped.cell if self.decision and self.decision.shipped else None
+
+    @property
+    def policy_file(self) -> Path | None:
+        """That of the policy to ship, if its runs lie in a folder."""
+        if not (self.shipped and (run := self.shipped.first_run).folder):
+            return None
+        return (
+            run.folder.runs
+            / run.name
+            / (SINGLE_ARM_FILE if self.shipped is self.board.single_arm else POLICY_FILE)
+        )
 
     @property
     def candidates(self) -> list[Lift]:
@@ -170,25 +182,24 @@ def listed(names: list[str], most: int = 6, between: str = "; ") -> str:
     return first if len(names) <= most else f"{first} and {len(names) - most} more"
 
 
-def policy_to_ship(verdicts: Sequence[Verdict]) -> tuple[StoredRun, bool]:
-    """The run that holds it, and whether it is that run's best single arm. There must be exactly one."""
-    shipped = [(verdict, verdict.shipped) for verdict in verdicts if verdict.shipped]
-    if len(shipped) > 1:
-        logs = listed([verdict.board.label for verdict, _ in shipped])
+def verdict_that_ships(verdicts: Sequence[Verdict]) -> Verdict:
+    """Raises InputError, which says why, unless exactly one has a policy to ship."""
+    shipping = [(verdict, verdict.shipped) for verdict in verdicts if verdict.shipped]
+    if len(shipping) > 1:
+        logs = listed([verdict.board.label for verdict, _ in shipping])
         raise InputError(
             f"several logs have a policy to ship ({logs}): judge each in a folder of its own, or name a run"
         )
-    if not shipped:
+    if not shipping:
         offline = [one for one in verdicts if isinstance(one.board, OfflineScoreboard)]
         why = " ".join(f"{verdict.board.label}: {verdict.sentence}" for verdict in offline)
         raise InputError(
             f"no row of the verdict is marked ship. {why or 'Only a log that is judged offline has one.'} "
             "To take a run's policy all the same, name that run"
         )
-    ((verdict, cell),) = shipped
-    run, is_arm = next(iter(cell.runs.values())), cell is verdict.board.single_arm
-    if not is_arm and run.description.settings["agent._target_"].endswith(".Proposed"):
-        raise InputError(
-            f"the model to ship is your own, whose choices agent={run.description.agent} only repeats"
-        )
-    return run, is_arm
+    ((verdict, cell),) = shipping
+    if cell in verdict.board.cells and cell.first_run.description.settings["agent._target_"].endswith(
+        ".Proposed"
+    ):
+        raise InputError(f"the model to ship is your own, whose choices agent={cell.label} only repeats")
+    return verdict

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from bandit_sweep.core.evaluations import OFFLINE
-from bandit_sweep.report.analysis.evaluations import OfflineScoreboard
+from bandit_sweep.report.analysis.evaluations import LogScoreboard, OfflineScoreboard
 from bandit_sweep.report.analysis.lifts import LOGGING_POLICY
 from bandit_sweep.report.analysis.scores import Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render.table_formats import ReportTable, Text, bounds, decimals_for, interval
-from bandit_sweep.results.folder import POLICY_FILE, SINGLE_ARM_FILE
 
 Record = dict[str, object]
 
@@ -33,15 +32,16 @@ def add_baselines(
             *rows,
             (LOGGING_POLICY, board.logging, verdict.logging_wins, False),
         ]:
-            columns[board][label] = Text(interval(estimate, decimals), bold=best or ship)
-            own = {"agent": label, "complete": True, "best": best, "ship": ship}
+            name = verdict.decision.arm_name if verdict.decision and label != LOGGING_POLICY else ""
+            columns[board][label] = Text(interval(estimate, decimals), name, best or ship)
+            own = {"agent": label, "complete": True, "best": best, "ship": ship, "arm": name}
             records.append(
                 like | dict.fromkeys(("finished", "planned", "trials"), "") | own | bounds(estimate)
             )
     if any(verdict.board.logging for verdict in verdicts):
         for record in records:
             gain = gains.get((str(record["environment"]), str(record["agent"])), Estimate(math.nan))
-            record |= _lift_bounds(gain)
+            record |= _lift_bounds(gain) | {"arm": record.pop("arm", "") or math.nan}
 
 
 def log_tables(verdicts: list[Verdict]) -> list[ReportTable]:
@@ -51,24 +51,19 @@ def log_tables(verdicts: list[Verdict]) -> list[ReportTable]:
 def conclusions(verdicts: list[Verdict]) -> Iterator[str]:
     """For the terminal: each log's verdict in words, and where the policy to ship lies."""
     for verdict in verdicts:
-        if verdict.board.logging:
+        if isinstance(verdict.board, LogScoreboard):
             yield f"\n{verdict.board.title}: {verdict.sentence}"
-        if verdict.shipped:
-            run, is_arm = (
-                next(iter(verdict.shipped.runs.values())),
-                verdict.shipped is verdict.board.single_arm,
-            )
-            path = run.folder and run.folder.runs / run.name / (SINGLE_ARM_FILE if is_arm else POLICY_FILE)
-            if path and path.exists():
-                yield f"The policy to ship: {path}"
+        if (path := verdict.policy_file) and path.exists():
+            yield f"The policy to ship: {path}"
 
 
 def _lifts_table(verdicts: list[Verdict]) -> ReportTable:
     rows, records = [], []
     for lift in (lift for verdict in verdicts for lift in verdict.candidates):
         names = {"environment": lift.cell.board.label, "agent": lift.cell.label}
+        decimals = decimals_for([lift.cell.board.baseline])
         share = "" if math.isnan(lift.share) else f"{lift.share:+z.1%}"
-        rows.append([*names.values(), interval(lift.gain), share, lift.outcome])
+        rows.append([*names.values(), interval(lift.gain, decimals), share, lift.outcome])
         outcome = {"relative_lift": lift.share, "p_holm": lift.p_value, "verdict": lift.outcome}
         records.append(names | _lift_bounds(lift.gain) | outcome)
     caption = (

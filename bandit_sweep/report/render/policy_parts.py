@@ -30,14 +30,12 @@ def policy_tables(verdicts: list[Verdict]) -> list[ReportTable]:
     for verdict in verdicts:
         log, cells = verdict.board.label, _shown(verdict)
         for cell in cells:
-            found, is_arm = _findings(cell), cell is verdict.board.single_arm
+            found, is_arm = cell.first_run.record["policy"], cell is verdict.board.single_arm
+            shares.append((log, cell.label, found[f"{SINGLE_ARM}shares" if is_arm else "shares"]))
             if not is_arm:
-                shares.append((log, cell.label, found["shares"]))
                 segments += [_segment(log, cell.label, **segment) for segment in found["segments"]]
-            elif not found["has_offers"]:
-                shares.append((log, cell.label, {found[f"{SINGLE_ARM}name"]: 1.0}))
         if cells:
-            shares.append((log, LOGGING_POLICY, _findings(cells[0])["logged_shares"]))
+            shares.append((log, LOGGING_POLICY, cells[0].first_run.record["policy"]["logged_shares"]))
     return [_shares_table(shares), _segments_table(segments)]
 
 
@@ -64,14 +62,15 @@ def period_figure(verdicts: list[Verdict], pens: Pens) -> Iterator[Sheet]:
                 )
             )
         draw = partial(_draw, lines=lines, names=list(names), first=first)
-        x_label = "time, with equal events to a step" if board.log.timed else "place in the file"
+        x_label = "time" if board.log.timed else "place in the file"
         panels.append(
             Panel(board.title, x_label, f"lift in {board.log.reward_name}", draw, lines, (3.4, 2.3))
         )
     if panels:
         caption = (
             f"Lift over the {LOGGING_POLICY} of each period, with 95% intervals, less any daily or weekly "
-            "pattern. Periods on grey came before a change, and do not count."
+            "pattern. Periods have equal numbers of events. Any on grey came before a change, and do not "
+            "count."
         )
         yield Sheet("lift_by_period", caption, panels)
 
@@ -81,11 +80,6 @@ def _shown(verdict: Verdict) -> list[Cell]:
     arm = verdict.board.single_arm
     cells = [verdict.shipped, *(lift.cell for lift in verdict.lifts[:_AGENTS]), arm]
     return list(dict.fromkeys(filter(None, cells))) if arm and verdict.decision else []
-
-
-def _findings(cell: Cell) -> dict[str, Any]:
-    """Those of its first seed, whose policy is the one to ship."""
-    return dict(next(iter(cell.runs.values())).record["policy"])
 
 
 def _segment(log: str, agent: str, rule: str, share: float, arm: str, arm_share: float) -> dict[str, Any]:
@@ -146,6 +140,6 @@ def _draw(axes: Axes, lines: list[Series], names: list[str], first: int) -> None
     axes.axvspan(0, first, color="0.93", lw=0, zorder=0)
     axes.set_xlim(0, len(names))
     places = sorted({len(names) * tenths // 10 for tenths in (1, 5, 9)})
-    axes.set_xticks(
-        places, [names[place].replace(" ", "\n") if ":" in names[place] else names[place] for place in places]
-    )
+    labels = [names[place].replace(" ", "\n") if ":" in names[place] else names[place] for place in places]
+    days = [label.partition("\n")[0] for label in labels]
+    axes.set_xticks(places, days if len(set(days)) == len(days) else labels)
