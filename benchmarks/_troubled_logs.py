@@ -222,6 +222,12 @@ def useless_features(draw):
     return case_of(draw, draw.normals(draw.size(20_000, 5_000, 40_000), 20), means, told="uniform")
 
 
+def plain_test(draw):
+    """Of two or three arms, of which one is better for everyone."""
+    means = [0.1, 0.1 + draw(0.02, 0.005, 0.04), 0.1][: draw.one_of(2, 3)]
+    return case_of(draw, draw.normals(draw.size(10_000, 2_000, 20_000)), means, told="uniform")
+
+
 def uneven_split(draw):
     share, means = draw(2 / 3, 0.55, 0.9), [0.1, 0.1 + draw.one_of(draw(0.03, -0.03, 0.04), 0)]
     return case_of(draw, draw.normals(draw.size(20_000, 3_000, 40_000)), means, [share, 1 - share], "fixed")
@@ -296,4 +302,4 @@ SOUND = [
     uneven_split,
     timestamp_feature,
 ]
-SOUND += [shop, logistic, skilled_logger, many_arms, busy_log, equal_arms]
+SOUND += [shop, logistic, skilled_logger, many_arms, busy_log, plain_test, equal_arms]

@@ -1,7 +1,7 @@
 """What should run tomorrow: an agent, the best single arm, or the logging policy, which runs today.
 
 An agent is shipped if it beats the logging policy, and also the single arm where that would do. The agents
-together, and the arm, each have half of the 5% chance of shipping something that is no better.
+together have a 2.5% chance of shipping something that is no better, and the arm has 1.5%.
 
 Cross-fitting makes the single arm's estimate fair, but not its test: on noise, all the folds often choose
 the same lucky arm. So the test allows for every arm of the log, and an agent that mostly plays that arm
@@ -18,6 +18,7 @@ from bandit_sweep.report.analysis.evaluations import OfflineScoreboard
 from bandit_sweep.report.analysis.lasting import ASK_FOR_TIME
 from bandit_sweep.report.analysis.lifts import CANNOT_TELL, LOGGING_POLICY, Lift
 
+_ARMS_SHARE = 0.6  # of the agents' chance of error
 _MOSTLY = 0.6  # of an agent's choices, and of its lift
 
 
@@ -96,7 +97,7 @@ def decide(board: OfflineScoreboard, agents: list[Lift]) -> Decision:
         len(board.description.data.arm_names or ()),
     )
     if not arm.obstacle:
-        kept = min(1, arms * board.lift_of_kept_arm().p_value) if arm.gain.mean > 0 else 0
+        kept = min(1, arms * board.lift_of_kept_arm().p_value / _ARMS_SHARE) if arm.gain.mean > 0 else 0
         arm.p_value = max(arm.gain.p_value, kept)
     for lift in agents:
         found = _found(lift)
