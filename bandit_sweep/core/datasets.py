@@ -27,14 +27,12 @@ class LogSummary(NamedTuple):
     faults: Sequence[str] = ()  # what biases the estimates, so that the report names no winner
     gaps: Sequence[str] = ()  # arms that had no chance in some events, which hinders only some agents
     dependence: str = ""  # how events make units; empty if they are independent
-    reward: str = ""  # its name; empty in a stored run whose log did not have today's checks
+    reward: str = ""  # its name; empty in a run that an earlier release stored
     periods: Sequence[str] = ()  # offline: when each begins
     timed: bool = False  # whether they are known to run from the oldest to the newest
     counted_from: int = 0  # the first period that a verdict counts
     change: str = ""  # why no earlier one counts
-    first_end: int = (
-        0  # where the time is not known: the periods at the file's start that differ from the rest
-    )
+    first_end: int = 0  # if the time is not known: the periods at the file's start that differ too
 
     def rewarded(self, events: float) -> str:
         """That many events whose reward is not 0, in words."""

@@ -9,7 +9,7 @@ lift by period, but a run's rounds are only those since the log's last change.
 
 import copy
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,8 +23,7 @@ from bandit_sweep.engine.doubly_robust import JudgedEvents
 from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.envs.shared.log import LogEnvironment
 from bandit_sweep.logs.segments import segments_of
-from bandit_sweep.logs.single_arm import arm_values
-from bandit_sweep.models.reward_model import RewardModel
+from bandit_sweep.logs.single_arm import Fitted, fit_rewards
 from bandit_sweep.toolkit.base import LaneAgent
 from bandit_sweep.toolkit.frozen import greedy_probabilities
 from bandit_sweep.toolkit.logged_rows import LoggedRows
@@ -40,13 +39,6 @@ _TERMS = (
 )
 _NOTHING_COUNTS = "every recent event belongs to a unit of the first fold: set env.shuffle=true"
 _DIVERGED = "its predictions were not finite: the model diverged or is singular"
-
-
-class _Fitted(NamedTuple):
-    """What the evaluation itself learns from a fold's training events."""
-
-    q: RewardModel
-    arm_means: NDArray[np.float64]
 
 
 class OfflineGame(Game):
@@ -159,7 +151,8 @@ class OfflineGame(Game):
         learner = copy.copy(self._unstarted)
         learner.start(self.problem, lanes)
         yield from learner.fit_log(self._rows(np.stack([splits[seed].training for seed in lanes.seeds])))
-        models = {seed: self._fitted(split.training) for seed, split in splits.items()}
+        rewards = self.env.levelled_rewards
+        models = {seed: fit_rewards(self._log, rewards, split.training) for seed, split in splits.items()}
         longest = max(self._folds.largest, *(len(split.judged) for split in splits.values()))
         judged = np.full((len(lanes), longest), -1)
         for events, seed in zip(judged, lanes.seeds, strict=True):
@@ -175,20 +168,15 @@ class OfflineGame(Game):
         self._note_errors(learner)
         self._note_errors(self.agent)
 
-    def _fitted(self, events: NDArray[np.int64]) -> _Fitted:
-        log, rewards = self._log, self.env.levelled_rewards
-        q = RewardModel(log.users, log.shown, rewards, len(log.item_arms), events)
-        return _Fitted(q, arm_values(log, rewards, events, q).means)
-
     def _judge(
-        self, learner: LaneAgent, fitted: list[_Fitted], events: NDArray[Any], draws: NDArray[Any]
+        self, learner: LaneAgent, fitted: list[Fitted], events: NDArray[Any], draws: NDArray[Any]
     ) -> None:
         """`events` is [lanes, events], and -1 past a fold's end. `draws` pick the recorded arms."""
         real = events >= 0
-        judged = JudgedEvents(self.env, events.clip(min=0), [one.q for one in fitted])
+        judged = JudgedEvents(self.env, events.clip(min=0), [one.model for one in fitted])
         contexts = self._contexts(judged.tickets)
         own = greedy_probabilities(learner, contexts).numpy(force=True)
-        agent, arm = judged.of_policy(own), judged.of_single_arm(np.stack([one.arm_means for one in fitted]))
+        agent, arm = judged.of_policy(own), judged.of_single_arm(np.stack([one.arms.means for one in fitted]))
 
         # In order of time no two folds are in each other's training rows, so no shift is needed. A sample
         # of the events is then enough to describe the whole log's policy.

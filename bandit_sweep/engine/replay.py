@@ -120,7 +120,7 @@ class ReplayGame(Game):
             error = None if self._played[lane] else "it agreed with no event of the log, which is too short"
             outcomes[lane] = Outcome(outcomes[lane].columns, error)
         log = self._replay.log
-        for columns in (outcome.columns for outcome in outcomes if "event" in outcome.columns):
+        for columns in (outcome.columns for outcome in outcomes):
             if log.units is not None:
                 columns["unit"] = log.units[columns["event"]]
             if log.rows is not None:

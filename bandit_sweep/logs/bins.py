@@ -53,6 +53,11 @@ class Bins(NamedTuple):
         return f"{self.name} is {', '.join(ends) or 'known'}{or_missing}"
 
 
+def group_means(groups: NDArray[Any], values: NDArray[Any]) -> NDArray[np.float64]:
+    """For each event, the mean of the `values` in its group, such as its bin."""
+    return np.asarray((np.bincount(groups, values) / np.bincount(groups).clip(min=1))[groups])
+
+
 def binned(columns: Iterable[Column]) -> Iterator[Bins]:
     for name, values, levels, kind in columns:
         if isinstance(kind, Timestamp):

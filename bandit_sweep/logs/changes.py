@@ -88,9 +88,8 @@ class _Pilot:
     def __init__(self, log: Log) -> None:
         rng, items = np.random.default_rng(0), len(log.item_arms)
         halves = rng.integers(2, size=len(log))[slice(None) if log.units is None else log.units]
-        self.mean, self.of_shown, self.spread = np.zeros(
-            (3, len(log))
-        )  # of its predictions for those on offer
+        # It predicts the mean of the items on offer, the shown one, and how far the best exceeds that mean.
+        self.mean, self.of_shown, self.spread = np.zeros((3, len(log)))
         self.agrees = np.zeros(len(log), bool)  # whether it would have shown the same
         for half in range(2):
             own, others = np.flatnonzero(halves == half), np.flatnonzero(halves != half)
@@ -126,10 +125,8 @@ def _world(log: Log, periods: Periods, pilot: _Pilot, levels: Any) -> Iterator[S
     """The unforeseen part of what the pilot's policy, and each of the best arms, gains on uniform choice."""
     weighted = (log.rewards - pilot.of_shown - levels) / log.propensities
     values = np.bincount(log.shown_arms, (log.rewards - pilot.mean) / log.propensities)
-    uniform, least = (
-        1 / log.on_offer,
-        max(_LEAST_GAIN * pilot.spread.mean(), 1e-9 * np.abs(log.rewards).max()),
-    )
+    uniform = 1 / log.on_offer
+    least = max(_LEAST_GAIN * pilot.spread.mean(), 1e-9 * np.abs(log.rewards).max())
     yield periods.trend((pilot.agrees - uniform) * weighted), least
     for arm in np.argsort(-values)[:_ARMS]:
         events = log.offering(arm)

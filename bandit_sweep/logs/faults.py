@@ -93,6 +93,5 @@ def _observation(log: Log, found: Contradiction) -> str:
         words = bins.in_words(part)
         where.append(f"where {words}" if bins.name else words.replace(" is ", "").replace("over ", "from "))
     arm = quoted(log.schema.arm_names[found.arm])
-    how = f"{found.ratio:.2f} times as often as its chances imply" if found.ratio >= 0.005 else "never"
-    shown = f"arm {arm} was never shown" if how == "never" else f"arm {arm} was shown {how}"
-    return f"{shown} {' and '.join(where)}".strip()
+    shown = f"shown {found.ratio:.2f} times as often as its chances imply"
+    return f"arm {arm} was {shown if found.ratio >= 0.005 else 'never shown'} {' and '.join(where)}".strip()

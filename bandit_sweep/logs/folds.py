@@ -32,9 +32,7 @@ class Folds:
     def __init__(self, log: Log, shuffle: bool, start: int = 0) -> None:
         self._shuffle, self._start = shuffle, start
         self._units = np.arange(len(log)) if log.units is None else log.units
-        self.sizes = np.bincount(
-            self._units[start:], minlength=self._units.max() + 1
-        )  # of the units, from there on
+        self.sizes = np.bincount(self._units[start:], minlength=self._units.max() + 1)  # of the units
         self.events = len(log) - start
         self.largest = -(-self.events // FOLDS) + int(self.sizes.max()) - 1  # fold that any seed can deal
         self.judged = range(0 if shuffle else 1, FOLDS)
@@ -80,10 +78,8 @@ class Folds:
 
     def split(self, seed: int, fold: int) -> Split:
         order, of_units = self.order(seed), self._of_units(seed)
-        folds, earlier = (
-            of_units[self._units[order]],
-            np.flatnonzero(of_units[self._units[: self._start]] == fold),
-        )
+        folds = of_units[self._units[order]]
+        earlier = np.flatnonzero(of_units[self._units[: self._start]] == fold)
         judged = np.concatenate([earlier, order[folds == fold]])
         if not self._shuffle:
             return Split(order[folds < fold], judged)

@@ -29,9 +29,7 @@ class Source(NamedTuple):
     warnings: Sequence[str] = ()
     details: Mapping[str, Any] = {}  # for each run's record, beside the `LogSummary`
     reward: str = "reward"  # its name
-    time: str | None = (
-        None  # the column that has ordered the events; empty if the user says they have no order
-    )
+    time: str | None = None  # the column that orders the events; empty if the user says they have no order
     has_calendar: bool = False  # whether the times are seconds since 1970, and not just numbers in order
     fixed: bool = False  # whether the propensities are the arms' own shares of the log
 
@@ -60,9 +58,7 @@ class Log:
     clustering: Clustering | None = None  # None: `with_units` has yet to look for more than `units` says
     kept_shares: NDArray[Any] | None = None  # [events]: the probability that a choice left such an event in
     times: NDArray[Any] | None = None  # [events], on the clock as it was written
-    rows: NDArray[Any] | None = (
-        None  # [events]: each one's row in the file, if time has put them in another order
-    )
+    rows: NDArray[Any] | None = None  # [events]: each one's row in the file, if time has reordered them
     binned_columns: Sequence[Bins] | None = None  # the raw features, if the format has them
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bandit_sweep.core.trends import Trend
 from bandit_sweep.features.times import DAY, hours_of, weekdays_of
-from bandit_sweep.logs.bins import Bins
+from bandit_sweep.logs.bins import Bins, group_means
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.units import is_sorted
 
@@ -78,7 +78,7 @@ class Periods:
         )
         if log.units is not None and len(values):
             blocks = periods * _BLOCKS // len(self)
-            errors = values - (np.bincount(blocks, values) / np.bincount(blocks).clip(min=1))[blocks]
+            errors = values - group_means(blocks, values)
             of_units = np.bincount(log.units[events] * _BLOCKS + blocks, errors)
             inflation = max(1.0, float(of_units @ of_units / (errors @ errors or 1)))
             squares += (inflation - 1) * np.bincount(periods, errors**2, len(self))
@@ -116,6 +116,4 @@ def _pattern(values: NDArray[Any], seasons: NDArray[Any]) -> NDArray[Any] | floa
         scores.append(np.bincount(of_own, errors, 48) / np.sqrt(squares.clip(min=1e-300)))
     if scores[0] @ scores[1] <= _REPEATS * max(map(np.linalg.norm, scores)):
         return 0.0
-    return np.asarray(
-        (np.bincount(seasons, values - values.mean()) / np.bincount(seasons).clip(min=1))[seasons]
-    )
+    return group_means(seasons, values - values.mean())

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_sweep.logs.bins import Bins
+from bandit_sweep.logs.bins import Bins, group_means
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.units import shared_choice
 
@@ -98,9 +98,8 @@ class _Counts:
         if log.units is not None and (shared := shared_choice(log, log.units)):
             units = log.units[self._events]
             self._shares /= 1 + shared * (np.bincount(units)[units] - 1)
-        if (
-            log.clustering and "neighbours" in log.clustering.causes
-        ):  # Short runs of one arm do not show above.
+        # Short runs of one arm do not show above.
+        if log.clustering and "neighbours" in log.clustering.causes:
             self._shares = self._shares.clip(max=1 / 3)
 
         heaviest = np.zeros(self._arms)
@@ -167,7 +166,7 @@ class _Counts:
         codes, (offers, sums, squares) = bins.codes[self._events].astype(np.int64), table
         errors = self._rewards
         for groups in (codes, self._shown):
-            errors = errors - (np.bincount(groups, errors) / np.bincount(groups).clip(min=1))[groups]
+            errors = errors - group_means(groups, errors)
         sizes, paid = (self._by_cell(codes, bins.size, values) for values in (None, errors))
         noise = np.bincount(codes, errors**2, bins.size) / sizes.sum(1).clip(min=1)
         clarity = paid / np.sqrt(sizes * noise.clip(min=errors.var())[:, None]).clip(min=1e-300)

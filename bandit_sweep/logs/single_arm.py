@@ -23,12 +23,20 @@ class ArmValues(NamedTuple):
         return np.asarray(log.item_arms[log.pools[np.arange(len(slots)), slots]][log.pool_of[events]])
 
 
-def arm_values(log: Log, rewards: NDArray[Any], events: NDArray[Any], model: RewardModel) -> ArmValues:
-    """Doubly robust means on those `events`, given a `model` of their `rewards`.
+class Fitted(NamedTuple):
+    """What the evaluation itself learns from some events."""
 
-    Each is drawn towards the mean of all as far as it is uncertain, so that an arm which was seldom shown
+    model: RewardModel
+    arms: ArmValues
+
+
+def fit_rewards(log: Log, rewards: NDArray[Any], events: NDArray[Any]) -> Fitted:
+    """A model of the `rewards` of those `events`, and with its help each arm's doubly robust mean.
+
+    Each mean is drawn towards that of all as far as it is uncertain, so that an arm which was seldom shown
     does not come first by luck.
     """
+    model = RewardModel(log.users, log.shown, rewards, len(log.item_arms), events)
     count, arms, weights = len(log.schema.arm_names), log.shown_arms[events], 1 / log.propensities[events]
     parts = np.array_split(events, 1 + len(events) // _CHUNK)
     errors = rewards[events] - np.concatenate([model.of_shown(part) for part in parts])
@@ -43,4 +51,4 @@ def arm_values(log: Log, rewards: NDArray[Any], events: NDArray[Any], model: Rew
     spread = np.average((means - centre) ** 2 - noise, weights=worth)
     spread = max(spread, float(noise.min()) / 4, 1e-300)
     shrunk = centre + (means - centre) * spread / (spread + noise)
-    return ArmValues(np.where(worth > 0, shrunk, rewards[events].min()), worth)
+    return Fitted(model, ArmValues(np.where(worth > 0, shrunk, rewards[events].min()), worth))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bandit_sweep.logs.bins import group_means
 from bandit_sweep.logs.log import Clustering, Log
 from bandit_sweep.logs.units import FEWEST_UNITS, numbered, shared_choice
 
@@ -63,7 +64,7 @@ def _likeness(log: Log, events: Codes, codes: Codes) -> str:
     if (codes < 0).any() and ((codes >= 0) == (log.rewards != 0)).mean() > 1 - 0.1 * (codes >= 0).mean():
         return ""  # It is filled only where there was a reward, as an order's number is.
     high = 1.0 * (rewards > min(np.median(rewards), np.nextafter(rewards.max(), -np.inf)))
-    high -= (np.bincount(arms, high) / shown.clip(min=1))[arms]
+    high -= group_means(arms, high)
 
     an_arm, shared = len(sizes) / np.count_nonzero(shown), shared_choice(log, groups, events)
     signs = (-1.0) ** np.argsort(-shown, kind="stable").argsort()  # which split the arms into even halves

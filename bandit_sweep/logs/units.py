@@ -96,11 +96,9 @@ def numbered(codes: NDArray[Any]) -> NDArray[np.int64]:
 
 def is_sorted(values: NDArray[Any]) -> bool:
     """Whether equal values stand together, as no order of time would put them."""
-    changes, distinct = np.count_nonzero(values[1:] != values[:-1]), len(np.unique(values))
-    rarer = len(values) - np.unique(values, return_counts=True)[1].max()
-    return bool(changes < distinct and rarer > 2 * distinct) or bool(
-        (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all()
-    )
+    earlier, later, counts = values[:-1], values[1:], np.unique(values, return_counts=True)[1]
+    in_runs = np.count_nonzero(earlier != later) < len(counts) < (len(values) - counts.max()) / 2
+    return bool(in_runs or (earlier <= later).all() or (earlier >= later).all())
 
 
 def _firsts(numbers: NDArray[Any]) -> NDArray[Any]:
@@ -120,9 +118,8 @@ def _copies_among(contexts: NDArray[Any], log: Log, apart: NDArray[Any] | None =
     Two events with one value of `apart` are not compared.
     """
     order = np.arange(len(log))
-    if is_sorted(log.shown) or (
-        np.ptp(log.propensities) and is_sorted(log.propensities)
-    ):  # Neighbours then agree.
+    # In a sorted file, neighbours agree whether or not they are copies.
+    if is_sorted(log.shown) or (np.ptp(log.propensities) and is_sorted(log.propensities)):
         order = np.random.default_rng(0).permutation(order)
     order = order[np.argsort(contexts[order], kind="stable")]
     same = (np.diff(contexts[order]) == 0) & (apart is None or np.diff(apart[order]) != 0)

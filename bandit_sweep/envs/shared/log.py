@@ -21,9 +21,8 @@ from bandit_sweep.logs.folds import Folds
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.periods import Periods
 from bandit_sweep.logs.replay import Replay
-from bandit_sweep.logs.single_arm import ArmValues, arm_values
+from bandit_sweep.logs.single_arm import ArmValues, fit_rewards
 from bandit_sweep.logs.units import dependence, with_units
-from bandit_sweep.models.reward_model import RewardModel
 
 if TYPE_CHECKING:  # Live play does without Arrow's functions, which are slow to load.
     from bandit_sweep.features.schema import Schema
@@ -80,9 +79,7 @@ class LogEnvironment(Environment):
     def single_arm(self) -> ArmValues:
         """From all the events that policies are fitted to."""
         log, rewards, events = self.log, self.levelled_rewards, np.sort(self.folds.order(0))
-        values = arm_values(
-            log, rewards, events, RewardModel(log.users, log.shown, rewards, len(log.item_arms), events)
-        )
+        values = fit_rewards(log, rewards, events).arms
         return values._replace(means=values.means + (log.rewards - rewards)[events].mean())
 
     @cached_property

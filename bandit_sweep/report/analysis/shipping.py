@@ -92,10 +92,8 @@ def decide(board: OfflineScoreboard, agents: list[Lift]) -> Decision:
     """`agents` are the lifts of its complete cells, of which there is at least one."""
     if board.single_arm is None:
         return Decision(board, agents, None)
-    arm, arms = (
-        Lift(board.single_arm, *board.lift(board.single_arm)),
-        len(board.description.data.arm_names or ()),
-    )
+    arm = Lift(board.single_arm, *board.lift(board.single_arm))
+    arms = len(board.description.data.arm_names or ())
     if not arm.obstacle:
         kept = min(1, arms * board.lift_of_kept_arm().p_value / _ARMS_SHARE) if arm.gain.mean > 0 else 0
         arm.p_value = max(arm.gain.p_value, kept)

@@ -54,10 +54,16 @@ class Verdict:
         """
         if self.shipped and self.shipped is self.board.single_arm:
             return None
-        rivals = len(self.board.cells) - 1 + bool(self.lifts)
+        best = self._best_agent
+        if self.lifts:
+            return best if any(lift.cell is best and lift.sign > 0 for lift in self.lifts) else None
+        return best if len(self.board.cells) > 1 else None
+
+    @property
+    def _best_agent(self) -> Cell | None:
+        """The cell that is shown to beat every other one."""
         wins = [pair.first for pair in self.comparisons if pair.decided]
-        wins += [lift.cell for lift in self.lifts if lift.sign > 0]
-        return next((cell for cell in self.unbeaten if rivals and wins.count(cell) == rivals), None)
+        return next((cell for cell in self.unbeaten if wins.count(cell) == len(self.board.cells) - 1), None)
 
     @property
     def shipped(self) -> Cell | None:
@@ -121,8 +127,8 @@ class Verdict:
 
     @property
     def _among_the_agents(self) -> str:
-        board, wins = self.board, [pair.first for pair in self.comparisons if pair.decided]
-        if best := next((cell for cell in self.unbeaten if wins.count(cell) == len(board.cells) - 1), None):
+        board = self.board
+        if best := self._best_agent:
             rivals = [cell.label for cell in board.cells if cell is not best]
             return f"{best.label} is better than {rivals[0] if len(rivals) == 1 else 'every other'}."
         obstacles = {pair.obstacle for pair in self.comparisons}
