@@ -106,6 +106,40 @@ def stopped_paying(draw, how=None):
     return saved(draw, case_of(draw, draw.normals(events), means, told="uniform", today=late), how)
 
 
+def changed_days_ago(draw, days=None):
+    """With dates alone, whose levels vary so that each is a unit. The arms may end equal."""
+    when, days = timestamps(draw, draw.size(40_000, 15_000, 60_000), 60), days or draw.size(18, 2, 30)
+    day, after = (when - when[0].normalize()).days.to_numpy(), draw.one_of([0.15, 0.09, 0.19], [0.14] * 3)
+    late = day >= 60 - days
+    means = np.where(late[:, None], after, [0.15, 0.24, 0.12]) * draw.rng.uniform(0.7, 1.3, 60)[day, None]
+    case = case_of(draw, draw.normals(len(day)), means, told="uniform", today=late)
+    return case._replace(log=case.log.assign(date=when.strftime("%Y-%m-%d")))
+
+
+def fading_novelty(draw, how=None):
+    events = draw.size(40_000, 15_000, 60_000)
+    novelty = draw(0.16, 0.08, 0.2) * np.exp(-draw(3, 3, 6) * np.linspace(0, 1, events))
+    means = [0.15, 0.13, 0.14] + novelty[:, None] * [0, 1, 0]
+    return saved(
+        draw, case_of(draw, draw.normals(events), means, told="uniform", today=slice(-500, None)), how
+    )
+
+
+def late_rewards(draw):
+    """The world is steady, but the best arm's rewards take days to arrive, and the others' take hours."""
+    when = timestamps(draw, draw.size(40_000, 15_000, 80_000), draw.size(30, 14, 60))
+    days_left, slow = ((when[-1] - when) / pd.Timedelta(days=1)).to_numpy(), draw(2, 0.5, 5)
+
+    def pay(arms, means):
+        delays = draw.rng.exponential(np.where(arms == 1, slow, 0.2))
+        return 1 * ((draw.rng.random(len(arms)) < means) & (delays < days_left))
+
+    case = case_of(
+        draw, draw.normals(len(when)), [0.12, draw(0.17, 0.14, 0.2), 0.12], told="uniform", pay=pay
+    )
+    return case._replace(log=case.log.assign(when=when))
+
+
 def improved_logger(draw, how=None):
     events, high = draw.size(50_000, 15_000, 80_000), draw(0.25, 0.2, 0.3)
     x = pd.DataFrame({"age": draw.rng.integers(18, 80, events)})
@@ -292,7 +326,7 @@ def equal_arms(draw):
 
 
 MISLEADING = [stopped_paying, improved_logger, ramped_split, targeted_split, leaked_arm, leaked_reward]
-MISLEADING += [split_by_user, split_by_school]
+MISLEADING += [split_by_user, split_by_school, changed_days_ago, fading_novelty, late_rewards]
 SOUND = [
     decent_logger,
     jackpots,

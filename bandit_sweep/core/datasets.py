@@ -33,6 +33,7 @@ class LogSummary(NamedTuple):
     counted_from: int = 0  # the first period that a verdict counts
     change: str = ""  # why no earlier one counts
     first_end: int = 0  # if the time is not known: the periods at the file's start that differ too
+    may_be_late: bool = False  # whether rewards that have yet to arrive could explain the change
 
     def rewarded(self, events: float) -> str:
         """That many events whose reward is not 0, in words."""

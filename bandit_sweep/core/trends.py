@@ -31,6 +31,12 @@ class Trend(NamedTuple):
         """Those of one event."""
         return np.asarray((self.squares / self.counts.clip(min=1) - self.means**2).clip(min=0))
 
+    def scores(self, shapes: NDArray[Any]) -> Floats:
+        """For each of `shapes`, [shapes, periods]: the slope of the means on it, in standard errors."""
+        centred = shapes - (shapes @ self.counts / max(self.counts.sum(), 1))[:, None]
+        variances = self.merged([0]).variances * (centred**2 @ self.counts)
+        return np.asarray(centred @ self.sums / np.sqrt(np.where(variances > 0, variances, np.inf)))
+
     def ends(self) -> tuple["Trend", Floats, Floats]:
         """For each period but the first: all from there on, how far their mean lies above that of the
         earlier ones, and that difference in standard errors.

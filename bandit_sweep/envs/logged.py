@@ -59,7 +59,8 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
         )
         # With an intercept on each side, the products include the user's and the item's own features.
         intercept = self.intercept and self.interactions
-        return read_clicks(files, self, Coding(coding=self.coding, scaling=self.scaling, intercept=intercept))
+        coding = Coding(coding=self.coding, scaling=self.scaling, intercept=intercept)
+        return read_clicks(files, self, coding, any_order=self.shuffle and self.evaluation == "offline")
 
     @cached_property
     def schema(self) -> Schema:

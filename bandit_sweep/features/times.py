@@ -87,14 +87,16 @@ def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
 
 
 def _with_months_as_numbers(texts: Any) -> Any:
-    """Rewrites dates such as 25 Feb 2024, 25-Feb-24 and February 25, 2024."""
+    """Rewrites 25 Feb 2024, 25-Feb-24, Sunday, February 25, 2024 and a web server's 25/Feb/2024:14:30:00."""
     import pyarrow.compute as pc
 
     if not pc.any(pc.match_substring_regex(texts, "[A-Za-z]{3}.*[0-9]{2}")).as_py():
         return texts
+    texts = pc.replace_substring_regex(texts, r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", "")
+    texts = pc.replace_substring_regex(texts, r"^\[?(\d\d?)/([A-Za-z]{3})/(\d{4}):(.*?)\]?$", r"\1 \2 \3 \4")
     texts = pc.replace_substring_regex(texts, r"^([A-Za-z]{3,9})\.? (\d\d?),? ", r"\2 \1 ")
     for number, name in enumerate(_MONTHS, 1):
-        date = rf"(?i)^(\d\d?)[ -]{name}[a-z]*\.?,?[ -]"
+        date = rf"(?i)^(\d\d?)[ /-]{name}[a-z]*\.?,?[ /-]"
         texts = pc.replace_substring_regex(texts, rf"{date}(\d{{4}})", rf"\2-{number}-\1")
         texts = pc.replace_substring_regex(texts, rf"{date}(\d\d)", rf"20\2-{number}-\1")
     return texts

@@ -30,7 +30,9 @@ from bandit_sweep.features.times import Timestamp
 from bandit_sweep.features.users import join, named_users, only_rows
 from bandit_sweep.formats.spare_columns import event_times, preview, ranks_of
 from bandit_sweep.logs.bins import Bins, binned
+from bandit_sweep.logs.changes import changes_in
 from bandit_sweep.logs.log import Clustering, Log, Source
+from bandit_sweep.logs.periods import Periods
 from bandit_sweep.logs.unit_columns import with_unit_column
 from bandit_sweep.logs.units import with_units
 
@@ -60,10 +62,13 @@ class LogKeys(FeatureKeys):
     proposed: Name | None
 
 
-def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding) -> Log:
-    key = {"files": [file and file.record() for file in files], "items": item_coding.coding_key()}
-    key["keys"] = keys.cache_key(LogKeys)
-    arrays, facts = cached("clicks", key, lambda writer: _LogParser(writer, files, keys).parse(item_coding))
+def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding, any_order: bool = False) -> Log:
+    """With `any_order`, a column that only may be the time, such as `week`, can put the events in order."""
+    key: dict[str, Any] = {"files": [file and file.record() for file in files], "any_order": any_order}
+    key |= {"items": item_coding.coding_key(), "keys": keys.cache_key(LogKeys)}
+    arrays, facts = cached(
+        "clicks", key, lambda into: _LogParser(into, files, keys).parse(item_coding, any_order)
+    )
     arms, codings, width = facts["arms"], facts["codings"], arrays["users"].shape[1]
     encoding = fitting.stored_encoding(arrays, "users") if facts["has_features"] else None
     schema = Schema(arms, encoding, keys, keys.offered)
@@ -78,7 +83,10 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding) -> Log:
         contexts += ", user-by-item terms" if keys.interactions else ", user and item side by side"
         notes.append(f"{files.items.name}: {fitting.understood(codings['item_coding'])}")
     notes.append(f"{len(arms):,} arms ({listed(arms)}), contexts of {width:,}")
-    if time := facts["source"]["time"]:
+    time = facts["source"]["time"]
+    if facts["source"].get("time_is_guess"):
+        notes.append(f"column {quoted(time)} may say when each event happened; to settle that, set env.time")
+    elif time:
         notes.append(f"column {quoted(time)} says when each event happened; if it does not, set env.time")
     elif time is None:
         notes.append("no column was found that says when each event happened; if there is one, set env.time")
@@ -108,7 +116,7 @@ class _LogParser:
         self._warnings: list[str] = []
         self._preview = preview(open_table(files.events.path, keys), keys)
 
-    def parse(self, item_coding: Coding) -> dict[str, Any]:
+    def parse(self, item_coding: Coding, any_order: bool) -> dict[str, Any]:
         writer, keys, table = self._writer, self._keys, self._table
         most = limits.CANDIDATES if self._items else limits.ARMS
         named = [WantedColumn("env.arm", table.find("env.arm", keys.arm), "arm", most)]
@@ -126,13 +134,15 @@ class _LogParser:
         wanted = [*named, *map(self._with_kind, own.wanted(table, "env.features"))]
         if keys.time is None and len(self._preview.times) == 1:
             (places["time"],) = self._preview.times
+        may_guess = any_order and keys.time is None and not self._preview.times
+        periods = sorted({*self._preview.periods} - {one.column for one in wanted}) if may_guess else []
         # A feature, unless it is hashed, is left to the test of the propensities.
         taken = {one.column for one in wanted if isinstance(one.role, str)}
         taken |= {column for key, column in places.items() if key != "time"}
         spare = [
             column for column in self._preview.identifiers if column not in taken and keys.unit is not False
         ]
-        columns, read = self._read(table, wanted, *places.values(), *spare)
+        columns, read = self._read(table, wanted, *places.values(), *spare, *periods)
         cells = {key: read[column] for key, column in places.items()}
         (shown, rewards, *propensities), features = columns[: len(named)], columns[len(named) :]
         arms = NameIndex(arms_of("env.arm", shown))
@@ -159,7 +169,10 @@ class _LogParser:
         coding = keys if features else Coding(coding="one_hot", scaling="none", intercept=False)
         users = features or [Column("constant", np.ones(len(shown.values)))]
         codings = {"coding": fitting.encode_features(writer, "users", users, coding, times)} | codings
-        source = {"reward": rewards.name, "fixed": keys.logging == "fixed"} | self._write_times(cells)
+        source = {"reward": rewards.name, "fixed": keys.logging == "fixed"}
+        source |= self._write_times(
+            cells.get("time") or self._guessed_time(arms, [read[at] for at in periods])
+        )
         return {
             "arms": arms.names,
             "has_features": bool(features),
@@ -175,22 +188,34 @@ class _LogParser:
             return wanted._replace(role=Timestamp(self._table.names[wanted.column]))
         return wanted
 
-    def _write_times(self, cells: Mapping[str, Cells]) -> dict[str, Any]:
+    def _guessed_time(self, arms: NameIndex, periods: Sequence[Cells]) -> Cells | None:
+        """The first column along which the log changes. Otherwise the rows' own order is the better guess."""
+        for cells in periods:
+            if found := event_times(cells, is_named=False):
+                arrays = self._written() | {"times": found.clock, "rows": found.order}
+                log = _log_of(arrays, Source([], "", time=cells.name), Schema(list(arms.names), None))
+                if changes_in(log, Periods(log), in_order=False).latest:
+                    return cells
+        return None
+
+    def _written(self) -> dict[str, Any]:
+        return {name: self._writer.read(name) for name in self._writer.layout}
+
+    def _write_times(self, cells: Cells | None) -> dict[str, Any]:
         """Returns what a `Source` says of them."""
-        keys, found = self._keys, None
+        keys = self._keys
         if keys.time is None and len(several := self._preview.times) > 1:
             self._warnings.append(
                 f"columns {listed([self._table.names[at] for at in several])} all hold times, so the file's "
                 "order stands for time: name the one that says when each event happened in env.time"
             )
-        if "time" in cells:
-            found = event_times(cells["time"], is_named=keys.time is not None)
-        if found is None:
+        if cells is None or (found := event_times(cells, is_named=keys.time is not None)) is None:
             return {"time": "" if keys.time is False else None}
         self._writer.append("times", found.clock)
         if (np.diff(found.order) < 0).any():
             self._writer.append("rows", found.order)
-        return {"time": cells["time"].name, "has_calendar": found.has_calendar}
+        is_guess = keys.time is None and not found.has_calendar
+        return {"time": cells.name, "has_calendar": found.has_calendar, "time_is_guess": is_guess}
 
     def _write_bins(self, features: Sequence[Column]) -> list[Any]:
         """Returns each one's fields but its codes."""
@@ -317,7 +342,7 @@ class _LogParser:
 
     def _write_units(self, arms: list[str], named: Cells | None, spare: Sequence[Cells]) -> Clustering | None:
         """Finding them takes long, so the cache keeps them. An event that lacks env.unit stands alone."""
-        arrays = {name: self._writer.read(name) for name in self._writer.layout}
+        arrays = self._written()
         order = arrays.get("rows", slice(None))
         if named:
             codes = named.texts()[0][order]

@@ -12,24 +12,19 @@ from numpy.typing import NDArray
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.cells import Cells, distinct
+from bandit_sweep.features.cells import Cells, as_array, distinct
 from bandit_sweep.features.times import DAY, not_a_time, read_times
 
 # Numbers are taken for times only under a name that has one of these words.
-_TIME_WORDS = {
-    "time",
-    "timestamp",
-    "ts",
-    "t",
-    "date",
-    "datetime",
-    "day",
-    "when",
-    "at",
-    "created",
-    "epoch",
-    "unix",
-}
+_TIME_WORD = re.compile(
+    r"\w*(time|stamp)|(event|log)?date|day|ts?|dt|when|at|created|epoch|unix|utc|ms|ns|millis|micros|nanos"
+)
+_PERIOD_NAME = re.compile(
+    r"(\w+ )?(day|week|month|quarter|year|period|wave|round)( (n|no|nr|num|number|id|index))?"
+)
+_YEARS_PART = (
+    r"(?i)^(?P<year>(?:19|20)\d\d)(?:[-/ ]?[WMQ]|[-/])(?P<part>\d\d?)$"  # 2024-W08, 2024-02 or 2024Q1
+)
 _SAMPLE = 2000  # rows
 _MOST_UNTIMED = 0.1  # of the events: a column with more gaps, such as the time of a click, orders nothing
 _LONGEST_LOG = 15 * 365 * DAY  # A column that spans more holds dates such as birthdays.
@@ -41,6 +36,7 @@ class Preview(NamedTuple):
 
     timestamps: list[int]
     times: list[int]  # those that could say when each event happened: one, or none, or several that disagree
+    periods: list[int]  # those such as `week`, where the rows are in no order of them
     identifiers: list[int]  # neither measurements, nor mostly one value
 
 
@@ -55,7 +51,7 @@ def preview(table: RawTable, saved: FileSettings) -> Preview:
     named = [column for column, name in enumerate(table.names) if name]
     with closing(cast(Any, table.batches(named))) as batches:
         arrays: list[pa.Array] = next(batches, [])
-    timestamps, clocks, identifiers = [], {}, []
+    timestamps, clocks, periods, identifiers = [], {}, [], []
     for column, array in zip(named, arrays, strict=False):
         if pa.types.is_nested(array.type):
             continue
@@ -66,17 +62,38 @@ def preview(table: RawTable, saved: FileSettings) -> Preview:
         counts = np.bincount(which) * present
         if not counts.any():
             continue
-        words = {word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", cells.name)}
-        clock = (
-            read_times(cells).clock if words & _TIME_WORDS or np.isnan(numbers).all() else np.full(1, np.nan)
-        )
+        words = [word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", cells.name)]
+        may_be_time = any(map(_TIME_WORD.fullmatch, words)) or np.isnan(numbers).all()
+        clock = read_times(cells).clock if may_be_time else np.full(1, np.nan)
         if np.isfinite(clock).sum() >= 0.9 * counts.sum():
             timestamps.append(column)
             if np.isnan(clock).mean() <= _MOST_UNTIMED and np.nanmax(clock) - np.nanmin(clock) < _LONGEST_LOG:
                 clocks[column] = clock
+        elif _PERIOD_NAME.fullmatch(" ".join(words)) and _counts_periods(cells, array):
+            periods.append(column)
         if 2 * counts.max() <= counts.sum() and 2 * counts[numbers % 1 > 0].sum() < counts.sum():
             identifiers.append(column)
-    return Preview(timestamps, _likeliest(clocks, table.names), identifiers)
+    return Preview(timestamps, _likeliest(clocks, table.names), periods, identifiers)
+
+
+def _counts_periods(sample: Cells, array: pa.Array) -> bool:
+    """Whether a column has an order that its rows lack. In order of time, it would come in runs."""
+    numbers = _ordinals(sample)
+    if numbers is None or np.isnan(numbers).mean() > _MOST_UNTIMED or _USERS_DATE.search(sample.name):
+        return False
+    shares = np.unique(numbers, return_counts=True)[1] / len(numbers)
+    changes = pc.sum(pc.not_equal(array[1:], array[:-1])).as_py() or 0
+    return bool(changes > len(array) * (1 - shares @ shares) / 2)
+
+
+def _ordinals(cells: Cells) -> NDArray[np.float64] | None:
+    """Plain numbers, or parts of a year as numbers such as 202408. None if the cells are neither."""
+    with suppress(InputError):
+        return cells.numbers()
+    texts, which = distinct(pc.utf8_trim_whitespace(cells.text()))
+    parts = pc.extract_regex(texts, _YEARS_PART)
+    year, part = (as_array(pc.struct_field(parts, name).cast("float64")) for name in ("year", "part"))
+    return None if (np.isnan(year) & cells.read(texts)[2]).any() else np.asarray((100 * year + part)[which])
 
 
 def _likeliest(clocks: dict[int, NDArray[Any]], names: list[str]) -> list[int]:
@@ -100,11 +117,9 @@ def event_times(cells: Cells, is_named: bool) -> EventTimes | None:
     """An event with no time counts as the oldest. None if a column that no key names proves unfit."""
     clock, instants, stray, _ = read_times(cells)
     has_calendar = True
-    if is_named and stray.any():
-        with suppress(InputError):  # Any numbers have an order.
-            clock = instants = cells.numbers()
-            stray, has_calendar = stray & False, False
-    if is_named and stray.any():
+    if stray.any() and (is_named or stray.mean() > 0.5) and (numbers := _ordinals(cells)) is not None:
+        clock, instants, has_calendar = numbers, numbers, False
+    elif is_named and stray.any():
         raise not_a_time(cells, int(stray.argmax()))
     known = ~np.isnan(clock)
     if (~known).mean() > _MOST_UNTIMED:

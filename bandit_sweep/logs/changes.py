@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bandit_sweep.core.trends import Trend
 from bandit_sweep.data.text_input import quoted
+from bandit_sweep.logs.late_rewards import may_be_late
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.periods import Periods
 from bandit_sweep.logs.units import shared_choice
@@ -33,6 +34,9 @@ class Changes(NamedTuple):
     world: int = 0  # the period since which the arms have paid as they do at the end
     logger: int = 0  # and since which the logging policy has chosen as it does there
     first_end: int = 0  # where no column tells the time: the periods at the file's start that differ too
+    may_be_late: bool = (
+        False  # whether the world may only seem to have changed, as rewards have yet to arrive
+    )
     levels: Any = 0.0  # [events]: what their time adds to the reward of every arm
 
     @property
@@ -63,7 +67,9 @@ def changes_in(log: Log, periods: Periods, in_order: bool) -> Changes:
     world, logger = [*_world(log, periods, pilot, levels)], [*_logger(log, periods, pilot)]
     backwards = [(trend.part(slice(None, None, -1)), least) for trend, least in world + logger]
     first_end = 0 if in_order else -last_change(backwards) % len(periods)
-    return Changes(min(last_change(world), periods.last_day), last_change(logger), first_end, levels)
+    changed = min(last_change(world), periods.last_day)
+    is_late = in_order and changed > 0 and may_be_late(log, periods, log.rewards - pilot.of_shown, changed)
+    return Changes(changed, last_change(logger), first_end, is_late, levels)
 
 
 def last_change(signals: Sequence[Signal]) -> int:

@@ -6,10 +6,11 @@ import numpy as np
 
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.features.doubts import sorted_warnings
+from bandit_sweep.logs.folds import Folds
 from bandit_sweep.logs.log import FEW_CLICKS, Clustering, Log
 from bandit_sweep.logs.periods import Periods
 from bandit_sweep.logs.propensities import Contradiction, contradiction_in
-from bandit_sweep.logs.units import FEWEST_UNITS, is_sorted
+from bandit_sweep.logs.units import FEWEST_UNITS, dependence, is_sorted
 
 _MANY_COPIES = 0.02  # of the events: an agent that memorises them could then win a replay
 _TRUE_CHANCES = "give the true chances, unrounded, in env.propensity"
@@ -53,6 +54,16 @@ def check_log(log: Log, periods: Periods, replayed: bool, shuffled: bool) -> Fin
     return Findings(faults, gaps, order + _lone_reward(log), bool(found))
 
 
+def too_recent(log: Log, periods: Periods, change: int) -> list[str]:
+    """The events before a change of the world are no stand-in for those after it, however few those are."""
+    if not change or Folds(log, True, int(periods.starts[change])).can_be_dealt:
+        return []
+    return [
+        f"what the arms pay has changed, and the events from {periods.names[change]} on make too few "
+        f"independent units to learn from ({dependence(log)}): judge again once the log is longer"
+    ]
+
+
 def _lone_reward(log: Log) -> list[str]:
     """One event may make most of the rewards' variance, and then no length of log narrows an interval."""
     squares = np.square(log.rewards - log.rewards.mean())
@@ -76,7 +87,7 @@ def _fault(log: Log, found: Contradiction) -> str:
             f"column {' with '.join(map(quoted, columns))} predicts the arm better than the propensities do "
             f"({seen}). If it was recorded after the choice, leave it out of env.features. If the logging "
             f"policy used it, that would only hide the bias: {_TRUE_CHANCES}. If rows repeat, or arms were "
-            "dealt to whole groups, set env.unit"
+            "dealt to whole groups, set env.unit. If some events were not logged, it takes the whole log"
         )
     if found.where:
         time = f"the time in {quoted(log.source.time)}" if log.source.time else "the order of the rows"

@@ -38,8 +38,8 @@ class Folds:
         self.judged = range(0 if shuffle else 1, FOLDS)
 
     @property
-    def has_enough_units(self) -> bool:
-        return bool(np.count_nonzero(self.sizes) >= FEWEST_UNITS and 2 * self.sizes.max() <= self.events)
+    def can_be_dealt(self) -> bool:
+        return _are_enough(self.sizes, FOLDS)
 
     def horizon(self, rounds: int | None) -> int:
         if rounds is not None:
@@ -47,8 +47,8 @@ class Folds:
                 f"rounds={rounds}: env.evaluation=offline uses the whole log. Set rounds=null, or "
                 "env.evaluation=replay to compare agents while they learn"
             )
-        sizes, events = self.sizes, len(self._units)
-        if not self.has_enough_units:
+        sizes, events = np.bincount(self._units), len(self._units)
+        if not _are_enough(sizes, FEWEST_UNITS):
             raise InputError(
                 f"env.evaluation=offline needs {FEWEST_UNITS} or more independent units (events, or values "
                 f"of env.unit), none with over half of the log. Its {events:,} events make {len(sizes):,}, "
@@ -91,3 +91,8 @@ class Folds:
         folds = np.empty(units, np.int64)
         folds[dealt] = (self.sizes[dealt].cumsum() - self.sizes[dealt]) * FOLDS // self.events
         return folds.clip(max=FOLDS - 1)
+
+
+def _are_enough(sizes: NDArray[np.int64], fewest: int) -> bool:
+    """Whether there are so many units, of which none has over half of the events."""
+    return bool(np.count_nonzero(sizes) >= fewest and 2 * sizes.max() <= sizes.sum())

@@ -31,6 +31,7 @@ class Source(NamedTuple):
     reward: str = "reward"  # its name
     time: str | None = None  # the column that orders the events; empty if the user says they have no order
     has_calendar: bool = False  # whether the times are seconds since 1970, and not just numbers in order
+    time_is_guess: bool = False  # whether those numbers may also wrap around, as a year's weeks do
     fixed: bool = False  # whether the propensities are the arms' own shares of the log
 
 

@@ -33,6 +33,8 @@ SPELLINGS = [
     "%d %b %Y %H:%M:%S",
     "%B %d, %Y %H:%M:%S",
     "%d-%b-%y %H:%M:%S",
+    "%d/%b/%Y:%H:%M:%S +0000",
+    "%a, %d %b %Y %H:%M:%S GMT",
 ]
 
 
@@ -135,6 +137,15 @@ def test_a_shared_choice_is_the_chance_that_two_events_keep_their_units_arm(kept
 def trend_of(values, periods=20):
     parts = values.reshape(periods, -1)
     return Trend(np.full(periods, 1.0 * parts.shape[1]), parts.sum(1), (parts**2).sum(1))
+
+
+def test_a_shapes_score_is_its_correlation_times_the_root_of_the_events():
+    rng = np.random.default_rng(0)
+    periods, shapes = rng.integers(20, size=3_000), rng.random((4, 20))
+    values = rng.normal(shapes[0, periods], 3)
+    trend = Trend(*(np.bincount(periods, one) for one in (None, values, values**2)))
+    expected = [stats.pearsonr(shape[periods], values).statistic * 3_000**0.5 for shape in shapes]
+    assert trend.scores(shapes) == pytest.approx(expected)
 
 
 def test_the_ends_of_a_trend_are_two_sample_tests():

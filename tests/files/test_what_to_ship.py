@@ -57,8 +57,22 @@ def test_keeping_the_files_order_says_that_it_is_that_of_time():
         ("when", lambda when: when.dt.strftime("%Y-%m-%d"), False),
         ("date", lambda when: when.dt.strftime("%Y%m%d"), False),
         ("n", lambda when: when.rank(), True),
+        ("event_ms", lambda when: when.astype("datetime64[ms]").astype("int64"), False),
+        ("ts", lambda when: when.dt.strftime("[%d/%b/%Y:%H:%M:%S +0000]"), False),
+        ("ts", lambda when: when.dt.strftime("%a, %d %b %Y %H:%M:%S GMT"), False),
+        ("ts", lambda when: when.dt.strftime("%A, %B %d, %Y"), False),
     ],
-    ids=["Unix time", "a spreadsheet's", "dates", "dates as numbers", "a counter"],
+    ids=[
+        "Unix time",
+        "a spreadsheet's",
+        "dates",
+        "20240225",
+        "a counter",
+        "ms",
+        "Apache",
+        "HTTP",
+        "in words",
+    ],
 )
 def test_any_column_of_times_orders_the_events(name, written, named):
     case = typical(kinds.stopped_paying, "timestamps")
@@ -80,6 +94,58 @@ def test_any_column_of_times_orders_the_events(name, written, named):
 def test_the_events_own_time_is_told_from_other_times(others):
     case = typical(kinds.stopped_paying, "timestamps")
     assert judged(case._replace(log=case.log.assign(**others(case.log)))).gain == pytest.approx(0.03)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [lambda week: week, lambda week: "2024-W" + week.astype(str), lambda week: "2024-" + week.astype(str)],
+    ids=["numbers", "ISO weeks", "months"],
+)
+def test_a_column_that_may_be_the_time_keeps_the_old_winner_from_shipping(written):
+    case = typical(kinds.stopped_paying, "in order")
+    log = case.log.assign(week=written(pd.Series(1 + case.log.index // 3_000)))
+    case = case._replace(log=log.sample(frac=1, random_state=0))
+    result = judged(case)
+    assert not result.shipped and "(by 'week')" in result.sentence and "env.time" in result.sentence
+    assert judged(case, **{"env.time": "week"}).gain == pytest.approx(0.03)
+    assert not judged(case, **{"env.shuffle": False}).log.change
+
+
+@pytest.mark.parametrize("day", [lambda rows: rows // 200 % 7, lambda rows: rows * 7919 % 31])
+def test_a_day_that_is_not_the_time_leaves_the_files_order_alone(day):
+    case = typical(kinds.stopped_paying, "in order")
+    with_day = case._replace(log=case.log.assign(day=day(case.log.index)))
+    assert judged(with_day, **{"env.unit": False}).sentence == judged(case).sentence
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_novelty_that_has_worn_off_is_not_shipped_from_the_files_oldest_end(seed):
+    assert not judged(typical(kinds.fading_novelty, "newest first", seed=seed)).shipped
+
+
+def test_few_units_since_a_change_are_never_filled_up_with_older_ones():
+    case = typical(kinds.changed_days_ago)
+    result = judged(case)
+    assert "column 'date'" in result.log.dependence and result.played.rounds["unit"].nunique() < 20
+    assert result.played.policy().select(case.visitors)["arm"].eq("C").all()
+    result = judged(typical(kinds.changed_days_ago, 4))
+    assert not result.shipped and "too few independent units" in result.sentence
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rewards_that_have_yet_to_arrive_are_no_reason_to_ship_a_quicker_arm(seed):
+    case = typical(kinds.late_rewards, seed=seed)
+    result = judged(case)
+    assert not result.shipped and "the latest have yet to arrive" in result.sentence
+    arrived = case.log[case.log["when"] < case.log["when"].max() - pd.Timedelta(days=7)]
+    assert judged(case._replace(log=arrived)).gain == pytest.approx(0.17 - 0.41 / 3)
+
+
+def test_an_arm_whose_rewards_fell_at_once_is_not_taken_for_late():
+    x, late = (draw := Draw(0)).normals(40_000), np.arange(40_000) >= 30_000
+    case = case_of(draw, x, np.where(late[:, None], [0.03, 0.1], [0.2, 0.1]), told="uniform")
+    result = judged(case._replace(log=case.log.assign(when=timestamps(draw, 40_000))))
+    assert result.gain == pytest.approx(0.035) and "arrive" not in result.sentence
 
 
 def test_columns_of_times_that_disagree_need_env_time():

@@ -16,7 +16,7 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.cache import digest
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.logs.changes import Changes, changes_in
-from bandit_sweep.logs.faults import Findings, check_log
+from bandit_sweep.logs.faults import Findings, check_log, too_recent
 from bandit_sweep.logs.folds import Folds
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.periods import Periods
@@ -57,18 +57,14 @@ class LogEnvironment(Environment):
 
     @cached_property
     def changes(self) -> Changes:
-        """Replay plays the whole log, and so looks for none."""
-        if self.evaluation == "replay":
-            return Changes()
-        found = changes_in(self.log, self.periods, self._is_timed)
+        found = self._changes_found
         # Where the log is at fault, what seems to be a change may be part of that fault.
         return Changes(levels=found.levels) if self._findings.faults else found
 
     @cached_property
     def folds(self) -> Folds:
-        """Of the events since the world last changed, unless they have too few units for that."""
-        recent = Folds(self.log, self.shuffle, int(self.periods.starts[self.changes.world]))
-        return recent if recent.has_enough_units else Folds(self.log, self.shuffle)
+        """Of the events since the world last changed."""
+        return Folds(self.log, self.shuffle, int(self.periods.starts[self.changes.world]))
 
     @cached_property
     def levelled_rewards(self) -> NDArray[Any]:
@@ -95,6 +91,7 @@ class LogEnvironment(Environment):
             counted_from=changes.latest,
             change=changes.in_words(periods, self.log),
             first_end=changes.first_end,
+            may_be_late=changes.may_be_late,
         )
 
     @property
@@ -154,12 +151,21 @@ class LogEnvironment(Environment):
     @property
     def _is_timed(self) -> bool:
         """To keep the file's order is to say that it runs from the oldest event to the newest."""
-        return self.log.times is not None or not self.shuffle
+        return (self.log.times is not None and not self.log.source.time_is_guess) or not self.shuffle
 
     @property
     def _causes(self) -> set[str]:
         return set(self.log.clustering.causes if self.log.clustering else ())
 
     @cached_property
+    def _changes_found(self) -> Changes:
+        """Replay plays the whole log, and so looks for none."""
+        return (
+            Changes() if self.evaluation == "replay" else changes_in(self.log, self.periods, self._is_timed)
+        )
+
+    @cached_property
     def _findings(self) -> Findings:
-        return check_log(self.log.given_kept(), self.periods, self.evaluation == "replay", self.shuffle)
+        log, periods = self.log.given_kept(), self.periods
+        found = check_log(log, periods, self.evaluation == "replay", self.shuffle)
+        return found._replace(faults=found.faults or too_recent(log, periods, self._changes_found.world))

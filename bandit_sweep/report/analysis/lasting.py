@@ -4,6 +4,8 @@ Before the run, `logs/changes.py` has cut off what clearly belongs to another ti
 test, of one policy, which can only keep that policy from being shipped.
 """
 
+import math
+
 import numpy as np
 
 from bandit_sweep.core.datasets import LogSummary
@@ -17,6 +19,7 @@ _WAIT = "judge again once the log is longer, and the latest rewards have all arr
 
 _FADED, _FADED_AGAIN = 2.7, 2.0  # standard errors. Less will do once the log is known to change
 _SHORTEST, _LONGEST = 0.04, 0.4  # of the events that count: the ends that are tested
+_START = 0.25  # of the periods
 _HOLDS = 1.645  # standard errors, for a one-sided test at 5%
 
 
@@ -28,18 +31,21 @@ def why_not_lasting(lifts: Trend, log: LogSummary) -> str:
             "its lift has faded by the end of the log (see the lift by period): "
             f"{_WAIT if log.timed else ASK_FOR_TIME}"
         )
+    if log.may_be_late and not _holds(lifts.part(slice(log.counted_from))):
+        return "its lift holds only where rewards may be missing"
     if log.timed:
         return ""
-    if log.first_end or log.counted_from:
-        start = lifts.part(slice(log.first_end or log.counted_from)).merged([0])
-        holds = start.means[0] > _HOLDS * np.sqrt(start.variances[0] / max(start.counts[0], 1))
+    if first := log.first_end or log.counted_from:
+        # A slow drift has no clear place of change, so only the periods near the start can stand for it.
+        holds = _holds(lifts.part(slice(min(first, math.ceil(_START * len(lifts.counts))))))
     else:
         holds = not _fades(lifts.part(slice(None, None, -1)), sure)
-    return (
-        ""
-        if holds
-        else f"its lift does not hold at the start of the file, which may be today: {ASK_FOR_TIME}"
-    )
+    return "" if holds else f"its lift does not hold at the log's start, which may be today: {ASK_FOR_TIME}"
+
+
+def _holds(lifts: Trend) -> bool:
+    whole = lifts.merged([0])
+    return bool(whole.means[0] > _HOLDS * np.sqrt(whole.variances[0] / max(whole.counts[0], 1)))
 
 
 def _fades(lifts: Trend, sure: float) -> bool:

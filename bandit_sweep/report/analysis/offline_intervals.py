@@ -39,7 +39,10 @@ class Weights(NamedTuple):
         if self.gap < 0:
             causes = "the propensities are wrong or a feature was recorded after the choice"
             return f"its weights average {self.mean:.2g}, not 1, so {causes}"
-        return f"about {self.gap:.0%} of its choices are arms that the log all but never shows in such events"
+        return (
+            f"about {self.gap:.0%} of its choices are arms that the log all but never shows in such events "
+            "(if they were not on offer, set env.offered)"
+        )
 
 
 class Terms(NamedTuple):

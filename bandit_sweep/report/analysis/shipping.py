@@ -50,11 +50,21 @@ class Decision:
 
     @property
     def sentence(self) -> str:
+        return self._to_ship(self.shipped) if self.shipped else f"nothing to ship: {self._why_not}"
+
+    @property
+    def about_time(self) -> str:
+        """The sentences that follow it, if the log has changed."""
         log = self.board.log
-        change = f" {log.change[0].upper()}{log.change[1:]}." if log.change else ""
-        if change and not log.timed and not any(ASK_FOR_TIME in lift.obstacle for lift in self.candidates):
-            change += f" That takes the file's order for time. To be sure, {ASK_FOR_TIME}."
-        return (self._to_ship(self.shipped) if self.shipped else f"nothing to ship: {self._why_not}") + change
+        said = f" {log.change[0].upper()}{log.change[1:]}." if log.change else ""
+        if log.may_be_late:
+            said += (
+                " But rewards keep falling to the end of the log, as when the latest have yet to arrive. If "
+                "so, remove the events whose rewards may still come; if not, judge those last events alone."
+            )
+        if said and not log.timed and not any(ASK_FOR_TIME in lift.obstacle for lift in self.candidates):
+            said += f" That takes their order for time. To be sure, {ASK_FOR_TIME}."
+        return said
 
     def _to_ship(self, lift: Lift) -> str:
         assert self.arm
@@ -67,7 +77,7 @@ class Decision:
         gain = self.board.over_single_arm(lift.cell)
         if gain.mean > gain.half_width:
             return f"{said} It also beats {self.name(self.arm)}, which earns {self.arm.earned}."
-        return f"{said} No single arm is shown to: the best earns {self.arm.earned}."
+        return f"{said} No single arm is shown to do that: the best earns {self.arm.earned}."
 
     @property
     def _why_not(self) -> str:

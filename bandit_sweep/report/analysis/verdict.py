@@ -114,7 +114,7 @@ class Verdict:
         if partial := [cell.label for cell in board.cells if not cell.complete]:
             return f"no winner is named while results are missing for {listed(partial)}."
         if self.decision:
-            return self.decision.sentence + self._about_the_others
+            return self.decision.sentence + self._about_the_others + self.decision.about_time
         if not self.lifts:
             return self._among_the_agents
         best = self.lifts[0]

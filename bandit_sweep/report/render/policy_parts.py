@@ -138,6 +138,11 @@ def _draw(axes: Axes, lines: list[Series], names: list[str], first: int) -> None
     drawing.curves(axes, lines)
     axes.axhline(0, color="black", lw=0.7)
     axes.axvspan(0, first, color="0.93", lw=0, zorder=0)
+    if first > len(names) / 3:
+        place = axes.get_xaxis_transform()
+        axes.text(
+            first / 2, 0.02, "before the change", transform=place, ha="center", va="bottom", color="0.4"
+        )
     axes.set_xlim(0, len(names))
     places = sorted({len(names) * tenths // 10 for tenths in (1, 5, 9)})
     labels = [names[place].replace(" ", "\n") if ":" in names[place] else names[place] for place in places]
