@@ -28,7 +28,7 @@ from bandit_sweep.features.products import Products
 from bandit_sweep.features.schema import Schema
 from bandit_sweep.features.times import Timestamp
 from bandit_sweep.features.users import join, named_users, only_rows
-from bandit_sweep.formats.spare_columns import event_times, preview, ranks_of
+from bandit_sweep.formats.spare_columns import EventTimes, event_times, preview, ranks_of
 from bandit_sweep.logs.bins import Bins, binned
 from bandit_sweep.logs.changes import changes_in
 from bandit_sweep.logs.log import Clustering, Log, Source
@@ -169,10 +169,11 @@ class _LogParser:
         coding = keys if features else Coding(coding="one_hot", scaling="none", intercept=False)
         users = features or [Column("constant", np.ones(len(shown.values)))]
         codings = {"coding": fitting.encode_features(writer, "users", users, coding, times)} | codings
-        source = {"reward": rewards.name, "fixed": keys.logging == "fixed"}
-        source |= self._write_times(
-            cells.get("time") or self._guessed_time(arms, [read[at] for at in periods])
-        )
+        if "time" in cells:
+            found = event_times(cells["time"], is_named=keys.time is not None)
+        else:
+            found = self._guessed_times(arms, [read[at] for at in periods])
+        source = {"reward": rewards.name, "fixed": keys.logging == "fixed"} | self._write_times(found)
         return {
             "arms": arms.names,
             "has_features": bool(features),
@@ -188,20 +189,20 @@ class _LogParser:
             return wanted._replace(role=Timestamp(self._table.names[wanted.column]))
         return wanted
 
-    def _guessed_time(self, arms: NameIndex, periods: Sequence[Cells]) -> Cells | None:
+    def _guessed_times(self, arms: NameIndex, periods: Sequence[Cells]) -> EventTimes | None:
         """The first column along which the log changes. Otherwise the rows' own order is the better guess."""
         for cells in periods:
             if found := event_times(cells, is_named=False):
                 arrays = self._written() | {"times": found.clock, "rows": found.order}
                 log = _log_of(arrays, Source([], "", time=cells.name), Schema(list(arms.names), None))
                 if changes_in(log, Periods(log), in_order=False).latest:
-                    return cells
+                    return found
         return None
 
     def _written(self) -> dict[str, Any]:
         return {name: self._writer.read(name) for name in self._writer.layout}
 
-    def _write_times(self, cells: Cells | None) -> dict[str, Any]:
+    def _write_times(self, found: EventTimes | None) -> dict[str, Any]:
         """Returns what a `Source` says of them."""
         keys = self._keys
         if keys.time is None and len(several := self._preview.times) > 1:
@@ -209,13 +210,13 @@ class _LogParser:
                 f"columns {listed([self._table.names[at] for at in several])} all hold times, so the file's "
                 "order stands for time: name the one that says when each event happened in env.time"
             )
-        if cells is None or (found := event_times(cells, is_named=keys.time is not None)) is None:
+        if found is None:
             return {"time": "" if keys.time is False else None}
         self._writer.append("times", found.clock)
         if (np.diff(found.order) < 0).any():
             self._writer.append("rows", found.order)
         is_guess = keys.time is None and not found.has_calendar
-        return {"time": cells.name, "has_calendar": found.has_calendar, "time_is_guess": is_guess}
+        return {"time": found.column, "has_calendar": found.has_calendar, "time_is_guess": is_guess}
 
     def _write_bins(self, features: Sequence[Column]) -> list[Any]:
         """Returns each one's fields but its codes."""

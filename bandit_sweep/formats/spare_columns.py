@@ -22,9 +22,8 @@ _TIME_WORD = re.compile(
 _PERIOD_NAME = re.compile(
     r"(\w+ )?(day|week|month|quarter|year|period|wave|round)( (n|no|nr|num|number|id|index))?"
 )
-_YEARS_PART = (
-    r"(?i)^(?P<year>(?:19|20)\d\d)(?:[-/ ]?[WMQ]|[-/])(?P<part>\d\d?)$"  # 2024-W08, 2024-02 or 2024Q1
-)
+# A part of a year is written as in 2024-W08, 2024-02 or 2024Q1.
+_YEARS_PART = r"(?i)^(?P<year>(?:19|20)\d\d)(?:[-/ ]?[WMQ]|[-/])(?P<part>\d\d?)$"
 _SAMPLE = 2000  # rows
 _MOST_UNTIMED = 0.1  # of the events: a column with more gaps, such as the time of a click, orders nothing
 _LONGEST_LOG = 15 * 365 * DAY  # A column that spans more holds dates such as birthdays.
@@ -41,6 +40,7 @@ class Preview(NamedTuple):
 
 
 class EventTimes(NamedTuple):
+    column: str
     order: NDArray[np.int64]  # of the rows, from the oldest
     clock: NDArray[np.float64]  # by row
     has_calendar: bool
@@ -131,7 +131,7 @@ def event_times(cells: Cells, is_named: bool) -> EventTimes | None:
             "rows"
         )
     order = np.argsort(np.where(known, instants, -np.inf), kind="stable")
-    return EventTimes(order, np.where(known, clock, np.nanmin(clock)), has_calendar)
+    return EventTimes(cells.name, order, np.where(known, clock, np.nanmin(clock)), has_calendar)
 
 
 def ranks_of(cells: Cells) -> NDArray[np.int64] | None:

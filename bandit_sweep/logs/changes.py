@@ -34,9 +34,7 @@ class Changes(NamedTuple):
     world: int = 0  # the period since which the arms have paid as they do at the end
     logger: int = 0  # and since which the logging policy has chosen as it does there
     first_end: int = 0  # where no column tells the time: the periods at the file's start that differ too
-    may_be_late: bool = (
-        False  # whether the world may only seem to have changed, as rewards have yet to arrive
-    )
+    may_be_late: bool = False  # whether rewards that have yet to arrive could explain the world's change
     levels: Any = 0.0  # [events]: what their time adds to the reward of every arm
 
     @property

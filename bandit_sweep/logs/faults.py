@@ -24,7 +24,8 @@ class Findings(NamedTuple):
     contradicted: bool  # whether the log contradicts its propensities
 
 
-def check_log(log: Log, periods: Periods, replayed: bool, shuffled: bool) -> Findings:
+def check_log(log: Log, periods: Periods, change: int, replayed: bool, shuffled: bool) -> Findings:
+    """`change` is the period in which the world last changed."""
     faults, gaps, (causes, copies, column) = [], [], log.clustering or Clustering()
     if column and not causes:
         faults.append(
@@ -51,10 +52,10 @@ def check_log(log: Log, periods: Periods, replayed: bool, shuffled: bool) -> Fin
     if log.pools is not None or log.units is not None:  # they make neighbours alike in any order
         orders = {by: values for by, values in orders.items() if is_sorted(values)}
     order = [warning for by, values in orders.items() for warning in sorted_warnings(by, values)]
-    return Findings(faults, gaps, order + _lone_reward(log), bool(found))
+    return Findings(faults or _too_recent(log, periods, change), gaps, order + _lone_reward(log), bool(found))
 
 
-def too_recent(log: Log, periods: Periods, change: int) -> list[str]:
+def _too_recent(log: Log, periods: Periods, change: int) -> list[str]:
     """The events before a change of the world are no stand-in for those after it, however few those are."""
     if not change or Folds(log, True, int(periods.starts[change])).can_be_dealt:
         return []

@@ -16,7 +16,7 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.cache import digest
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.logs.changes import Changes, changes_in
-from bandit_sweep.logs.faults import Findings, check_log, too_recent
+from bandit_sweep.logs.faults import Findings, check_log
 from bandit_sweep.logs.folds import Folds
 from bandit_sweep.logs.log import Log
 from bandit_sweep.logs.periods import Periods
@@ -166,6 +166,5 @@ class LogEnvironment(Environment):
 
     @cached_property
     def _findings(self) -> Findings:
-        log, periods = self.log.given_kept(), self.periods
-        found = check_log(log, periods, self.evaluation == "replay", self.shuffle)
-        return found._replace(faults=found.faults or too_recent(log, periods, self._changes_found.world))
+        change, replayed = self._changes_found.world, self.evaluation == "replay"
+        return check_log(self.log.given_kept(), self.periods, change, replayed, self.shuffle)
