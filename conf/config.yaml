@@ -24,6 +24,7 @@ device: auto # auto, cpu, cuda or cuda:N
 dry_run: false # true prints the plan and runs nothing
 report: true # false skips the report that follows a sweep
 save_policy: false # true keeps what each run has learned, to choose with later
+keep_rows: false # true also keeps training rows and users' records in the policies' files
 wandb:
   mode: auto # online, offline or disabled; auto follows wandb's own settings and login
   project: null # null is wandb's own setting, or else bandit_sweep

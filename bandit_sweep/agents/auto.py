@@ -24,11 +24,13 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
+from bandit_sweep.core.state import State, copied_to_cpu
 from bandit_sweep.models.backends import neighbour_search
 from bandit_sweep.models.logistic import linearised, newton_step
 from bandit_sweep.models.mlp import MLPNetwork
 from bandit_sweep.models.neighbours import relevance
 from bandit_sweep.models.ridge import Ridge
+from bandit_sweep.models.row_summary import WeightedRows
 from bandit_sweep.models.sketch import Sketch, sketched_size
 from bandit_sweep.toolkit import (
     Batch,
@@ -142,7 +144,7 @@ class Auto(NeuralAgent):
         firm, weak = (regression.predict(regression.mean, sketched) for regression in (self.firm, self.weak))
         mean = self.means.mean.mT.expand_as(f)
         logits = torch.stack([f, mean, firm, weak, torch.zeros_like(f), torch.ones_like(f)], 3)
-        if self.searches:
+        if self.searches and self.reads_rows:
             logits[..., NEARBY] = self._correction(contexts, self.blended(logits).sigmoid())
         return logits
 
@@ -165,7 +167,8 @@ class Auto(NeuralAgent):
         self._learn_predictors(x, arm, y, logits)
         super().update(contexts, choice, reward)
         window = self.training.window
-        if self.round.bit_count() == 1 or (window and self.round % max(window // 4, 1) == 0):
+        is_due = self.round.bit_count() == 1 or (window and self.round % max(window // 4, 1) == 0)
+        if is_due and not self.summary:  # A policy lacks the rows for it.
             self.refit()
 
     def _logits_of_played(self, x: Tensor, arms: Tensor) -> Tensor:
@@ -179,8 +182,8 @@ class Auto(NeuralAgent):
         scales, targets = linearised(torch.cat([logits[:, 0], blended], 1), y)
         scale_of, target_of = scales[..., None, None].unbind(1), targets[..., None].unbind(1)
         for place, (regression, features) in self.regressions(x).items():
-            regression.add(features * scale_of[place], arm, target_of[place])
-        self.blend.add(logits * scale_of[-1], arm, target_of[-1])
+            regression.add_weighted(features * scale_of[place], arm, target_of[place], self.event_weight)
+        self.blend.add_weighted(logits * scale_of[-1], arm, target_of[-1], self.event_weight)
         self.blend.mean[..., :ONE].clamp_(min=0)
         self.sums += Moments.terms(blended.sigmoid(), y)[:, 0]
 
@@ -190,6 +193,11 @@ class Auto(NeuralAgent):
         self.average.lerp_(self.params, 1 / min(1 + AVERAGED_SHARE * fits, MOST_AVERAGED))
         if fits % RELEVANCE_FITS == 0 and isinstance(self.network, MLPNetwork):
             self.relevance = relevance(self.network, self.average)
+
+    def revise(self, new: WeightedRows, rewards: Tensor) -> None:
+        self.params.copy_(self.average)
+        super().revise(new, rewards)
+        self.average.copy_(self.params)
 
     def refit(self) -> None:
         """Whenever the rows have doubled, Newton's method undoes what the filter's early steps got wrong.
@@ -252,6 +260,14 @@ class Auto(NeuralAgent):
         terms = Moments.terms((logits * blend.mean).sum(2).sigmoid(), y)
         shares = weights / weights.sum(1, keepdim=True).clamp(min=1)
         self.sums += len(rows) * (terms * shares[..., None]).sum(1)
+
+    def export(self, lane: int) -> State:
+        """With the sketch's projection, as NumPy does not promise to draw it alike in every version."""
+        return super().export(lane) | {"projection": copied_to_cpu(self._sketch.matrix)}
+
+    def restore(self, state: State) -> None:
+        super().restore({name: part for name, part in state.items() if name != "projection"})
+        self._sketch.matrix = state.get("projection", self._sketch.matrix)
 
     def _measure_range(self) -> None:
         low, high = super().reward_range()

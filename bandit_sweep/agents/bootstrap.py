@@ -29,6 +29,7 @@ class Bootstrap(NeuralAgent):
     keep: PositiveProbability
 
     rebuilt = ("_first_member",)
+    of_rows = ("kept", "kept_count", "forgotten")
 
     def initial_params(self) -> Tensor:
         members = [self.network.initial(self.lanes, member) for member in range(self.members)]

@@ -40,6 +40,8 @@ class NeuralLinearLM(LastLayerAgent):
     matching_steps: PositiveCount
     count_once: bool
 
+    of_rows = ("kept_features",)
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._sampler = new_sampler(lanes, self.a0, self.b0)
@@ -71,7 +73,7 @@ class NeuralLinearLM(LastLayerAgent):
         if self.count_once and self.history.count == self.memory:  # only the prior's covariance is used
             self.prior.add(self.kept_features[:, slot], self.history.arms[:, slot], 0 * reward)
         self.kept_features[:, slot] = self.row_features(x, arm)
-        self.ridge.add(self.kept_features[:, slot], arm, reward)
+        self.ridge.add_weighted(self.kept_features[:, slot], arm, reward, self.event_weight)
 
     def fit(self) -> None:
         kept = self.history.everything()

@@ -29,6 +29,8 @@ class NeuralLinUCB(LastLayerAgent):
     alpha: NonNegative
     rebuild: bool
 
+    of_rows = ("heads",)
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.heads = lanes.zeros(problem.rounds, self.network.width)  # th_i

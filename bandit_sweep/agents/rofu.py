@@ -101,7 +101,7 @@ class ROFU(NeuralAgent):
         steps = 0 if self.round < self.opening_ends[0] else self.ascent_steps
         for step, batch in enumerate(batches[:steps]):
             optimism = network.gradient(ascended, own_row)
-            if self.history.count and (step or not self.anchored):  # an anchored R is flat at thb
+            if self.round and (step or not self.anchored):  # an anchored R is flat at thb
                 misfit = self._misfit_step(ascended, batch, rate)
                 weights.lerp_(centre, like(weights, rate * decay)).sub_(misfit)
             weights.addcmul_(optimism, stride)
@@ -127,13 +127,7 @@ class ROFU(NeuralAgent):
 
     def _mean_penalty(self, params: Tensor, batch: Batch, centre: Tensor, decay: PerLane) -> Tensor:
         """R / n, [models, 1]."""
-        assert batch.targets is not None
-        values = self.network.values(params, batch)
-        if batch.logistic:  # twice the loss, as is a square
-            squares = 2 * (torch.nn.functional.softplus(values.double()) - values.double() * batch.targets)
-        else:  # where f is clamped, the square goes on as a straight line
-            errors, misses = batch.errors(values).double(), (values - batch.targets).double()
-            squares = errors * (2 * misses - errors)
+        squares = 2 * batch.losses(self.network.values(params, batch))
         offsets = (self.network.weights(params) - centre).double()
         return squares.mean(1, keepdim=True) + like(offsets, decay) * offsets.square().sum(1, keepdim=True)
 

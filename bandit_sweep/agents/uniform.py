@@ -7,6 +7,8 @@ from bandit_sweep.toolkit import Choice, Contexts, LaneAgent, LoggedRows, settin
 
 @settings
 class Uniform(LaneAgent):
+    takes_new_arms = True
+
     def select(self, contexts: Contexts) -> Choice:
         return self.best(self.indifferent(contexts), contexts)
 

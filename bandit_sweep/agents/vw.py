@@ -9,7 +9,11 @@ the examples, and resuming learns them again.
 """
 
 import importlib.util
+import io
 import json
+import re
+import tempfile
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -36,6 +40,25 @@ def _as_text(x: NDArray[Any]) -> str:
     return " ".join(f"f{index}:{value:.7g}" for index, value in enumerate(x.ravel().tolist()) if value)
 
 
+def _model_of(workspace: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        workspace.save(f"{folder}/model")
+        return Path(folder, "model").read_bytes()
+
+
+def _options_in(model: bytes) -> set[bytes]:
+    """VW obeys the options in a model's header, and some of them write files or listen on a port."""
+    header = io.BytesIO(model)
+
+    def text() -> bytes:
+        return header.read(int.from_bytes(header.read(4), "little"))
+
+    text(), text()  # VW's version and the model's name
+    if any(header.read(25)[13:]):  # After a mark, the labels' range and the bits come three unused counts.
+        return {b"unknown"}
+    return set(re.findall(rb"-[^\d\s]\S*", text()))
+
+
 @settings
 class VowpalWabbit(LaneAgent):
     algorithm: Literal["regcb", "greedy", "cover", "bag", "squarecb"]
@@ -43,6 +66,7 @@ class VowpalWabbit(LaneAgent):
     min_reward: Number
     max_reward: Number
 
+    takes_new_arms = True
     rebuilt = ("workspaces", "examples")
 
     def __post_init__(self) -> None:
@@ -138,8 +162,21 @@ class VowpalWabbit(LaneAgent):
                 self._learn_example(lane, lines)
 
     def export(self, lane: int) -> State:
-        return super().export(lane) | {"examples": json.dumps([[self.examples[lane]], []])}
+        """A policy holds VW's model file, and no example."""
+        return super().export(lane) | {"model": _model_of(self.workspaces[lane])}
 
     def restore(self, state: State) -> None:
-        require_keys(state, ["examples"])
-        super().restore(state)
+        """A policy of format 1 has the examples instead."""
+        from vowpalwabbit import Workspace
+
+        require_keys(state, [] if "examples" in state else ["model"])
+        super().restore({"examples": "[[], []]"} | {name: state[name] for name in state.keys() - {"model"}})
+        if "model" not in state:
+            return
+        if not _options_in(state["model"]) <= _options_in(_model_of(self.workspaces[0])):
+            raise InputError(
+                "the policy's model has options that its agent does not set, so it is not loaded"
+            )
+        with tempfile.NamedTemporaryFile() as file:
+            Path(file.name).write_bytes(state["model"])
+            self.workspaces = [Workspace(arg_list=["--quiet", "-i", file.name])]

@@ -15,7 +15,7 @@ from bandit_sweep.results.summary import COLUMNS, summary_rows
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bandit_sweep.policies.policy import Policy
+    from bandit_sweep.policies.policy import Policy, UsersTable
     from bandit_sweep.report.analysis.verdict import Verdict
 
 _NUMBERS = {"rounds": "Int64"} | dict.fromkeys(("regret", "reward", "seconds", *FURTHER_TOTALS), "float64")
@@ -69,16 +69,16 @@ class Results:
         """The table of report/verdict.csv, whether or not a report was made."""
         return verdict_frame(self._verdicts)
 
-    def policy(self, run: str | None = None, *, trust: bool = False) -> "Policy":
-        """What a run has learned, or by default the policy to ship. `trust` is as in `load_policy`."""
+    def policy(self, run: str | None = None, *, users: "UsersTable" = None, trust: bool = False) -> "Policy":
+        """What a run has learned, or by default the policy to ship. The rest is as in `load_policy`."""
         from bandit_sweep.policies.policy import load_policy  # imported late, as it loads torch
         from bandit_sweep.report.analysis.verdict import verdict_that_ships
 
         if run is None:
-            return load_policy(str(verdict_that_ships(self._verdicts).policy_file), trust=trust)
+            return load_policy(str(verdict_that_ships(self._verdicts).policy_file), users=users, trust=trust)
         if not isinstance(run, str) or self._folder.missing_files(run):
             raise InputError(f"{self.folder} has no finished run called {run}: see the column summary.run")
-        return load_policy(self._folder.runs / run, trust=trust)
+        return load_policy(self._folder.runs / run, users=users, trust=trust)
 
     @cached_property
     def _verdicts(self) -> "list[Verdict]":

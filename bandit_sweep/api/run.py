@@ -27,7 +27,7 @@ from bandit_sweep.engine.offline import OfflineGame
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.policies.keeper import Keeper, why_no_policy
-from bandit_sweep.policies.policy import Policy
+from bandit_sweep.policies.policy import Policy, UsersTable
 from bandit_sweep.policies.single_arm import single_arm_policy
 from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.report.analysis.grouping import StoredRun, problems_of
@@ -56,7 +56,7 @@ class Played:
         """As a report's verdict.csv."""
         return verdict_frame(self._verdicts)
 
-    def policy(self, run: str | None = None) -> Policy:
+    def policy(self, run: str | None = None, *, users: UsersTable = None) -> Policy:
         """What a run on a table or a log has learned, or by default the policy to ship."""
         if run is None:
             verdict = verdict_that_ships(self._verdicts)
@@ -67,7 +67,7 @@ class Played:
             raise InputError(f"no finished run is called {run}: there are {', '.join(self._policies)}")
         if isinstance(kept := self._policies[run], str):
             raise InputError(f"{run} has no policy, as {kept}")
-        return Policy(kept)
+        return Policy(kept, users)
 
     @cached_property
     def _verdicts(self) -> list[Verdict]:
@@ -101,6 +101,10 @@ def run(
 def _play(
     choices: Mapping[str, Choice], settings: Mapping[str, Any], seed: Any, rounds: int | None, device: str
 ) -> Played:
+    settings = dict(settings)
+    keep_rows = settings.pop("keep_rows", False)
+    if not isinstance(keep_rows, bool):
+        raise InputError(f"keep_rows={keep_rows}: should be True or False")
     config = run_config(compose(choices, settings) | {"rounds": rounds})
     seeds = dict.fromkeys(checked_seeds(seed if isinstance(seed, Iterable) else [seed]))
     packer, describer = Packer(Launcher({}), device), Describer()
@@ -114,7 +118,7 @@ def _play(
     lacking = why_no_policy(description)
     for pack in packer.cut(Pack("", [PlannedRun(description, one) for one in seeds], {}, "", "")):
         game = game_of(pack, describer.env(config), devices.choose(device, pack.round_work))
-        keeper = None if lacking else Keeper(game, describer.env(config))
+        keeper = None if lacking else Keeper(game, describer.env(config), keep_rows)
         started = working_clock()
         game.play()
         outcomes = game.outcomes()

@@ -40,6 +40,7 @@ Keys
   tune=true                   expand each agent over its own grid
   trials=N                    with tune=true: N trials from each agent's ranges instead
   save_policy=true            keep what each run on a table or a log has learned
+  keep_rows=true              let those policies hold training rows and users' records
   dry_run=true                print the plan and run nothing
   device                      auto, cpu, cuda or cuda:N
   wandb.mode                  auto, online, offline or disabled
@@ -120,8 +121,13 @@ _COMMANDS: dict[str, _Arguments] = {
     "choose": {
         "policy": {"type": _path, "metavar": "POLICY", "help": "a saved policy, or a run's folder"},
         "rows": {"type": _path, "metavar": "ROWS", "help": "a CSV, TSV or Parquet file"},
-        "keys": {"nargs": "*", "default": [], "metavar": "env.KEY=VALUE", "help": "how ROWS was saved"},
-        "--into": {"type": _path, "metavar": "FILE", "help": "CSV or Parquet; by default, standard output"},
+        "keys": {
+            "nargs": "*",
+            "default": [],
+            "metavar": "env.KEY=VALUE",
+            "help": "env.users=FILE, and how ROWS was saved",
+        },
+        "--into": {"type": _path, "metavar": "FILE", "help": "in the format that its name asks for"},
         "--epsilon": {"type": float, "default": 0.0, "help": "the chance of a uniform arm"},
         "--explore": {"action": "store_true", "help": "follow the agent's own rule"},
         "--seed": {"type": int, "help": "draw the same random numbers again"},

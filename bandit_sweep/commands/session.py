@@ -84,7 +84,7 @@ class Session:
             write_plan(folder, plan)
         for run in remaining.to_retry:
             folder.failure_file(run).unlink()
-        if self._options.save_policy:
+        if self._options.wants_policies:
             _warn_of_missing_policies(folder, remaining)
         print(_outline(remaining, jobs, wanted), f"Output: {folder.path}", sep="\n", flush=True)
         try:

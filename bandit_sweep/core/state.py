@@ -27,6 +27,7 @@ class Stateful:
     """
 
     rebuilt: ClassVar[Names] = ()  # by `start`, or by each `draw`; a subclass names only its own
+    of_rows: ClassVar[Names] = ()  # those that hold rows, which a policy can do without
     learns = True  # False for a random stream, which a checkpoint keeps and a policy does not
 
     def state_dict(self) -> State:
@@ -60,6 +61,8 @@ class Stateful:
         checked: State = {}
         for name, value in state.items():
             own = own_parts.get(name)
+            if value is None and name in self._named_in("of_rows"):
+                continue
             if isinstance(own, Stateful):
                 checked[name] = own.checked_state(value or {}, f"{path}{name}.")
             elif isinstance(own, Tensor):
@@ -70,15 +73,25 @@ class Stateful:
                 checked[name] = value
         return checked
 
+    def without_rows(self, state: State) -> State:
+        """A `lane_state` with None for each part in `of_rows`. Loading leaves those as `start` made them."""
+        parts, of_rows = self._parts().items(), self._named_in("of_rows")
+        inner = {name: part for name, part in parts if isinstance(part, Stateful) and name in state}
+        state = state | {name: part.without_rows(state[name]) for name, part in inner.items()}
+        return state | dict.fromkeys(sorted(of_rows & state.keys()))
+
     def reseed(self, rng: np.random.Generator) -> None:
         """Start every random stream of one lane again, from `rng`."""
         for _, part in sorted(vars(self).items()):
             if isinstance(part, Stateful):
                 part.reseed(rng)
 
+    def _named_in(self, names: str) -> set[str]:
+        """By this class or any of its bases."""
+        return {name for kind in type(self).__mro__ for name in vars(kind).get(names, ())}
+
     def _parts(self) -> State:
-        skipped = {name for kind in type(self).__mro__ for name in vars(kind).get("rebuilt", ())}
-        skipped.update(getattr(self, "__dataclass_fields__", ()))
+        skipped = self._named_in("rebuilt").union(getattr(self, "__dataclass_fields__", ()))
         parts = {name: part for name, part in vars(self).items() if name not in skipped}
         for name, part in parts.items():
             if not isinstance(part, Tensor | Stateful) and type(part) not in _PLAIN_TYPES:

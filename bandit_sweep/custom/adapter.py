@@ -104,6 +104,8 @@ class Adapter(LaneAgent):
 
     def update(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
         arms, rewards = choice.arms.tolist(), reward.tolist()
+        for network in self._networks:
+            network._learner.event_weight = self.event_weight
         for lane, _, context in self._events(contexts):
             with self._failing_alone(lane):
                 if choice.logged:
@@ -180,6 +182,17 @@ class Adapter(LaneAgent):
             self._agents[0].load_state_dict(own)
         else:
             self._agents[0] = own
+
+    def without_rows(self, state: State) -> State:
+        """Only a borrowed network's rows are known to be such."""
+        if not self._networks:
+            return state
+        return state | {"network": self._networks[0]._learner.without_rows(state["network"])}
+
+    def widen(self, arms: int) -> None:
+        super().widen(arms)
+        for network in self._networks:
+            network._learner.widen(arms)
 
     def policy_problem(self, arms: int) -> Problem:
         """The user's agent keeps its `problem`, which must have every arm that it will be offered."""

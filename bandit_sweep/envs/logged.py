@@ -64,12 +64,11 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
 
     @cached_property
     def schema(self) -> Schema:
-        schema = self.log.schema
+        schema = super().schema
         if self.users is None or not self.unit:
             return schema
-        return replace(
-            schema, users=read_users(open_table(Path(self.users), self), self.unit, schema.kinds, self)
-        )
+        users, _ = read_users(open_table(Path(self.users), self), self.unit, schema.kinds, self)
+        return replace(schema, users=users)
 
     def warnings(self) -> list[str]:
         unused = self.pool is not None and self.evaluation == "offline"

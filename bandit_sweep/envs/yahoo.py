@@ -19,6 +19,7 @@ from bandit_sweep.data.text_input import listed, read_lines
 from bandit_sweep.envs.shared.log import LogEnvironment
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.items import Items
 from bandit_sweep.features.products import Products
 from bandit_sweep.features.scalars import Number
 from bandit_sweep.features.schema import Schema
@@ -26,6 +27,7 @@ from bandit_sweep.logs.log import Clustering, Log, Source
 
 VERSION = 1  # in the cache key
 _INDICES = ("1", "2", "3", "4", "5", "6")
+_SIDES = ("user", "article")
 _CLICKS = {"0": 0, "1": 1}
 _MOST_MALFORMED = 0.01  # as a share of a file's lines; beyond it, the file is something else
 _FEWEST_VISITS = 3_000_000  # the ten days hold 45.8 million; a day with fewer than this is a sample
@@ -49,9 +51,10 @@ class Yahoo(LogEnvironment):
         files = sources.locate([sources.Source(name=name, page=_PAGE) for name in names])
         key = {"files": [file.sha256 for file in files], "version": VERSION}
         arrays, facts = cached("yahoo", key, lambda writer: _VisitReader(writer).parse(files))
-        products = Products.of(len(_INDICES), arrays.pop("items"), ("product", "user", "item"))
-        encoding = Encoding([Number(f"user_{index}") for index in _INDICES])
-        schema = Schema(facts.pop("arms"), encoding, offered="offered", products=products)
+        encoding, of_articles = (Encoding([Number(f"{side}_{at}") for at in _INDICES]) for side in _SIDES)
+        items = Items(of_articles, ["product", "user", "item"])
+        products = Products.of(len(_INDICES), arrays.pop("items"), items.terms)
+        schema = Schema(facts.pop("arms"), encoding, offered="offered", products=products, items=items)
         notes = []
         if facts["bad_articles"]:
             notes.append(

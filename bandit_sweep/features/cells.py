@@ -13,13 +13,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bandit_sweep.data.text_input import NUMBER, quoted
+from bandit_sweep.data.user_tables.cell_text import as_text
 from bandit_sweep.data.user_tables.file_settings import FileSettings
-from bandit_sweep.data.user_tables.names import UNSEEN, NameIndex
+from bandit_sweep.data.user_tables.names import TRUTHS, UNSEEN, NameIndex, plain_spelling
 from bandit_sweep.data.user_tables.raw_table import RawTable, is_number
 from bandit_sweep.errors import InputError
 
 GROUPED = r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?"
-_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_FLOAT = re.compile(
+    r"-?[0-9]+(\.0+|(\.[0-9]+)?[eE]\+[0-9]+)"
+)  # how a long whole number is written as a float
+_SHORTENED = re.compile(r"[0-9](\.[0-9]{1,5})?E\+[1-9][0-9]")  # and how a spreadsheet writes it
 _BETWEEN = "\x1f"  # joins the members of a list, whose names may hold a |
 
 
@@ -31,10 +35,11 @@ class Cells:
     array: pa.Array | pa.ChunkedArray
     saved: FileSettings
     where: Callable[[int], str]  # names a row in a message
-    typed: bool = False  # its text stands for stored numbers, so no setting about text applies
+    stored: pa.DataType | None = None  # the type that its file had, if the array is text made of that
 
     def __post_init__(self) -> None:
-        self.typed = self.typed or is_number(self.array.type) or self.array.type in (pa.bool_(), pa.null())
+        self.type = self.stored or self.array.type
+        self.typed = _is_typed(self.type)  # It holds numbers, so no setting about text applies.
         self._marks, self._missing_numbers = _missing_marks(tuple(self.saved.missing), self.saved.decimal)
 
     def place(self, row: int) -> str:
@@ -48,7 +53,7 @@ class Cells:
             )
         if isinstance(self.array, pa.ChunkedArray):  # it may pass the 2 GB that a plain string array holds
             return self.array.cast(pa.large_string()).combine_chunks()
-        return _cast(self.array, pa.string())
+        return as_text(self.array)
 
     def read(self, texts: pa.Array, flags: bool = False) -> tuple[pa.Array, NDArray[Any], NDArray[Any]]:
         """The texts trimmed, their numbers (or NaN), and which are not missing. `flags`: yes is 1, no 0."""
@@ -57,27 +62,32 @@ class Cells:
         numbers = _numbers(trimmed, None if self.typed else self.saved.decimal)
         present = ~(as_array(pc.is_in(lower, self._marks)) | np.isin(numbers, self._missing_numbers))
         if flags:
-            values = pa.array(_FLAGS.values()).take(pc.index_in(lower, pa.array(_FLAGS)))
+            values = pa.array(TRUTHS.values()).take(pc.index_in(lower, pa.array(TRUTHS)))
             numbers = np.where(np.isnan(numbers), as_array(values), numbers)
         numbers[~present] = np.nan
         return trimmed, numbers, present
 
     def numbers(self) -> NDArray[np.float64]:
         """NaN where a cell is missing. Refuses any other cell that is no finite number."""
-        if self.typed:
+        if _is_exact(self.array.type):
             numbers = as_array(_cast(self.array, pa.float64()))
             stray = np.isinf(numbers)
             for missing in self._missing_numbers:
                 numbers = np.where(numbers == missing, np.nan, numbers)
         else:
             texts, which = distinct(self.text())
-            _, numbers, present = self.read(texts, flags=True)
+            trimmed, numbers, present = self.read(texts, flags=True)
+            if (present & np.isnan(numbers)).any():  # They may be durations, as pandas writes them.
+                plain = _numbers(pa.array(map(plain_spelling, trimmed.to_pylist()), pa.string()), None)
+                numbers = np.where(
+                    np.isnan(numbers) & as_array(pc.match_substring(texts, "day")), plain, numbers
+                )
             numbers, stray = numbers[which], (present & np.isnan(numbers))[which]
         if np.count_nonzero(stray):
             row = int(stray.argmax())
             cell, advice = str(self.array[row].as_py()), "It should be a plain, finite number, or missing"
             if re.fullmatch(GROUPED, cell.strip()):
-                advice += "; `choose` reads 1.234,5 with env.decimal=comma and 1,234.5 with env.decimal=point"
+                advice += ". One table has one env.decimal: comma, as in 1.234,5, or point, as in 1,234.5"
             raise InputError(f"{self.place(row)} holds {quoted(cell)}. {advice}")
         return numbers
 
@@ -90,10 +100,27 @@ class Cells:
     def places(self, index: NameIndex) -> NDArray[np.int64]:
         """Each cell's place among some names: -1 if it is missing, and otherwise `UNSEEN` if it has none."""
         texts, which = distinct(self.text())
-        places = np.array(index.places(texts.to_pylist(), self.keeps_spellings), np.int64)
+        spelt = texts.to_pylist()
+        self.refuse_rounded([text for text in self.rounded(spelt) if index.exactly(text) is None])
+        places = np.array(index.places(spelt, self.keeps_spellings), np.int64)
         if UNSEEN in places:
             places[~self._present(texts)] = -1
         return places[which]
+
+    def rounded(self, texts: Sequence[str]) -> list[str]:
+        """Those of its distinct texts that are whole numbers too long for the float that held them."""
+        if self.type == pa.float32():
+            return [text for text in texts if text and abs(float(text)) >= 2**24]
+        floats = filter(_FLOAT.fullmatch, texts)
+        return [text for text in floats if abs(float(text)) >= 2**53 or _SHORTENED.fullmatch(text)]
+
+    def refuse_rounded(self, texts: Sequence[str]) -> None:
+        if texts:
+            row = pc.index(pc.utf8_trim_whitespace(self.text()), texts[0]).as_py()
+            raise InputError(
+                f"{self.place(row)} holds {quoted(texts[0])}, a float that has lost the last digits of its "
+                "identifier: keep the column as text, or as whole numbers such as pandas' Int64"
+            )
 
     def lists(self) -> tuple[pa.Array, NDArray[Any]]:
         """The distinct lists of texts, and each cell's index into them. A text is split at `|`."""
@@ -135,7 +162,7 @@ def read_cells(
     pieces = list(zip(*batches, strict=True)) or [(pa.nulls(0),)] * len(columns)
     arrays = [own[0] if len(own) == 1 else pa.chunked_array(own) for own in pieces]
     return {
-        column: Cells(table.names[column], array, saved, table.where, table.holds_numbers(column))
+        column: Cells(table.names[column], array, saved, table.where, table.stored_type(column))
         for column, array in zip(columns, arrays, strict=True)
     }
 
@@ -147,6 +174,17 @@ def distinct(cells: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
         return cells, np.zeros(1, np.int32)
     encoded = cells.dictionary_encode()
     return encoded.dictionary, encoded.indices.to_numpy()
+
+
+@functools.cache
+def _is_typed(kind: pa.DataType) -> bool:
+    return is_number(kind) or pa.types.is_duration(kind) or kind in (pa.bool_(), pa.null())
+
+
+@functools.cache
+def _is_exact(kind: pa.DataType) -> bool:
+    """Whether a cast gives the very numbers that training read from the cells' text."""
+    return pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_(), pa.null())
 
 
 def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:

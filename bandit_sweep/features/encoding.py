@@ -33,6 +33,7 @@ class Encoding:
         kinds = [one.kind or (Number if one.levels is None else Category)(one.name) for one in columns]
         for kind, column in zip(kinds, columns, strict=True):
             kind.fit(column, coding)
+            kind.has_gaps = bool(column.missing().any())
         return cls(kinds, coding.scaling == "unit_rows", coding.intercept)
 
     def transform(self, columns: Sequence[Column], rows: slice = slice(None)) -> NDArray[np.float32]:
@@ -54,6 +55,9 @@ class Encoding:
         step = max(_CHUNK_CELLS // self.width, 1)
         for start in range(0, len(columns[0].values), step):
             writer.append(array, self.transform(columns, slice(start, start + step)))
+
+    def without_names(self) -> Self:
+        return type(self)([kind.without_names() for kind in self.kinds], self._unit_rows, self._intercept)
 
     def as_json(self) -> dict[str, Any]:
         columns = [asdict(kind) for kind in self.kinds]
@@ -80,4 +84,4 @@ def _stored_kind(stored: dict[str, Any]) -> Kind:
             f"column {quoted(stored['name'])} is of the kind {quoted(key)}, which is not defined: first "
             "import the module that defines it, or upgrade bandit_sweep"
         )
-    return KINDS[key](**{one.name: stored[one.name] for one in fields(KINDS[key])})
+    return KINDS[key](**{one.name: stored[one.name] for one in fields(KINDS[key]) if one.name in stored})

@@ -22,7 +22,7 @@ from bandit_sweep.features.hashed import Hashed
 from bandit_sweep.features.kind import KINDS, Coding, Column, Kind
 from bandit_sweep.features.scalars import Category, Number, Scalar
 
-VERSION = 6  # in the cache key: raise it when a user's table or log would be read differently
+VERSION = 7  # in the cache key: raise it when a user's table or log would be read differently
 
 
 @settings

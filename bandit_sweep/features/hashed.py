@@ -15,12 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.data.text_input import NUMBER
+from bandit_sweep.data.user_tables.names import plain_spelling
 from bandit_sweep.features.kind import Column, Kind
 
 if TYPE_CHECKING:
     from bandit_sweep.features.cells import Cells
 
 _NUMBER = re.compile(NUMBER)
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
 
 
@@ -32,9 +34,17 @@ class Hashed(Kind):
     options: ClassVar = {"hashed": "hash_size"}
 
     hashed: int = 0  # the number of features
+    was_rounded: bool | None = None  # whether the training rows held long identifiers as floats
 
     def parse(self, cells: "Cells") -> Column:
-        return Column(self.name, *cells.texts())
+        codes, texts = cells.texts()
+        if self.as_first_saved:
+            return Column(self.name, codes, texts)
+        if self.was_rounded is None:
+            self.was_rounded = bool(cells.rounded(texts))
+        elif not self.was_rounded:
+            cells.refuse_rounded(cells.rounded(texts))
+        return Column(self.name, codes, [_TRUTHS.get(text.lower()) or plain_spelling(text) for text in texts])
 
     def transform(self, column: Column) -> NDArray[np.float64]:
         codes, rows = np.unique(column.values, return_inverse=True)

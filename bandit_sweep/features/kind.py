@@ -55,6 +55,10 @@ class Kind(ABC):
     levels: list[str] | None = None  # the categories that it knows, if it has any
     centre: list[float] = field(default_factory=list)  # of each feature, if they are standardised
     spread: list[float] = field(default_factory=list)
+    has_gaps: bool = True  # whether a cell was missing in training
+    as_first_saved: bool = (
+        False  # Its policy is of format 1, and reads durations and hashed cells as that did.
+    )
 
     def __init_subclass__(cls) -> None:
         if "key" in vars(cls):
@@ -66,6 +70,10 @@ class Kind(ABC):
 
     def fit(self, column: Column, coding: "Coding") -> None:  # noqa: B027
         """Sets its fields from the training rows, if it learns anything from them."""
+
+    def without_names(self) -> Self:
+        """As a policy's file holds it by default, with no text of the training rows."""
+        return self
 
     @abstractmethod
     def transform(self, column: Column) -> NDArray[Any]:

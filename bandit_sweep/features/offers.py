@@ -26,6 +26,21 @@ class Offers(NamedTuple):
         found = held[:-1].searchsorted(sought)  # within a pool, the arms are in order
         return np.where(held[found] == sought, np.append(slots, -1)[found], -1)
 
+    def offers_any(self) -> NDArray[np.bool_]:
+        """By row."""
+        return np.asarray((self.pools >= 0).any(1))[self.pool_of]
+
+    def shared_with(self, other: "Offers", per_arm: bool) -> "Offers":
+        """In each row, only the arms that both offer."""
+        pairs, pool_of = np.unique(np.stack([self.pool_of, other.pool_of]), axis=1, return_inverse=True)
+        pools = self.pools[pairs[0]]
+        for pool, others in zip(pools, other.pools[pairs[1]], strict=True):
+            pool[~np.isin(pool, others)] = -1
+        if per_arm:  # The arms on offer come first.
+            pools = np.take_along_axis(pools, (pools < 0).argsort(1, kind="stable"), 1)
+        lists, sizes = self.lists.take(pairs[0]), (pools >= 0).sum(1)
+        return Offers(pools, pool_of.ravel(), lists, sizes, self.unknown)
+
 
 def read_offers(cells: Cells, arms: NameIndex, per_arm: bool) -> Offers:
     """`per_arm`: whether each arm has a context of its own."""

@@ -6,13 +6,15 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+Term = Literal["product", "user", "item"]
+
 
 class Products(NamedTuple):
     user_factors: NDArray[Any]  # [features]: places among a user's features; one past the last stands for 1
     item_factors: NDArray[np.float32]  # [1 + items, features]: the factors, after a row of zeros for padding
 
     @classmethod
-    def of(cls, users: int, items: NDArray[Any], terms: Sequence[Literal["product", "user", "item"]]) -> Self:
+    def of(cls, users: int, items: NDArray[Any], terms: Sequence[Term]) -> Self:
         """From the number of a user's features, the items' own [items, features], and a context's parts."""
         width = items.shape[1]
         pairs = {

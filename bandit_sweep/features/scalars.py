@@ -5,23 +5,27 @@ feature that marks it. As integers, both become -1. `standard` leaves 0/1 featur
 constant feature 0. `robust` is `standard`, but for a column with heavy tails, which becomes its normal
 scores; a missing number there takes the median. What the fit never met (a category, or a gap in a full
 column) sets no 0/1 feature.
+
+A policy's file holds these statistics, so none of them is a number that only a few rows have.
 """
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_sweep.data.user_tables.names import NameIndex
+from bandit_sweep.data.user_tables.names import DigestIndex, NameIndex, digested
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.kind import Coding, Column, Kind
 
 if TYPE_CHECKING:
     from bandit_sweep.features.cells import Cells
 
+_IN_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _HEAVY_KURTOSIS = 10  # a normal's is 3, and an exponential's 9
 _QUANTILES = 1000
 
@@ -61,7 +65,8 @@ class Scalar(Kind):
         is_flag = not constant and ((present == 0) | (present == 1)).all()
         if coding.scaling == "robust" and not (constant or is_flag) and _has_heavy_tails(present):
             if coding.coding == "one_hot":
-                self.filler = float(np.median(present))
+                knots, median = _normal_scores(present)[0], float(np.median(present))
+                self.filler = min(knots, key=lambda knot: abs(knot - median))
             self.knots, self.scores = _normal_scores(self._filled(column))
         elif coding.scaling == "standard_all" or (coding.scaling in ("standard", "robust") and not is_flag):
             numbers = self._filled(column)
@@ -94,15 +99,36 @@ class Scalar(Kind):
         return np.array(self.flagged)[:, None]
 
 
+@dataclass
 class Number(Scalar):
     key = "numeric"
 
+    ends: list[float] = field(default_factory=list)  # of its range in training, if that is known
+
     def parse(self, cells: "Cells") -> Column:
-        return Column(self.name, cells.numbers())
+        numbers, unit = cells.numbers(), getattr(cells.type, "unit", "s")
+        if self.as_first_saved and unit != "s":  # A duration was a count of its own unit.
+            numbers = numbers * _IN_A_SECOND[unit]
+        return Column(self.name, numbers)
+
+    def fit(self, column: Column, coding: Coding) -> None:
+        super().fit(column, coding)
+        if self.knots:
+            self.ends = [self.knots[0], self.knots[-1]]
+        elif len(present := column.values[~column.missing()].astype(np.float64)):
+            self.ends = _rounded_range(present)
+
+    def count_in_range(self, numbers: NDArray[Any]) -> int:
+        return (
+            int(np.count_nonzero((self.ends[0] <= numbers) & (numbers <= self.ends[1]))) if self.ends else 0
+        )
 
 
+@dataclass
 class Category(Scalar):
     key = "categorical"
+
+    has_digests: bool = False  # in `levels`, in place of the categories' names
 
     def parse(self, cells: "Cells") -> Column:
         return Column(self.name, cells.places(self._index), self.levels)
@@ -111,9 +137,15 @@ class Category(Scalar):
         self.levels, self.has_number = list(column.levels or ()), coding.coding == "integer"
         super().fit(column, coding)
 
+    def without_names(self) -> Self:
+        """A category may well be an address or a user's identifier."""
+        if self.has_digests:
+            return self
+        return replace(self, levels=[digested(name) for name in self.levels or ()], has_digests=True)
+
     @cached_property
     def _index(self) -> NameIndex:
-        return NameIndex(self.levels or [])
+        return (DigestIndex if self.has_digests else NameIndex)(self.levels or [])
 
 
 def _codes(column: Column) -> NDArray[np.int64]:
@@ -130,8 +162,32 @@ def _has_heavy_tails(numbers: NDArray[np.float64]) -> bool:
 
 
 def _normal_scores(column: NDArray[np.float64]) -> tuple[list[float], list[float]]:
-    """Quantiles of a column, and the normal quantile of each one's rank. Ties share their middle rank."""
-    ordered = np.sort(column)
-    knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _QUANTILES).round().astype(int)])
-    below, up_to = ordered.searchsorted(knots, "left"), ordered.searchsorted(knots, "right")
-    return knots.tolist(), [NormalDist().inv_cdf(share) for share in (below + up_to) / (2 * len(ordered))]
+    """Quantiles of a column, and the normal quantile of each one's rank. Ties share their middle rank.
+
+    A quantile is the mean of three or more neighbouring values, unless its value is a common one.
+    """
+    values, counts = np.unique(column, return_counts=True)
+    up_to, size = counts.cumsum(), len(column)
+    groups = (np.arange(len(values)) // 3).clip(max=max(len(values) // 3 - 1, 0))
+    is_common = counts >= (min(5, size / 20) if len(values) <= 20 else size / 20)
+    pooled = np.where(is_common, values, (np.bincount(groups, values) / np.bincount(groups))[groups])
+    knots = np.unique(pooled[up_to.searchsorted(np.linspace(0, size - 1, _QUANTILES).round(), "right")])
+    shares = np.interp(knots, values, (up_to - counts / 2) / size)
+    return knots.tolist(), [NormalDist().inv_cdf(share) for share in shares]
+
+
+def _rounded_range(numbers: NDArray[np.float64]) -> list[float]:
+    """The least and the greatest, each rounded inwards: by at most a hundredth of the deviation, and never
+    past the next number."""
+    least, greatest, most = float(numbers.min()), float(numbers.max()), float(numbers.std()) / 100
+    if least == greatest or not most:
+        return [least, greatest]
+    ends = []
+    for end, inwards in (least, 1), (greatest, -1):
+        gap = float(np.abs(numbers[numbers != end] - end).min())
+        digits = -math.floor(math.log10(min(gap, most)))
+        rounded = round(end, digits)
+        ends.append(
+            rounded if (rounded - end) * inwards >= 0 else round(rounded + inwards * 10.0**-digits, digits)
+        )
+    return sorted(ends)

@@ -1,10 +1,9 @@
 """All that it takes to make contexts of raw rows. Training makes one, and a policy carries it."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,20 +11,26 @@ import torch
 from numpy.typing import NDArray
 
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.messages import count
 from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.file_settings import PLAIN_CSV, FileSettings
-from bandit_sweep.data.user_tables.names import UNSEEN, NameIndex
+from bandit_sweep.data.user_tables.names import NameIndex
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
+from bandit_sweep.features import unfamiliar
 from bandit_sweep.features.cells import Cells, read_cells
 from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.items import Items
 from bandit_sweep.features.kind import Column, Kind
+from bandit_sweep.features.new_files import read_numbers
 from bandit_sweep.features.offers import Offers, read_offers
 from bandit_sweep.features.products import Products
+from bandit_sweep.features.scalars import Number
 from bandit_sweep.features.users import Users, join
 
 _CHUNK_ROWS, _CHUNK_CELLS = 4096, 2**22
-_SUSPICIOUS = 20  # unseen values in a column, beside no known one
+
+OffersColumn = Literal["needed", "optional", "ignored"]
 
 
 class ParsedRows(NamedTuple):
@@ -33,7 +38,7 @@ class ParsedRows(NamedTuple):
     where: Callable[[int], str]  # names a row in a message
     columns: list[Column]
     offers: Offers | None  # None: every arm is always on offer
-    unseen: dict[str, int]  # by column: how many rows hold a value that training never met
+    doubts: dict[str, str]  # by column: how it is unlike the training rows
 
     def pools(self, part: slice) -> NDArray[np.int32] | None:
         """[rows, slots]: each slot's arm, or -1."""
@@ -48,6 +53,9 @@ class Schema:
     offered: str | None = None  # the column that lists the arms on offer
     products: Products | None = None  # None: all arms share one context
     users: Users | None = None
+    items: Items | None = None  # how a further item's features become its factors in `products`
+    arm_column: str | None = None  # the one that names an arm in a table of items
+    new_arms: int = 0  # So many of the last arms were not in the run.
 
     def as_json(self) -> dict[str, Any]:
         """JSON values and arrays. This form is part of a saved policy's format."""
@@ -57,6 +65,9 @@ class Schema:
             "saved": self.saved.file_settings(),
             "offered": self.offered,
             "users": self.users and self.users._asdict(),
+            "items": self.items and self.items.as_json(),
+            "arm_column": self.arm_column,
+            "new_arms": self.new_arms,
         } | (self.products._asdict() if self.products else dict.fromkeys(Products._fields))
 
     @classmethod
@@ -69,38 +80,90 @@ class Schema:
             stored["offered"],
             None if products.item_factors is None else products,
             stored["users"] and Users(**stored["users"]),
+            stored["items"] and Items.from_json(stored["items"]),
+            stored["arm_column"],
+            stored["new_arms"],
         )
+
+    def without_records(self) -> Self:
+        """With no user's row, and with the categories' names as digests."""
+        encoding = self.encoding and self.encoding.without_names()
+        return replace(self, encoding=encoding, users=self.users and self.users.without_records())
+
+    def with_arms(self, names: Sequence[str], features: NDArray[Any] | None = None) -> Self:
+        """With further arms. If the arms are items, `features` has the encoded row of each."""
+        products = self.products
+        if products:
+            assert self.items and features is not None
+            further = Products.of(self._width, features, self.items.terms).item_factors[1:]
+            products = products._replace(item_factors=np.concatenate([products.item_factors, further]))
+        arm_names, new_arms = [*self.arm_names, *names], self.new_arms + len(names)
+        return replace(self, arm_names=arm_names, products=products, new_arms=new_arms)
 
     @property
     def kinds(self) -> list[Kind]:
         return list(self.encoding.kinds) if self.encoding else []
 
+    @property
+    def column_names(self) -> list[str]:
+        """Those that it reads, if a table has them."""
+        others = [self.offered, self.users and self.users.key]
+        return [kind.name for kind in self.kinds] + [name for name in others if name]
+
     @cached_property
     def arms(self) -> NameIndex:
         return NameIndex(self.arm_names)
 
-    def read(self, table: RawTable) -> ParsedRows:
+    def read(
+        self, table: RawTable, offers: OffersColumn = "needed", decimal_is_known: bool = False
+    ) -> ParsedRows:
         """A user's feature that the table lacks is looked up, by the user's key."""
-        cells, unseen = self._cells(table), {}
-        columns = {kind.name: kind.parse(cells[kind.name]) for kind in self.kinds if kind.name in cells}
-        if self.users and len(columns) < len(self.kinds):
+        cells = self._cells(table, offers)
+        size = len(next(iter(cells.values())).array)
+        given = [kind for kind in self.kinds if kind.name in cells]
+        columns = {kind.name: kind.parse(cells[kind.name]) for kind in given if not isinstance(kind, Number)}
+        numbers = [kind for kind in given if isinstance(kind, Number)]
+        of_numbers = [cells[kind.name] for kind in numbers]
+        values, doubts = read_numbers(numbers, of_numbers, table.suits_decimal_commas(), decimal_is_known)
+        columns |= {kind.name: Column(kind.name, own) for kind, own in zip(numbers, values, strict=True)}
+        doubts = unfamiliar.unusual_gaps(given, [columns[kind.name] for kind in given]) | doubts
+        if self.users and len(given) < len(self.kinds):
             joined, places = join(cells[self.users.key], *self._parsed_users)
             columns = {column.name: column for column in joined} | columns
-            unseen[self.users.key] = _count_unseen(self.users.key, places)
-        for kind in self.kinds:
-            if kind.levels is not None:
-                unseen[kind.name] = _count_unseen(kind.name, columns[kind.name].values)
-        offers = None
-        if self.offered:
-            offers, unseen[self.offered] = self._offers(cells[self.offered])
-        size = len(next(iter(cells.values())).array)
-        return ParsedRows(size, table.where, [columns[kind.name] for kind in self.kinds], offers, unseen)
+            if unknown := int(np.count_nonzero(places < 0)):
+                doubts[self.users.key] = (
+                    f"column {quoted(self.users.key)} names no user that the policy knows in "
+                    f"{count(unknown, 'row')}, whose features count as missing"
+                )
+        doubts |= unfamiliar.unknown_values(list(columns.values()), cells)
+        ranged, ends = self._ranges
+        if ranged:
+            stacked = np.array([columns[kind.name].values for kind in ranged])
+            doubts = unfamiliar.within_range(ranged, stacked, ends) | doubts
+            columns |= {kind.name: Column(kind.name, own) for kind, own in zip(ranged, stacked, strict=True)}
+        on_offer = None
+        if self.offered in cells and offers != "ignored":
+            on_offer = self.offers(cells[self.offered])
+            if on_offer.unknown:
+                doubts[self.offered] = (
+                    f"column {quoted(self.offered)} offers {listed(on_offer.unknown)}, which the policy "
+                    "does not know and so passes over: see add_arms"
+                )
+        return ParsedRows(size, table.where, [columns[kind.name] for kind in self.kinds], on_offer, doubts)
+
+    def offers(self, cells: Cells) -> Offers:
+        offers = read_offers(cells, self.arms, bool(self.products))
+        if not (known := offers.offers_any()).all():
+            raise InputError(
+                f"{cells.place(int(known.argmin()))} offers no arm that the policy knows "
+                f"({listed(self.arm_names)}): it should hold a list, or names joined by |"
+            )
+        return offers
 
     def contexts(self, rows: ParsedRows, most: int | None = None) -> Iterator[tuple[slice, Contexts]]:
         """A few rows at a time, as one lane."""
         slots = rows.offers.pools.shape[1] if rows.offers else len(self.arm_names)
-        features = self.encoding.width if self.encoding else 1
-        width = len(self.products.user_factors) * slots if self.products else features
+        width = len(self.products.user_factors) * slots if self.products else self._width
         widened = max(width, 64 * slots)  # a network has a hidden layer for each arm
         step = max(1, min(most or _CHUNK_ROWS, _CHUNK_CELLS // widened))
         for start in range(0, rows.size, step):
@@ -111,19 +174,36 @@ class Schema:
                     x = self.encoding.transform(rows.columns, part)
             if self.products:
                 items = np.tile(np.arange(slots), (len(x), 1)) if pools is None else pools
-                x = self.products.open(features)(x, items + 1)
+                x = self.products.open(self._width)(x, items + 1)
             mask = None if pools is None else torch.from_numpy(pools[None] >= 0)
             yield part, Contexts(torch.from_numpy(x[None]), bool(self.products), mask)
 
-    def _cells(self, table: RawTable) -> dict[str, Cells]:
+    @property
+    def _width(self) -> int:
+        return self.encoding.width if self.encoding else 1
+
+    @cached_property
+    def _ranges(self) -> tuple[list[Number], NDArray[Any]]:
+        """The columns whose range in training is known, and its ends, [2, columns, 1]."""
+        ranged = [kind for kind in self.kinds if isinstance(kind, Number) and kind.ends]
+        return ranged, np.array([kind.ends for kind in ranged]).T[..., None]
+
+    def _cells(self, table: RawTable, offers: OffersColumn) -> dict[str, Cells]:
         """If no column is needed, the first one tells how many rows there are."""
         key = "the policy's column"
         found = {kind.name: table.column(key, kind.name) for kind in self.kinds}
         if self.users and (absent := [name for name in self.users.cells if found[name] is None]):
+            if self.users.names is None:
+                raise InputError(
+                    f"the policy needs {listed(absent)}, and holds no user's record. Add those columns to "
+                    f"{table.title}, or say where to look {quoted(self.users.key)} up: "
+                    "users=FILE_OR_FRAME when you load the policy, or env.users=FILE for `choose`"
+                )
             found = {name: column for name, column in found.items() if name not in absent}
             found[self.users.key] = table.column(key, self.users.key)
-        if self.offered:
-            found[self.offered] = table.column(key, self.offered)
+        if self.offered and offers != "ignored":
+            column = table.column(key, self.offered)
+            found |= {self.offered: column} if column is not None or offers == "needed" else {}
         columns = {name: column for name, column in found.items() if column is not None}
         if lacking := [name for name in found if name not in columns]:
             advice = table.advice(lacking[0])
@@ -131,30 +211,9 @@ class Schema:
         cells = read_cells(table, list(columns.values()) or [0], self.saved)
         return {name: cells[column] for name, column in columns.items()} or {"": cells[0]}
 
-    def _offers(self, cells: Cells) -> tuple[Offers, int]:
-        """Also counts the rows that offer an unknown arm, which cannot be chosen."""
-        offers = read_offers(cells, self.arms, bool(self.products))
-        known = (offers.pools >= 0).sum(1)[offers.pool_of]
-        if not known.all():
-            raise InputError(
-                f"{cells.place(int(known.argmin()))} offers no arm that the policy knows "
-                f"({listed(self.arm_names)}): it should hold a list, or names joined by |"
-            )
-        return offers, int(np.count_nonzero(known < offers.sizes[offers.pool_of]))
-
     @cached_property
     def _parsed_users(self) -> tuple[NameIndex, list[Column]]:
         assert self.users
         _, names, cells = self.users
         raw = {name: Cells(name, pa.array(own), self.saved, "user {}".format) for name, own in cells.items()}
-        return NameIndex(names), [kind.parse(raw[kind.name]) for kind in self.kinds if kind.name in raw]
-
-
-def _count_unseen(name: str, codes: NDArray[Any]) -> int:
-    count = int(np.count_nonzero(codes == UNSEEN))
-    if count >= _SUSPICIOUS and codes.max() < 0:
-        warnings.warn(
-            f"the policy knows no value of column {quoted(name)}: is it written as it was in training?",
-            stacklevel=2,
-        )
-    return count
+        return NameIndex(names or []), [kind.parse(raw[kind.name]) for kind in self.kinds if kind.name in raw]

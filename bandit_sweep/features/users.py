@@ -1,42 +1,77 @@
 """The file `env.users`, which has a row of features for each value of `env.unit`."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from bandit_sweep.data.text_input import quoted
+from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.data.user_tables.cell_text import as_text
 from bandit_sweep.data.user_tables.file_settings import FileSettings
+from bandit_sweep.data.user_tables.frame_table import FrameTable
 from bandit_sweep.data.user_tables.names import NameIndex
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells, read_cells
 from bandit_sweep.features.kind import Column, Kind
+from bandit_sweep.features.new_files import open_new_file, read_numbers
 from bandit_sweep.features.scalars import Number
 
 
 class Users(NamedTuple):
-    """As a policy carries them: every user that the file names, also those that the log never met."""
+    """As a policy has them: every user that the file names, also those that the log never met."""
 
     key: str  # the column that names a user
-    names: list[str]
+    names: list[str] | None  # None if the policy has no records, and knows only their columns
     cells: dict[str, Any]  # by column: an array of numbers, or a list of the raw cells
 
+    def without_records(self) -> "Users":
+        return Users(self.key, None, dict.fromkeys(self.cells))
 
-def read_users(table: RawTable, key: str, kinds: Sequence[Kind], saved: FileSettings) -> Users:
-    """With those of the columns of `kinds` that the table has."""
+
+def read_users(
+    table: RawTable, key: str, kinds: Sequence[Kind], saved: FileSettings, decimal_is_known: bool = True
+) -> tuple[Users, dict[str, str]]:
+    """With those of the columns of `kinds` that the table has; and any doubts about their numbers."""
     key_column = table.find("env.unit", key)
     columns = {kind.name: table.column("env.features", kind.name) for kind in kinds}
     own = {name: at for name, at in columns.items() if at is not None and at != key_column}
     read = read_cells(table, [key_column, *own.values()], saved)
     names, rows = named_users(read[key_column])
-    numeric = {kind.name for kind in kinds if isinstance(kind, Number)}
+    numeric = [kind for kind in kinds if isinstance(kind, Number) and kind.name in own]
+    of_numbers = [read[own[kind.name]] for kind in numeric]
+    values, doubts = read_numbers(numeric, of_numbers, table.suits_decimal_commas(), decimal_is_known)
+    numbers = {kind.name: column[rows] for kind, column in zip(numeric, values, strict=True)}
     cells = {
-        name: read[at].numbers()[rows] if name in numeric else read[at].array.take(rows).to_pylist()
+        name: numbers[name] if name in numbers else as_text(read[at].array.take(rows)).to_pylist()
         for name, at in own.items()
     }
-    return Users(key, names, cells)
+    return Users(key, names, cells), doubts
+
+
+def looked_up_in(
+    source: Any, users: Users, kinds: Sequence[Kind], trained: FileSettings, given: Mapping[str, Any]
+) -> tuple[Users, dict[str, str]]:
+    """The `users`' columns from a new file or frame. `given` says how the file was saved, if the user has."""
+    saved, needed = replace(trained, **given), [users.key, *users.cells]
+    if isinstance(source, pd.DataFrame):
+        table: RawTable = FrameTable(source)
+    elif isinstance(source, str | os.PathLike):
+        table = open_new_file(Path(source).expanduser(), saved, given, needed)
+    else:
+        raise InputError(
+            f"users should be a file's path or a pandas DataFrame, not a {type(source).__name__}"
+        )
+    if lacking := [name for name in needed if table.column("the users' column", name) is None]:
+        advice = table.advice(lacking[0])
+        raise InputError(f"a user's record needs {listed(lacking)}: {table.title} has no such column{advice}")
+    own = [kind for kind in kinds if kind.name in users.cells]
+    return read_users(table, users.key, own, saved, "decimal" in given)
 
 
 def named_users(keys: Cells) -> tuple[list[str], NDArray[np.int64]]:

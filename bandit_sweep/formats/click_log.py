@@ -22,6 +22,7 @@ from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.column_types import WantedColumn, arms_of, read_columns
 from bandit_sweep.features.doubts import leakage, rare_classes
 from bandit_sweep.features.fitting import FeatureKeys, Selection
+from bandit_sweep.features.items import Items
 from bandit_sweep.features.kind import Coding, Column
 from bandit_sweep.features.offers import read_offers
 from bandit_sweep.features.products import Products
@@ -71,7 +72,7 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding, any_order: 
     )
     arms, codings, width = facts["arms"], facts["codings"], arrays["users"].shape[1]
     encoding = fitting.stored_encoding(arrays, "users") if facts["has_features"] else None
-    schema = Schema(arms, encoding, keys, keys.offered)
+    schema = Schema(arms, encoding, keys, keys.offered, arm_column=str(keys.arm))
 
     contexts = keys.preprocessing(any(coding["categorical"] for coding in codings.values()))
     title = f"{files.events.name} with {files.users.name}" if files.users else files.events.name
@@ -79,6 +80,7 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding, any_order: 
     if files.items:
         terms: Any = ["product"] if keys.interactions else ["user", "item"]
         schema.products = Products.of(width, arrays["items"], terms)
+        schema.items = Items(fitting.stored_encoding(arrays, "items"), terms)
         width = len(schema.products.user_factors)
         contexts += ", user-by-item terms" if keys.interactions else ", user and item side by side"
         notes.append(f"{files.items.name}: {fitting.understood(codings['item_coding'])}")
@@ -96,7 +98,10 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding, any_order: 
     log = _log_of(arrays, source, schema)
     codes = arrays.get("bins", ()) if log.rows is None or not facts["bins"] else arrays["bins"][:, log.rows]
     bins = [Bins(name, own, *rest) for own, (name, *rest) in zip(codes, facts["bins"], strict=True)]
-    return replace(log, clustering=Clustering(*facts["clustering"]), binned_columns=bins)
+    unshown = (facts["unshown"], arrays["unshown"]) if facts["unshown"] else None
+    return replace(
+        log, clustering=Clustering(*facts["clustering"]), binned_columns=bins, unshown_items=unshown
+    )
 
 
 def _log_of(arrays: Mapping[str, Any], source: Source, schema: Schema) -> Log:
@@ -156,10 +161,11 @@ class _LogParser:
             writer.append("proposed", _proposals(cells["proposed"], arms))
         if keys.offered:
             self._write_offers(cells["offered"], arms)
-        codings, times = {}, 1
+        codings, times, unshown = {}, 1, list[str]()
         if self._items:
-            items = self._item_features(self._items, of_items, arms.names)
-            codings["item_coding"] = fitting.encode_features(writer, "items", items, item_coding)
+            codings["item_coding"], unshown = self._write_items(
+                self._items, of_items, arms.names, item_coding
+            )
             times = len(codings["item_coding"]["features"]) if keys.interactions else 1
         if self._users:
             features += self._user_features(self._users, of_users, cells["unit"])
@@ -176,6 +182,7 @@ class _LogParser:
         source = {"reward": rewards.name, "fixed": keys.logging == "fixed"} | self._write_times(found)
         return {
             "arms": arms.names,
+            "unshown": unshown,
             "has_features": bool(features),
             "codings": codings,
             "source": source,
@@ -301,8 +308,10 @@ class _LogParser:
                 f"the log never shows {listed(offers.unknown)}, so no agent is offered them"
             )
 
-    def _item_features(self, table: RawTable, selection: Selection, arms: Sequence[str]) -> list[Column]:
-        """Those of the log's arms, in their order."""
+    def _write_items(
+        self, table: RawTable, selection: Selection, arms: Sequence[str], coding: Coding
+    ) -> tuple[dict[str, Any], list[str]]:
+        """Returns what was understood of the log's arms, and the names of the other items."""
         key = WantedColumn("env.arm", table.find("env.arm", self._keys.arm), "arm", 100 * limits.CANDIDATES)
         if not (features := selection.wanted(table, "env.item_features", [key.column])):
             raise InputError(
@@ -316,9 +325,24 @@ class _LogParser:
             raise InputError(
                 f"env.items: {table.title} has no row for {listed(lacking)}, which the log shows"
             )
-        if unshown := [names[code] for code in np.delete(ids.values, rows[places])]:
-            self._warnings.append(f"the log never shows {listed(unshown)}, so they are not offered")
-        return [column.at(rows[places]) for column in columns]
+        understood = fitting.encode_features(
+            self._writer, "items", [one.at(rows[places]) for one in columns], coding
+        )
+        others = np.delete(rows, places)
+        unshown = [names[code] for code in ids.values[others]]
+        if not unshown:
+            return understood, []
+        never = f"the log never shows {listed(unshown)}, so they are not judged"
+        if len(names) > limits.CANDIDATES:
+            self._warnings.append(
+                f"{never}. A policy has at most {limits.CANDIDATES:,} arms, and leaves them out"
+            )
+            return understood, []
+        self._warnings.append(f"{never}. A policy may still choose them, by their features")
+        encoding = fitting.stored_encoding(self._written(), "items")
+        used = [one.at(others) for one in columns if one.name in {kind.name for kind in encoding.kinds}]
+        encoding.write(self._writer, "unshown", used)
+        return understood, unshown
 
     def _user_features(self, table: RawTable, selection: Selection, units: Cells) -> list[Column]:
         """Those of each event's user."""

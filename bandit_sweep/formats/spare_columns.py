@@ -56,7 +56,7 @@ def preview(table: RawTable, saved: FileSettings) -> Preview:
         if pa.types.is_nested(array.type):
             continue
         sample = array.take(np.arange(0, len(array), 1 + len(array) // _SAMPLE))
-        cells = Cells(table.names[column], sample, saved, table.where, table.holds_numbers(column))
+        cells = Cells(table.names[column], sample, saved, table.where, table.stored_type(column))
         texts, which = distinct(cells.text())
         _, numbers, present = cells.read(texts)
         counts = np.bincount(which) * present

@@ -61,6 +61,7 @@ class Log:
     times: NDArray[Any] | None = None  # [events], on the clock as it was written
     rows: NDArray[Any] | None = None  # [events]: each one's row in the file, if time has reordered them
     binned_columns: Sequence[Bins] | None = None  # the raw features, if the format has them
+    unshown_items: tuple[list[str], NDArray[Any]] | None = None  # the names and features of those never shown
 
     def __len__(self) -> int:
         return len(self.shown)

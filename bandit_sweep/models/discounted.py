@@ -21,11 +21,11 @@ class DiscountedSums(Stateful):
         self.discount = discount
         self.moments = ridge.mean.new_zeros(lanes, groups, features + 1, features + 1)  # of [x, reward]
 
-    def add(self, ridge: Ridge, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        """As `ridge.add`, after all that it holds has faded by one step."""
+    def add(self, ridge: Ridge, x: Tensor, arm: Tensor, reward: Tensor, weight: float = 1.0) -> None:
+        """As `ridge.add_weighted`, after all that it holds has faded by one step."""
         played = membership(arm, ridge.groups)  # [lanes, groups, 1]
         row = torch.cat([x.flatten(2).double(), reward[..., None]], 2)  # [lanes, 1, features + 1]
         self.moments.mul_(like(self.moments, self.discount))
-        self.moments.addcmul_((played * row)[..., None], row[:, :, None])
+        self.moments.addcmul_((played * row)[..., None], row[:, :, None], value=weight)
         ridge.count.mul_(self.discount).add_(played[..., 0])
         ridge.solve(self.moments)

@@ -22,9 +22,9 @@ class FusedGaussianProcess(GaussianProcess):
         kernels.mean_and_deviation(*self._arguments(), x, as_mask(contexts.mask), results)
         return torch.from_numpy(results[0]), torch.from_numpy(results[1])
 
-    def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+    def add(self, x: Tensor, arm: Tensor, reward: Tensor, weight: float = 1.0) -> None:
         rows = (as_array(x, np.float32).reshape(len(x), -1), as_array(arm, np.int64), as_array(reward))
-        kernels.add(*self._arguments(), rows, self.lam.numpy(), JITTER, LEAST_NOVELTY)
+        kernels.add(*self._arguments(), rows, self.lam.numpy() / weight, JITTER, LEAST_NOVELTY)
 
     def _arguments(self) -> tuple[Any, ...]:
         state = tuple(part.numpy() for part in self._of_groups())

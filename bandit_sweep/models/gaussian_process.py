@@ -75,8 +75,8 @@ class GaussianProcess(Stateful):
             return mean.view(lanes, events, -1), deviation.view(lanes, events, -1)
         return mean.view(lanes, -1, events).mT, deviation.view(lanes, -1, events).mT
 
-    def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        """One row a lane: x [lanes, 1, *shape], `arm` and `reward` [lanes, 1]."""
+    def add(self, x: Tensor, arm: Tensor, reward: Tensor, weight: float = 1.0) -> None:
+        """One row a lane: x [lanes, 1, *shape], `arm` and `reward` [lanes, 1], with noise lam / weight."""
         x, budget = x.flatten(2).float(), self.centres.shape[1]
         group = self.groups * torch.arange(len(x), device=x.device) + arm[:, 0] % self.groups
         centres, weights, explained, whitener, count = (part[group] for part in self._of_groups())
@@ -90,7 +90,7 @@ class GaussianProcess(Stateful):
 
         known = k @ explained
         residual = reward - (k * weights).sum(2)
-        variance = (1 - (known * k).sum(2)).clamp_(min=0) + self.lam
+        variance = (1 - (known * k).sum(2)).clamp_(min=0) + self.lam / weight
         direction = new_slot + (1 - is_centre) * projection - known
         self.weights.index_add_(0, group, direction * (residual / variance)[..., None])
         explained.baddbmm_(direction.mT, direction / variance[..., None])

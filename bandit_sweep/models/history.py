@@ -9,7 +9,7 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.state import State, Stateful
 from bandit_sweep.models.network import Batch, in_order
 
-MOST_SAVED_ROWS = 10_000  # A policy keeps the latest of the rows.
+MOST_SAVED_ROWS = 10_000  # With `keep_rows`, a policy keeps the latest of the rows.
 
 Slot = int | Tensor  # a row's index, from `on_host`
 
@@ -28,6 +28,8 @@ def _write_row(stored: Tensor, slot: Slot, new: Tensor) -> None:
 
 
 class History(Stateful):
+    of_rows = ("x", "arms", "rewards", "added")
+
     def __init__(self, problem: Problem, lanes: Lanes, limit: int | None = None) -> None:
         """With a `limit`, a new row takes the place of the oldest once there are that many."""
         capacity = min(limit or problem.rounds, problem.rounds)

@@ -75,6 +75,14 @@ class Batch(NamedTuple):
             values = values.clamp(lowest, highest).where(lowest < highest, values)
         return values - self.targets[models]
 
+    def losses(self, values: Tensor) -> Tensor:
+        """Each row's loss, in float64. Where f is clamped, half the square goes on as a straight line."""
+        assert self.targets is not None
+        if self.logistic:
+            return torch.nn.functional.softplus(values.double()) - values.double() * self.targets
+        errors, misses = self.errors(values).double(), (values - self.targets).double()
+        return errors * (misses - errors / 2)
+
 
 def in_order(x: Tensor, arms: Tensor) -> Batch:
     """The first rows of `x`, one for each of `arms` [lanes, size]."""

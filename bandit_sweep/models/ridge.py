@@ -67,6 +67,12 @@ class Ridge(Stateful):
         self.residual += (shrink * error.square()).flatten(1)
         self.count += played.flatten(1)
 
+    def add_weighted(self, x: Tensor, arm: Tensor, reward: Tensor, weight: float) -> None:
+        """As `add`, for a row whose squared error counts `weight` times."""
+        if weight != 1:
+            x, reward = x * weight**0.5, reward * weight**0.5
+        self.add(x, arm, reward)
+
     def matched(self, before: Tensor, after: Tensor, arms: Tensor, steps: int) -> Tensor:
         """The covariance under which the rows `after` have the variances that the rows `before` have now."""
         old, new = (GroupedRows(x, arms, self.groups, None) for x in (before, after))

@@ -20,11 +20,11 @@ class Sketch:
 
     def __init__(self, problem: Problem, lanes: Lanes) -> None:
         self._axes, size = len(problem.shape), sketched_size(problem)
-        self._matrix = None
+        self.matrix = None
         if size < problem.features:
             normals = generator(0, "sketch").standard_normal((problem.features, size), np.float32)
-            self._matrix = lanes.put(normals / np.float32(size**0.5)).to(lanes.dtype)
+            self.matrix = lanes.put(normals / np.float32(size**0.5)).to(lanes.dtype)
 
     def __call__(self, x: Tensor) -> Tensor:
         """For x [..., *shape]."""
-        return x if self._matrix is None else x.flatten(-self._axes).to(self._matrix.dtype) @ self._matrix
+        return x if self.matrix is None else x.flatten(-self._axes).to(self.matrix.dtype) @ self.matrix

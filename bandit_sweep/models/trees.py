@@ -59,6 +59,28 @@ class BoostedTrees(Stateful):
     def add(self, x: NDArray[np.float32], rewards: NDArray[Any]) -> None:
         kernels.add(self._arrays(), x, np.ascontiguousarray(rewards - self.base.numpy()), self.rates)
 
+    @property
+    def is_grown(self) -> bool:
+        return bool(self.statistics.any())
+
+    def revise(self, x: NDArray[np.float32], weights: NDArray[Any], rewards: NDArray[Any]) -> None:
+        """Boosts the leaves of one lane once more, for the first rows of x, which paid `rewards`.
+
+        The other rows stand in for the old ones, and have the present predictions as their targets.
+        """
+        new, statistics = slice(len(rewards)), self.statistics[0].numpy()
+        residuals, reached = np.zeros(len(weights)), np.empty((len(statistics), len(weights)), np.int64)
+        residuals[new] = rewards - self.mean_and_variance(x[:, new])[0][0]
+        kernels.find_leaves(self._arrays(), x, reached)
+        for leaves, (count, mean, squares) in zip(reached, statistics.transpose(0, 2, 1), strict=True):
+            added = np.bincount(leaves[new], weights[new], len(count))
+            weight = np.maximum(np.bincount(leaves, weights, len(count)), count + added).clip(min=1)
+            steps = self.rates[0] * np.bincount(leaves, weights * residuals, len(count)) / weight
+            residuals -= steps[leaves]
+            mean += steps
+            squares *= 1 + added / count.clip(min=1)  # The leaf's variance stays as it was.
+            count += added
+
     def regrow(self, x: NDArray[np.float32], rewards: NDArray[Any]) -> None:
         """Start again from these rows, of which there are at least two."""
         links, thresholds, outputs, statistics = self._arrays()

@@ -50,8 +50,8 @@ def names_no_users_code(config: Mapping[str, Any]) -> bool:
 class Keeper:
     """Made before the game is played."""
 
-    def __init__(self, game: Game, env: Any) -> None:
-        self._game = game
+    def __init__(self, game: Game, env: Any, keep_rows: bool = False) -> None:
+        self._game, self._keep_rows = game, keep_rows
         self._rows = env.schema.as_json()
         self.early: dict[int, State | str] = {}  # by lane: what it had learned when its log ran out
         if isinstance(game, ReplayGame):
@@ -73,10 +73,16 @@ class Keeper:
             built = config if names_no_users_code(config) else cloudpickle.dumps(config)
         except Exception as error:
             return f"its settings cannot be pickled ({error})"
-        started = agent.policy_problem(len(self._rows["arm_names"]))
-        problem = {name: getattr(started, name) for name in ("arms", "shape", "per_arm", "rounds")}
-        scale = list(game.reward_scale) if game.reward_scale else None
-        return StoredPolicy(run, built, problem, game.lanes.seeds[lane], scale, self._rows, learned)
+        return StoredPolicy.of(
+            agent.policy_problem(len(self._rows["arm_names"])),
+            game.reward_scale,
+            run=run,
+            config=built,
+            seed=game.lanes.seeds[lane],
+            rows=self._rows,
+            learned=learned,
+            reads_rows=self._keep_rows,
+        )
 
     def _learned(self, lane: int) -> State | str:
         try:

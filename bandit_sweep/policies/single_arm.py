@@ -31,8 +31,6 @@ def single_arm_policy(env: LogEnvironment) -> StoredPolicy:
     moments = events.clamp(min=1)[:, None, None] * rows[:, :, None] * rows[:, None]
     agent.ridge.rebuild_from_moments(moments[None], events[None].round())
     agent.round = problem.rounds
-    shape = {name: getattr(problem, name) for name in ("arms", "shape", "per_arm", "rounds")}
-    schema = Schema(known.arm_names, None, known.saved, known.offered).as_json()
-    return StoredPolicy(
-        "the best single arm", _CONFIG, shape, 0, list(scale) if scale else None, schema, agent.export(0)
-    )
+    schema = Schema(known.arm_names, None, known.saved, known.offered, arm_column=known.arm_column).as_json()
+    parts = {"run": "the best single arm", "config": _CONFIG, "seed": 0, "reads_rows": False}
+    return StoredPolicy.of(problem, scale, rows=schema, learned=agent.export(0), **parts)

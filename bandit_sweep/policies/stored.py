@@ -4,18 +4,20 @@ import dataclasses
 import io
 import json
 import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.errors import InputError
+from bandit_sweep.results.upgrade import upgraded_policy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,14 @@ class StoredPolicy:
     reward_scale: list[float] | None  # it begins with the rewards that the agent sees as 0 and as 1
     rows: dict[str, Any]  # `Schema.as_json`
     learned: dict[str, Any]
+    reads_rows: bool  # whether its choices may use the rows in `learned`, as they did in its run
+    new_arms: dict[str, Any]  # `NewArms.export`
+
+    @classmethod
+    def of(cls, problem: Problem, scale: RewardScale | None, **parts: Any) -> Self:
+        """For an agent that has just been trained."""
+        shape = {name: getattr(problem, name) for name in ("arms", "shape", "per_arm", "rounds")}
+        return cls(problem=shape, reward_scale=list(scale) if scale else None, new_arms={}, **parts)
 
     def as_bytes(self) -> bytes:
         arrays: dict[str, Any] = {}
@@ -46,17 +56,21 @@ class StoredPolicy:
 
 
 def read_policy(path: Path) -> StoredPolicy:
-    """Runs no code. The zip's checksums find any damage."""
+    """Runs no code."""
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            content = json.loads(arrays["policy"].tobytes())
-            if (version := content["format_version"]) <= FORMAT_VERSION:
-                fields = dataclasses.fields(StoredPolicy)
-                return StoredPolicy(**{one.name: _filled(content[one.name], arrays) for one in fields})
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError) as error:
-        raise InputError(f"{path} is not a saved policy, or is damaged ({error})") from None
+        file = io.BytesIO(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    try:
+        if zipfile.ZipFile(file).testzip():
+            raise ValueError("a checksum is wrong")
+        arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+        content = json.loads(arrays["policy"].tobytes())
+        if (version := content["format_version"]) <= FORMAT_VERSION:
+            content, fields = upgraded_policy(content), dataclasses.fields(StoredPolicy)
+            return StoredPolicy(**{one.name: _filled(content[one.name], arrays) for one in fields})
+    except Exception as error:  # Damage to an archive can raise nearly anything.
+        raise InputError(f"{path} is not a saved policy, or is damaged ({error})") from None
     raise InputError(
         f"{path} has format version {version}, and this bandit_sweep reads policies up to {FORMAT_VERSION}: "
         "upgrade bandit_sweep"

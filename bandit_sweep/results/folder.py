@@ -134,6 +134,20 @@ class Folder:
             shutil.rmtree(draft, ignore_errors=True)
 
 
+def belongs_to_a_sweep(path: Path) -> bool:
+    """Whether a sweep or its report has written, or would read, a file of that name."""
+    path = path.resolve()
+    if path.name in (*_RUN_FILES, POLICY_FILE, SINGLE_ARM_FILE) and path.with_name("run.json").exists():
+        return True
+    folder = next((Folder(home) for home in path.parents if Folder(home).marker.is_file()), None)
+    if folder is None:
+        return False
+    if path.is_relative_to(folder.path / "report"):
+        return path.exists()
+    homes = folder.marker, folder.summary, folder.plans, folder.failures, folder.work
+    return any(path.is_relative_to(home) for home in homes)
+
+
 def names_in(directory: Path) -> list[str]:
     return sorted(os.listdir(directory)) if directory.is_dir() else []  # noqa: PTH208 (far quicker)
 

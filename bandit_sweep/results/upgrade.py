@@ -32,6 +32,7 @@ def upgraded_plan(plan: Stored) -> Stored:
     """The content of a plan.json, less its `format_version`."""
     if plan.pop("format_version") == 1:
         plan = _from_version_1(plan)
+    plan["options"].setdefault("keep_rows", False)
     for description in plan["descriptions"]:
         stored, settings = description["config"], description["settings"]
         config = description["config"] = upgraded_config(stored, may_import=False)
@@ -40,6 +41,16 @@ def upgraded_plan(plan: Stored) -> Stored:
                 f"{group}.{k}": value for k, value in config[group].items() if k not in stored[group]
             }
     return plan
+
+
+def upgraded_policy(policy: Stored) -> Stored:
+    """The JSON of a policy's file. One of format 1 has its rows, and knows no range of a number."""
+    if policy["format_version"] == 1:
+        policy |= {"reads_rows": True, "new_arms": {}}
+        policy["rows"] |= {"items": None, "arm_column": None, "new_arms": 0}
+        for column in (policy["rows"]["encoding"] or {}).get("columns", ()):
+            column["as_first_saved"] = True
+    return policy
 
 
 def upgraded_config(config: Config, may_import: bool = True) -> Config:

@@ -22,6 +22,7 @@ class Options:
     dry_run: bool
     report: bool
     save_policy: bool
+    keep_rows: bool
     wandb: Wandb
     detach: bool
     retry: bool
@@ -31,6 +32,10 @@ class Options:
     pack_gb: Positive | None
     threads: PositiveCount
     checkpoint_seconds: Positive
+
+    @property
+    def wants_policies(self) -> bool:
+        return self.save_policy or self.keep_rows
 
 
 OPTION_KEYS = tuple(field.name for field in dataclasses.fields(Options))

@@ -15,7 +15,7 @@ from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane
-from bandit_sweep.core.state import State, Stateful, copied_to_cpu, is_built_in
+from bandit_sweep.core.state import Names, State, Stateful, copied_to_cpu, is_built_in
 from bandit_sweep.models.backends import arm_chooser
 from bandit_sweep.models.best_arm import shared_among_best
 from bandit_sweep.models.history import MOST_SAVED_ROWS
@@ -53,7 +53,18 @@ class LaneAgent(Stateful, ABC):
     resumable = True  # whether `state_dict` holds all that it has learnt
     scaled_rewards = True  # whether it is shown rewards on the environment's `reward_scale`
     follows_proposals = False  # whether a log offers it only the arm that another model proposed
-    rebuilt: ClassVar[tuple[str, ...]] = ("problem", "lanes", "_best_arms", "waiting", "errors", "causes")
+    needs_rows = False  # whether it predicts from stored rows, so that no policy can be saved without them
+    takes_new_arms = False  # whether nothing that it learns is shaped by the number of arms
+    event_weight = 1.0  # what the event being learnt counts for; a policy sets it from the propensity
+    rebuilt: ClassVar[Names] = (
+        "problem",
+        "lanes",
+        "_best_arms",
+        "waiting",
+        "errors",
+        "causes",
+        "event_weight",
+    )
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         self.problem = problem
@@ -102,6 +113,13 @@ class LaneAgent(Stateful, ABC):
     def restore(self, state: State) -> None:
         """Load an `export` into a newly started agent of one lane. A missing key is an InputError."""
         self.load_state_dict(self.checked_state(state))
+
+    def stop_reading_rows(self) -> None:
+        """From now on, choose as a policy that was saved without its rows does."""
+
+    def widen(self, arms: int) -> None:
+        """Draw for so many arms. Its state keeps its shape, so the arms must be told by their features."""
+        self.problem = replace(self.problem, arms=max(arms, self.problem.arms))
 
     def policy_problem(self, arms: int) -> Problem:
         """The problem on which a policy, which chooses among that many arms, starts this agent."""

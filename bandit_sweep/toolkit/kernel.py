@@ -27,6 +27,8 @@ class KernelAgent(LaneAgent):
     lam: Positive
     budget: PositiveCount
 
+    needs_rows = True  # The process's centres are rows.
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self.process = new_gaussian_process(
@@ -41,7 +43,7 @@ class KernelAgent(LaneAgent):
         if self.round <= _MEASURED_AFTER[-1]:
             self.first_rows.add(x, arm, reward)
         if self.round not in _MEASURED_AFTER:
-            self.process.add(x, arm, reward)
+            self.process.add(x, arm, reward, self.event_weight)
             return
         seen = self.first_rows
         rows = [stored[:, : self.round] for stored in (seen.x, seen.arms, seen.rewards)]

@@ -14,6 +14,7 @@ from bandit_sweep.core.settings import Positive, settings
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.backends import new_ridge
 from bandit_sweep.models.network import in_order
+from bandit_sweep.models.row_summary import WeightedRows
 from bandit_sweep.toolkit.bulk import fit_ridge
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 from bandit_sweep.toolkit.neural import NeuralAgent
@@ -42,7 +43,10 @@ class LastLayerAgent(NeuralAgent):
         return self.ridge.predict(self.ridge.mean, self.features(contexts))
 
     def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        self.ridge.add(self.row_features(x, arm), arm, reward)
+        self.ridge.add_weighted(self.row_features(x, arm), arm, reward, self.event_weight)
+
+    def revise(self, new: WeightedRows, rewards: Tensor) -> None:
+        """In a policy z stays as it is, since the posterior could not be rebuilt without the rows."""
 
     @property
     def rebuilds(self) -> bool:

@@ -33,9 +33,9 @@ class LinearAgent(BulkAgent):
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         if self.fading:
-            self.fading.add(self.ridge, x, arm, reward)
+            self.fading.add(self.ridge, x, arm, reward, self.event_weight)
         else:
-            self.ridge.add(x, arm, reward)
+            self.ridge.add_weighted(x, arm, reward, self.event_weight)
 
     def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
         return fit_ridge(self.ridge, rows, rows.played)

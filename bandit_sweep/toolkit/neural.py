@@ -15,21 +15,32 @@ from bandit_sweep.core.settings import settings
 from bandit_sweep.core.state import Names, is_built_in
 from bandit_sweep.models.backends import new_history, new_network
 from bandit_sweep.models.history import History
-from bandit_sweep.models.network import Batch, Bounds, Model
+from bandit_sweep.models.network import Batch, Bounds, Model, in_order
+from bandit_sweep.models.revision import revise
+from bandit_sweep.models.row_summary import WeightedRows
 from bandit_sweep.models.training import Trainer, Training
 from bandit_sweep.toolkit.base import Choice
-from bandit_sweep.toolkit.bulk import BulkAgent, fit_network
+from bandit_sweep.toolkit.bulk import fit_network
 from bandit_sweep.toolkit.logged_rows import LoggedRows
+from bandit_sweep.toolkit.rehearsal import RehearsingAgent
 
 
 @settings
-class NeuralAgent(BulkAgent):
+class NeuralAgent(RehearsingAgent):
     """As it stands, it plays the arm with the highest prediction."""
 
     model: Model
     training: Training  # the `update` config group
 
-    rebuilt: ClassVar[Names] = ("network", "opening_ends", "_opening_order", "_opening_rounds", "_fits_owed")
+    rebuilt: ClassVar[Names] = (
+        "network",
+        "opening_ends",
+        "_opening_order",
+        "_opening_rounds",
+        "_fits_owed",
+        "_range_before",
+    )
+    reads_rows = True  # False once a policy's stored rows are only kept to be saved
     scores_are_outputs: ClassVar[bool] = True  # of the network, so logits under the log loss; or else rewards
 
     @property
@@ -110,6 +121,9 @@ class NeuralAgent(BulkAgent):
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         self.observe(x, arm, reward)
         self.history.add(x, arm, reward)
+        if self.summary:
+            self.put_off(x, arm, reward)
+            return
         if not self.training.is_due(self.round):
             return
         if self._fits_owed is None:
@@ -120,6 +134,11 @@ class NeuralAgent(BulkAgent):
     @contextmanager
     def taking_a_batch(self) -> Iterator[None]:
         """All rows are stored before any fit. No fit is dropped: a batch would then also cost training."""
+        if self.summary:
+            self._range_before = tuple(end.clone() for end in self.reward_range())
+            with self.rehearsing():
+                yield
+            return
         self._fits_owed = 0
         yield
         owed, self._fits_owed = self._fits_owed, None
@@ -128,6 +147,22 @@ class NeuralAgent(BulkAgent):
 
     def fit(self) -> None:
         self.trainer.fit(self.training_batch(), self.stored_rows())
+
+    def revise(self, new: WeightedRows, rewards: Tensor) -> None:
+        old, models = self.stand_ins(), len(self.params)
+        x, arms, weights = (torch.cat(parts, 1) for parts in zip(old, new, strict=True))
+        held = self.network.values(self.params, in_order(old.x, old.arms).repeated(models)).double()
+        if self.training.loss == "log":  # The new rewards may have widened the range that the logits span.
+            low, high = self._range_before
+            held = low + (high - low) * held.sigmoid()
+        elif self.training.loss == "clamped" and self.history.lowest < self.history.highest:
+            held = held.clamp(self.history.lowest, self.history.highest)
+        targets = torch.cat([held, rewards.expand(models, -1)], 1).to(self.lanes.dtype)
+        batch = self.with_loss(in_order(x, arms).repeated(models)._replace(targets=targets))
+        revise(self.trainer, self.params, batch, weights, float(old.weights.sum()), float(new.weights.sum()))
+
+    def stop_reading_rows(self) -> None:
+        self.reads_rows = False
 
     @property
     def forgets(self) -> bool:
@@ -159,7 +194,7 @@ class NeuralAgent(BulkAgent):
 
     def stored_rows(self) -> PerLane:
         """The n of the loss, at least 1."""
-        return on_host(lambda: max(self.history.count, 1))
+        return on_host(lambda: max(self.history.count if self.reads_rows else self.round, 1))
 
     def training_batch(self) -> Batch:
         """The rows and targets of all one fit's steps."""
@@ -190,7 +225,14 @@ class NeuralAgent(BulkAgent):
         return self.training.batch_size or stored
 
     def draw_batches(self, batches: int) -> Batch:
-        """That many batches of stored rows, end to end."""
+        """That many batches of stored rows, end to end, or of stand-ins with the network's predictions."""
+        if not self.reads_rows:
+            x, arms, weights = self.stand_ins()
+            ladder, draws = weights.cumsum(1), self._row_draws(batches * self.batch_size(len(arms[0])))
+            rows = torch.searchsorted(ladder, draws * ladder[:, -1:])
+            batch = Batch(x, rows, arms.gather(1, rows))
+            targets = self.as_rewards(self.network.values(self.params, batch))
+            return self.with_loss(batch._replace(targets=targets.to(self.lanes.dtype)))
         if self.training.batch_size is None:
             rows = torch.arange(max(self.history.count, 1), device=self.lanes.device)
             return self.with_loss(self.history.batch(rows.repeat(len(self.lanes), batches)))

@@ -13,6 +13,7 @@ rounds. In between, only the leaves' statistics change. They compute on the CPU,
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated
 
 import numpy as np
@@ -26,9 +27,10 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.core.settings import Count, PositiveCount, PositiveProbability, settings
 from bandit_sweep.models.history import History
+from bandit_sweep.models.row_summary import WeightedRows
 from bandit_sweep.toolkit.base import Choice
-from bandit_sweep.toolkit.bulk import BulkAgent
 from bandit_sweep.toolkit.logged_rows import LoggedRows
+from bandit_sweep.toolkit.rehearsal import RehearsingAgent
 
 
 def _stage(rounds: int) -> int:
@@ -36,7 +38,7 @@ def _stage(rounds: int) -> int:
 
 
 @settings
-class TreeAgent(BulkAgent):
+class TreeAgent(RehearsingAgent):
     trees: PositiveCount
     leaves: Annotated[Count, Field(ge=2, le=4096)]  # the most in one tree
     lr: PositiveProbability
@@ -80,12 +82,25 @@ class TreeAgent(BulkAgent):
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         seen, t = self.history, self.round
         seen.add(x, arm, reward)
-        if t < self.random_rounds:
+        if self.summary:
+            self.put_off(x, arm, reward)
+        if self.summary or t < self.random_rounds:
             return
         regrowing = t == self.random_rounds or _stage(t) > _stage(t - 1)
         rows = slice(0 if regrowing else seen.count - 1, seen.count)
         take_in = self.ensemble.regrow if regrowing else self.ensemble.add
         take_in(self._inputs(seen.x[:, rows], seen.arms[:, rows]), seen.rewards[:, rows].numpy(force=True))
+
+    def taking_a_batch(self) -> AbstractContextManager[None]:
+        return self.rehearsing() if self.summary else nullcontext()
+
+    def revise(self, new: WeightedRows, rewards: Tensor) -> None:
+        """Trees that are grown keep their splits, as new ones would need the old rows."""
+        if self.ensemble.is_grown:
+            x, arms, weights = (torch.cat(parts, 1) for parts in zip(new, self.stand_ins(), strict=True))
+            self.ensemble.revise(self._inputs(x, arms), weights[0].numpy(), rewards[0].numpy())
+        elif len(rewards[0]) > 1:
+            self.ensemble.regrow(self._inputs(new.x, new.arms), rewards.numpy())
 
     def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
         x = rows.stored_in(self.history).x[:, : len(rows)]

@@ -7,6 +7,7 @@ import pandas as pd
 
 import bandit_sweep
 from bandit_sweep.config.paths import CONF
+from bandit_sweep.data.user_tables.frame_table import FrameTable
 
 AGENTS = sorted(file.stem for file in (CONF / "agent").glob("*.yaml") if file.stem != "proposed")
 ARMS = ["call", "mail", "none"]
@@ -58,4 +59,6 @@ def log_policy(agent, frame, settings=None, **options):
 
 def contexts_of(policy, rows):
     """As the agent is shown them: [rows, features], or [rows, arms, features]."""
-    return np.concatenate([part.x[0].numpy() for _, part in policy._schema.contexts(policy._read(rows))])
+    return np.concatenate(
+        [part.x[0].numpy() for _, part in policy._schema.contexts(policy._read(FrameTable(rows)))]
+    )

@@ -15,8 +15,6 @@ class Counter(bandit_sweep.Agent):
         self.wins, self.rng, self.wander = np.zeros(problem.arms), rng, wander
 
     def select(self, context):
-        if context.x[0] > 50:
-            raise ZeroDivisionError("too old")
         return self.rng.choice(context.arms) if self.wander else self.wins.argmax()
 
     def update(self, context, arm, reward):

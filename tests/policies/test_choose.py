@@ -89,7 +89,7 @@ def test_an_empty_column_is_told_of(chosen_for):
 def test_there_is_a_choice_for_each_row_that_pandas_reads(chosen_for):
     arms, told = chosen_for(",,\nage,spend,city\n30,1,Oslo\n,,\n\n70,1,Paris\n")
     assert len(arms) == 3 and (arms[0], arms[2]) == ("mail", "call")
-    assert "1 row of nothing but separators" in told and "'city' has a value that the policy does not" in told
+    assert "1 row with every cell empty" in told and "'city' has a value that the policy does not" in told
 
 
 @pytest.mark.parametrize(
@@ -97,9 +97,9 @@ def test_there_is_a_choice_for_each_row_that_pandas_reads(chosen_for):
     [
         ("age,city\n30,Oslo\n", [], "'spend': rows.csv has no such column"),
         ("age,spend,city\n30,1,Oslo\n\nold,1,Oslo\n", [], "rows.csv, line 4: column 'age' holds 'old'"),
-        ("age;spend;city\n30,5;1;Oslo\n", [], "line 2: .*'30,5'.*env.decimal=comma"),
+        ("age;spend;city\n30,5;1.5;Oslo\n", [], "line 2: .*'1.5'.*one env.decimal"),
         ("age,spend,city\n", ["env.decimal=dot"], "env.decimal=dot: should be 'point' or 'comma'"),
-        ("age,spend,city\n", ["env.label=best"], "env.label: .*only the keys"),
+        ("age,spend,city\n", ["env.label=best"], "env.label: .*the keys that say how"),
         ("age,spend,city\n", ["choices.csv"], "should be KEY=VALUE"),
     ],
 )
@@ -149,8 +149,8 @@ def test_only_a_built_in_class_is_built_without_trust(saved, tmp_path, capsys, t
 
 
 def test_a_file_that_is_newer_damaged_or_no_policy_is_refused(saved, tmp_path):
-    with pytest.raises(InputError, match=r"format version 2.*upgrade"):
-        bandit_sweep.load_policy(rewritten(saved, tmp_path / "p", lambda one: one.update(format_version=2)))
+    with pytest.raises(InputError, match=r"format version 3.*upgrade"):
+        bandit_sweep.load_policy(rewritten(saved, tmp_path / "p", lambda one: one.update(format_version=3)))
     whole = saved.read_bytes()
     zipfile.ZipFile(tmp_path / "zip", "w").close()
     torch.save({}, tmp_path / "torch")

@@ -1,5 +1,6 @@
 """Policies that hold a user's class."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from customers import customers, played, table_policy
@@ -38,8 +39,10 @@ def test_an_agent_that_draws_has_no_propensities():
 
 def test_its_exception_reaches_the_caller_and_it_can_be_asked_again():
     policy = table_policy(Counter, customers(20))
-    with pytest.raises(ZeroDivisionError, match="too old"):
-        policy.select(ROWS.assign(age=1e4))
+    policy._agent._agents[0].wins = None
+    with pytest.raises(AttributeError, match="argmax"):
+        policy.select(ROWS)
+    policy._agent._agents[0].wins = np.array([1, 0, 0])
     assert (policy.select(ROWS)["arm"] == "call").all()
 
 

@@ -55,6 +55,7 @@ def test_a_file_that_lacks_any_part_of_its_agent_is_refused(name, tmp_path):
     stored = read_policy(FOLDER / f"{name}.npz")
     agent = bandit_sweep.load_policy(FOLDER / f"{name}.npz", trust=True)._agent
     for key, state in each_without_one_key(stored.learned):
+        key = key.replace("examples", "model")  # VW's examples are what a later format has its model for.
         with pytest.raises(InputError, match=rf"the policy lacks (\w+\.)*{key},"):
             agent.restore(state)
     (tmp_path / "policy").write_bytes(dataclasses.replace(stored, learned=state).as_bytes())

@@ -1,12 +1,12 @@
 """A table given as a pandas frame."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow.types import is_temporal
 
 from bandit_sweep.data.user_tables.raw_table import RawTable
 
@@ -26,25 +26,33 @@ class FrameTable(RawTable):
         return pa.table([as_arrow(column) for _, column in self._frame.items()], self._header)
 
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
-        cells = self._frame.to_numpy(object) if 0 < len(self._frame) <= _FEW_ROWS else self._frame.iloc
-        arrays = {column: as_arrow(cells[:, column]) for column in columns}
-        # A time loses its unit as an object, and would then be spelt otherwise than in training.
-        yield [
-            as_arrow(self._frame.iloc[:, at]) if is_temporal(one.type) else one for at, one in arrays.items()
-        ]
+        frame = self._frame
+        if not 0 < len(frame) <= _FEW_ROWS:
+            yield [as_arrow(frame.iloc[:, at]) for at in columns]
+            return
+        cells, kinds = frame.to_numpy(object), frame.dtypes.tolist()
+        yield [as_arrow(cells[:, at] if _is_plain(kinds[at]) else frame.iloc[:, at]) for at in columns]
 
     def where(self, row: int) -> str:
         return f"row {row} (counting from 0)"
 
 
+@functools.lru_cache(maxsize=256)
+def _is_plain(kind: Any) -> bool:
+    """Whether its cells lose nothing as objects. A time would lose its unit, and a float32 its spelling."""
+    kind = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
+    return kind.kind in "biuOU" or kind.name.lower() == "float64"
+
+
 def as_arrow(cells: Any) -> pa.Array:
     """What Arrow has no plain type for, such as a mixture or the bands of `pd.cut`, becomes text."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        cells = cells.astype(object)
+        codes = cells.cat.codes.to_numpy()
+        return as_arrow(pd.Series(cells.cat.categories)).take(pa.array(codes, mask=codes < 0))
     with suppress(pa.ArrowException, OverflowError):
         array = pa.array(cells, from_pandas=True)
         if not isinstance(array.type, pa.ExtensionType):
-            return array
+            return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     return pa.array([_as_text(cell) for cell in cells], pa.string())
 
 

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import parsing, quoted
+from bandit_sweep.data.user_tables.cell_text import as_text
 from bandit_sweep.data.user_tables.file_settings import parquet_parts
-from bandit_sweep.data.user_tables.raw_table import RawTable, is_number
+from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 
 
@@ -45,26 +45,16 @@ class ParquetTable(RawTable):
             done, rows = 0, self._data.count_rows()
             for batch in self._data.to_batches(names, batch_size=size, batch_readahead=1, use_threads=False):
                 if len(batch):
-                    yield [_as_text(cells) for cells in batch.columns]
+                    yield [as_text(cells) for cells in batch.columns]
                     done += len(batch)
                     show(done / rows)
 
     def where(self, row: int) -> str:
         return f"{self.path.name}, row {row + 1}"
 
-    def holds_numbers(self, column: int) -> bool:
+    def stored_type(self, column: int) -> pa.DataType:
         kind = self._data.schema.field(column).type
-        return is_number(kind.value_type if pa.types.is_dictionary(kind) else kind)
-
-
-def _as_text(cells: pa.Array) -> pa.Array:
-    """NaN is a missing cell, and lists stay as they are. Python spells what Arrow cannot, such as a UUID."""
-    if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-    try:
-        return cells if pa.types.is_nested(cells.type) else cells.cast(pa.string())
-    except pa.ArrowException:
-        return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
+        return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
 @contextmanager

@@ -34,9 +34,9 @@ class RawTable(ABC):
     def where(self, row: int) -> str:
         """The place of a row, for a message."""
 
-    def holds_numbers(self, column: int) -> bool:
-        """Whether a file stores them as numbers, so that no setting about text applies."""
-        return False
+    def stored_type(self, column: int) -> pa.DataType | None:
+        """That of the cells in a file that has types, although `batches` gives them as text."""
+        return None
 
     def suits_decimal_commas(self) -> bool:
         """Whether it was saved as it would be where a point groups thousands."""

@@ -28,7 +28,7 @@ class TextTable(RawTable):
     """Read by `csv`. Arrow's reader knows no line numbers and refuses trailing separators, and pandas' pads a
     short row in silence."""
 
-    keeps_empty_rows = False  # True: a line of nothing but the header's separators is a row, as to pandas
+    keeps_empty_rows = False  # True: a line of empty cells is a row. Under one column, a blank line is one
     empty_rows = 0  # of those, in the last `batches`
 
     def __init__(self, path: Path, saved: FileSettings) -> None:
@@ -100,12 +100,17 @@ class TextTable(RawTable):
             delimiter=self._separator,
             skipinitialspace=not keeps_spaces or f'{self._separator} "' in "".join(self._top),
         )
-        start, end, row = 0, 0, list[str]()
+        start, end, row, begun = 0, 0, list[str](), False
+        blank_is_row = self.keeps_empty_rows and len(self.names) == 1
         swallowing, balance = 0, 0  # the first line that seems to swallow rows; such lines less the others
         try:
             for following in reader:
                 if row:
                     yield start, row
+                    begun = True
+                elif begun and blank_is_row:
+                    self.empty_rows += 1
+                    yield start, [""]
                 start, end, row = end + 1, reader.line_num, following
                 if end > start:
                     swallows = _holds_rows(row, self._separator)

@@ -96,8 +96,10 @@ class LogEnvironment(Environment):
 
     @property
     def schema(self) -> "Schema":
-        """A policy's, in which an arm has the features of the last of its items."""
+        """A policy's, with any items never shown. An arm has the features of the last of its items."""
         schema, arms = self.log.schema, self.log.changing_items
+        if self.log.unshown_items:
+            return schema.with_arms(*self.log.unshown_items)
         if schema.products is None or arms is None:
             return schema
         last = len(arms) - np.unique(arms[::-1], return_index=True)[1]  # counted from 1

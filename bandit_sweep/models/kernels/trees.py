@@ -31,6 +31,15 @@ def read(state: Any, x: Array, results: Array) -> None:
 
 
 @Kernel
+def find_leaves(state: Any, x: Array, reached: Array) -> None:
+    """Fill `reached` [trees, rows] for the first lane."""
+    links, thresholds, _, _ = state
+    for tree in range(links.shape[1]):
+        for row in range(x.shape[1]):
+            reached[tree, row] = leaf_of(links, thresholds, 0, tree, x, row)
+
+
+@Kernel
 def add(state: Any, x: Array, residuals: Array, rates: Array) -> None:
     """Welford's update by each row's contribution to each tree. It uses up `residuals` [lanes, rows]."""
     links, thresholds, outputs, leaves = state

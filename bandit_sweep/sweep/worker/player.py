@@ -19,7 +19,9 @@ from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.policies.keeper import Keeper, keeps_policy
+from bandit_sweep.policies.policy import file_content
 from bandit_sweep.policies.single_arm import single_arm_policy
+from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.results.folder import POLICY_FILE, SINGLE_ARM_FILE, Folder
 from bandit_sweep.results.pack_locks import PackLock
 from bandit_sweep.results.plan import Pack, Plan, PlannedRun
@@ -123,7 +125,8 @@ class Player:
         """Play until done or stopped, with a checkpoint now and then and on stopping."""
         game = game_of(pack, env, device)
         self._seconds = 0.0
-        self._keeper = Keeper(game, env) if keeps_policy(pack.first, self._options.save_policy) else None
+        is_kept = keeps_policy(pack.first, self._options.wants_policies)
+        self._keeper = Keeper(game, env, self._options.keep_rows) if is_kept else None
         saved = checkpoints.load(lock.checkpoint, pack, device)
         if saved and (not self._keeper or self._keeper.carries_on(saved["policies"])):
             game.load_state_dict(saved.pop("game"))
@@ -172,10 +175,13 @@ class Player:
         """By the name of each one's file."""
         files = {}
         kept = self._keeper.policy(lane, run.name, run.description) if self._keeper else None
+        if isinstance(kept, StoredPolicy):
+            try:
+                files[POLICY_FILE] = file_content(kept, self._options.keep_rows)
+            except Exception as error:  # A user's class may raise anything, which must not fail the run.
+                kept = str(error) if isinstance(error, InputError) else f"its agent cannot be saved ({error})"
         if isinstance(kept, str):
             warn(f"agent={run.description.agent} keeps no policy, as {kept}")
-        elif kept:
-            files[POLICY_FILE] = kept.as_bytes()
         if isinstance(self._game, OfflineGame):
             files[SINGLE_ARM_FILE] = single_arm_policy(self._game.env).as_bytes()
         return files

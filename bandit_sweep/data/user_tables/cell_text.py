@@ -1,0 +1,35 @@
+"""How a typed cell is spelt. Training and serving both use this, so a value has one spelling in both."""
+
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_DECIMAL_PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}  # of a second, by Arrow's unit
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """NaN is a missing cell, a duration is its seconds, and lists stay as they are."""
+    kind = cells.type
+    if kind == pa.string() or pa.types.is_nested(kind):
+        return cells
+    if pa.types.is_dictionary(kind):
+        return as_text(cells.dictionary).take(cells.indices)
+    if pa.types.is_duration(kind):
+        places, counts = _DECIMAL_PLACES[kind.unit], cells.cast(pa.int64()).to_pylist()
+        return _spelt([None if n is None else f"{Decimal(n).scaleb(-places).normalize():f}" for n in counts])
+    if isinstance(kind, pa.BaseExtensionType):  # such as a UUID, or a period of pandas
+        is_of_pandas = kind.extension_name.startswith("pandas.")
+        values = cells.to_pandas() if is_of_pandas else cells.to_pylist()
+        return pc.if_else(cells.is_valid(), _spelt(values), None)
+    if pa.types.is_floating(kind):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    with suppress(pa.ArrowException):
+        return cells.cast(pa.string())
+    return _spelt(cells.to_pylist())
+
+
+def _spelt(values: Any) -> pa.Array:
+    return pa.array([None if value is None else str(value) for value in values], pa.string())

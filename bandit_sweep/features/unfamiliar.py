@@ -1,0 +1,59 @@
+"""Says where a policy's rows are unlike those that it was trained on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandit_sweep.core.messages import count
+from bandit_sweep.data.text_input import quoted
+from bandit_sweep.data.user_tables.names import UNSEEN
+from bandit_sweep.features.cells import Cells
+from bandit_sweep.features.kind import Column, Kind
+from bandit_sweep.features.scalars import Number
+
+_MANY_ROWS = 20  # A column that had gaps in training may well be empty in fewer rows than this.
+_FAR = 10  # times the width of training's range
+
+
+def unknown_values(columns: Sequence[Column], cells: Mapping[str, Cells]) -> dict[str, str]:
+    doubts = {}
+    for name, codes, levels, _ in columns:
+        if levels is not None and (rows := int(np.count_nonzero(codes == UNSEEN))):
+            example = cells[name].array[int(codes.argmin())].as_py() if name in cells else None
+            doubts[name] = (
+                f"column {quoted(name)} has a value that the policy does not know in {count(rows, 'row')}"
+                f"{'' if example is None else f', such as {quoted(str(example))}'}. It counts as none of the "
+                "known ones: is it written as it was in training?"
+            )
+    return doubts
+
+
+def unusual_gaps(kinds: Sequence[Kind], columns: Sequence[Column]) -> dict[str, str]:
+    empty = (one.missing() if one.levels is None else one.values == -1 for one in columns)
+    gaps = [int(np.count_nonzero(rows)) for rows in empty]
+    doubts = {}
+    for kind, column, rows in zip(kinds, columns, gaps, strict=True):
+        size = len(column.values)
+        if rows and rows == size and (size >= _MANY_ROWS or min(gaps) == size or not kind.has_gaps):
+            doubts[kind.name] = f"column {quoted(kind.name)} has no value in any row"
+        elif rows and not kind.has_gaps:
+            doubts[kind.name] = (
+                f"column {quoted(kind.name)} has no value in {count(rows, 'row')}, unlike in training"
+            )
+    return doubts
+
+
+def within_range(kinds: Sequence[Number], numbers: NDArray[Any], ends: NDArray[Any]) -> dict[str, str]:
+    """Moves `numbers` [columns, rows] to the nearest of their column's `ends` [2, columns, 1], in place."""
+    margin = _FAR * (ends[1] - ends[0])
+    far, doubts = (numbers < ends[0] - margin) | (numbers > ends[1] + margin), {}
+    for at in far.any(1).nonzero()[0].tolist():
+        doubts[kinds[at].name] = (
+            f"column {quoted(kinds[at].name)} holds {numbers[at, far[at].argmax()]:g}, far from "
+            f"training's range of {ends[0, at, 0]:g} to {ends[1, at, 0]:g}. It counts as that range's end: "
+            "are its units the same?"
+        )
+    numbers.clip(*ends, out=numbers)
+    return doubts

@@ -1,0 +1,77 @@
+"""What a policy keeps in place of the rows that its agent has learnt from."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.state import Stateful
+
+_MOST_CORRELATED = 512  # Of more features than this, only the variances are kept.
+_STAND_INS, _STAND_IN_CELLS = 4096, 2**22
+
+
+class WeightedRows(NamedTuple):
+    """Some rows of one lane."""
+
+    x: Tensor  # [1, rows, *shape]
+    arms: Tensor  # [1, rows]
+    weights: Tensor  # [1, rows], float64: how many rounds each one counts for
+
+
+class RowSummary(Stateful):
+    """For one lane: the weight of each arm's rows, and the first two moments of all their contexts."""
+
+    rebuilt = ("_shape",)
+
+    def __init__(self, problem: Problem) -> None:
+        features, self._shape = problem.features, problem.shape
+        self.weights = torch.zeros(1, problem.regressions, dtype=torch.float64)
+        self.sums = self.weights.new_zeros(1, features)
+        self.products = self.weights.new_zeros(1, features, features if features <= _MOST_CORRELATED else 1)
+        self.is_flag = torch.ones(1, features, dtype=torch.bool)  # whether a feature was always 0 or 1
+
+    @property
+    def total(self) -> float:
+        return float(self.weights.sum())
+
+    def add(self, rows: WeightedRows) -> None:
+        x, weights = rows.x[0].flatten(1).double(), rows.weights[0]
+        weighted = weights[:, None] * x
+        self.weights[0].index_add_(0, rows.arms[0] % self.weights.shape[1], weights)
+        self.sums += weighted.sum(0)
+        self.products += weighted.T @ x if self._is_full else (weighted * x).sum(0)[:, None]
+        self.is_flag &= ((x == 0) | (x == 1)).all(0)
+
+    def fade_to(self, total: float) -> None:
+        """Make the rows weigh no more than this together."""
+        share = min(total / max(self.total, 1), 1)
+        for part in self.weights, self.sums, self.products:
+            part *= share
+
+    def stand_ins(self, rng: np.random.Generator) -> WeightedRows:
+        """Made-up rows, which together weigh as much as the real ones for each arm.
+
+        Their contexts are normal, with the real ones' means and correlations. A 0/1 feature is 1 where its
+        normal is high, and as often as it was.
+        """
+        arms, features, total = self.weights.shape[1], self.sums.shape[1], max(self.total, 1)
+        each = max(min(_STAND_INS, _STAND_IN_CELLS // features) // arms, 8)
+        mean, products = self.sums[0] / total, self.products[0] / total
+        spread = ((products.diagonal() if self._is_full else products[:, 0]) - mean**2).clamp(min=0).sqrt()
+        normals = torch.from_numpy(rng.standard_normal((each * arms, features)))
+        if self._is_full:
+            correlations = (products - mean.outer(mean)) / spread.outer(spread).clamp(min=1e-300)
+            variances, axes = torch.linalg.eigh(correlations.clamp(-1, 1).fill_diagonal_(1))
+            normals = normals @ (axes * variances.clamp(min=0).sqrt()) @ axes.T
+        x = torch.where(self.is_flag, torch.special.ndtr(-normals) < mean, mean + spread * normals)
+        of_rows = torch.arange(arms).repeat_interleave(each)
+        return WeightedRows(
+            x.float().view(1, -1, *self._shape), of_rows[None], self.weights[:, of_rows] / each
+        )
+
+    @property
+    def _is_full(self) -> bool:
+        return self.products.shape[2] == self.products.shape[1]

@@ -1,0 +1,157 @@
+"""A policy's agent at work: it chooses, predicts and learns for rows that have been read."""
+
+import copy
+import dataclasses
+import pickle
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bandit_sweep.config.build import build_agent
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.errors import InputError
+from bandit_sweep.features.schema import ParsedRows, Schema
+from bandit_sweep.policies.event_weights import event_weights
+from bandit_sweep.policies.new_arms import NewArms
+from bandit_sweep.policies.stored import StoredPolicy
+from bandit_sweep.results.upgrade import upgraded_config
+from bandit_sweep.toolkit.base import Choice, LaneAgent
+from bandit_sweep.toolkit.frozen import exact_probabilities, sampled
+
+_EXPLORED_ROWS = 64  # at a time: a bonus may take a gradient for each row and arm
+_BATCH_ROWS, _BATCH_CELLS = 20_000, 2**24  # A longer update is learnt in parts of this size.
+
+
+def restored_agent(stored: StoredPolicy) -> LaneAgent:
+    problem = dataclasses.replace(Problem(**stored.problem), shape=tuple(stored.problem["shape"]))
+    try:
+        config = stored.config if isinstance(stored.config, dict) else pickle.loads(stored.config)
+        agent = build_agent(upgraded_config(config))
+        agent.check(problem)
+        agent.start(problem, Lanes((stored.seed,), torch.device("cpu")))
+        _raise_errors(agent)
+        agent.restore(copy.deepcopy(stored.learned))
+    except ImportError as error:
+        raise InputError(f"the policy's own class cannot be imported ({error}): see PYTHONPATH") from error
+    if not stored.reads_rows:
+        agent.stop_reading_rows()
+    return agent
+
+
+class ServedAgent:
+    """Rewards are on the agent's scale here."""
+
+    def __init__(self, agent: LaneAgent, schema: Schema, new_arms: dict[str, Any]) -> None:
+        self.agent, self.schema = agent, schema
+        self.new_arms = NewArms(agent, len(schema.arm_names) - schema.new_arms, schema.new_arms, new_arms)
+
+    @torch.inference_mode()
+    def choose(
+        self, rows: ParsedRows, epsilon: float, explore: bool, rng: np.random.Generator
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Each row's arm and propensity. The propensities are NaN unless they are all exact."""
+        arms, propensities, all_exact = np.zeros(rows.size, np.int64), np.zeros(rows.size), True
+        for part, contexts in self.schema.contexts(rows, _EXPLORED_ROWS if explore else None):
+            pools = self._pools(rows, part)
+            of_agent, exact = self._probabilities(self.new_arms.for_agent(contexts), explore, rng)
+            of_rule = self.new_arms.beside(of_agent, contexts)[0]
+            if explore and self.schema.new_arms:
+                of_rule = self.new_arms.explored(of_rule, torch.tensor(pools).long())
+            probabilities, offered = of_rule.numpy(), pools >= 0
+            _check_finite(rows, part, probabilities.sum(1))
+            all_exact &= exact or epsilon == 1
+            if epsilon:
+                probabilities = (1 - epsilon) * probabilities + epsilon * offered / offered.sum(1)[:, None]
+            sums, each = probabilities.cumsum(1), np.arange(len(probabilities))
+            slots = (sums > rng.random((len(sums), 1)) * sums[:, -1:]).argmax(1)
+            arms[part] = pools[each, slots]
+            propensities[part] = probabilities[each, slots].clip(max=1)  # rounding may pass it
+        return arms, propensities if all_exact else np.full(rows.size, np.nan)
+
+    @torch.inference_mode()
+    def predict(self, rows: ParsedRows) -> NDArray[np.float64] | None:
+        """[rows, arms], for rows that offer every arm. None if the agent predicts nothing."""
+        predictions = np.zeros((rows.size, len(self.schema.arm_names)))
+        for part, contexts in self.schema.contexts(rows):
+            if (predicted := self.new_arms.predict(contexts)) is None:
+                return None
+            predictions[part] = predicted[0].numpy()
+            _check_finite(rows, part, predictions[part].sum(1))
+        return predictions
+
+    @torch.inference_mode()
+    def learn(
+        self, rows: ParsedRows, slots: NDArray[Any], rewards: Tensor, propensities: NDArray[Any]
+    ) -> None:
+        """In order. A propensity that is not known is NaN."""
+        agent, (arms, weights) = self.agent, self._arms_and_weights(rows, slots, rewards, propensities)
+        events = (
+            contexts.event(event)
+            for part, contexts in self.schema.contexts(rows)
+            for event in range(part.stop - part.start)
+        )
+        played, chances = torch.tensor(slots)[:, None, None], torch.tensor(propensities)[:, None, None]
+        size = min(_BATCH_ROWS, _BATCH_CELLS // agent.problem.features)
+        agent.reseed(generator(agent.lanes.seeds[0], "policy", agent.round))
+        for start in range(0, rows.size, size):
+            with agent.taking_a_batch():
+                for row, event in zip(range(start, min(start + size, rows.size)), events, strict=False):
+                    reward, agent.event_weight = rewards[row, None, None], float(weights[row])
+                    if self.new_arms.learn(event, int(arms[row]), reward, agent.event_weight):
+                        continue
+                    agent.draw()
+                    choice = Choice.from_log(
+                        played[row], None if np.isnan(propensities[row]) else chances[row]
+                    )
+                    agent.update(self.new_arms.for_agent(event), choice, reward)
+                    _raise_errors(agent)
+
+    def _arms_and_weights(
+        self, rows: ParsedRows, slots: NDArray[Any], rewards: Tensor, propensities: NDArray[Any]
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """It also checks every row, before any is learnt."""
+        arms, on_offer, errors = np.zeros_like(slots), np.zeros_like(slots), np.zeros(rows.size)
+        for part, contexts in self.schema.contexts(rows):
+            _check_finite(rows, part, contexts.x[0].flatten(1).square().sum(1).numpy())
+            pools, each = self._pools(rows, part), np.arange(part.stop - part.start)
+            arms[part], on_offer[part] = pools[each, slots[part]], (pools >= 0).sum(1)
+            if not np.isnan(propensities[part]).all():
+                predicted = self.new_arms.predict(contexts)
+                errors[part] = rewards[part] - (0 if predicted is None else predicted[0, each, slots[part]])
+        return arms, event_weights(propensities, on_offer, arms, errors) if rows.size else errors
+
+    def _pools(self, rows: ParsedRows, part: slice) -> NDArray[Any]:
+        if (pools := rows.pools(part)) is not None:
+            return pools
+        return np.arange(len(self.schema.arm_names))[None].repeat(part.stop - part.start, 0)
+
+    def _probabilities(
+        self, contexts: Contexts, explore: bool, rng: np.random.Generator
+    ) -> tuple[Tensor, bool]:
+        """[1, rows, slots], and whether they are exact. If not, they are 1 for one draw of the rule."""
+        exact = exact_probabilities(self.agent, contexts, explore)
+        if exact is not None:
+            return exact, True
+        self.agent.reseed(rng)
+        chosen = sampled(self.agent, contexts)
+        _raise_errors(self.agent)
+        return chosen, self.agent.chose_without_drawing()
+
+
+def _raise_errors(agent: LaneAgent) -> None:
+    """What a user's agent raised. In a run that ends its lane, but a policy can be asked again."""
+    if agent.causes:
+        agent.errors.clear()
+        raise agent.causes.pop(0)
+
+
+def _check_finite(rows: ParsedRows, part: slice, sums: NDArray[Any]) -> None:
+    if not (finite := np.isfinite(sums)).all():
+        raise InputError(
+            f"{rows.where(part.start + int(finite.argmin()))}: the policy gets no finite result: a number is "
+            "far too large, or the model diverged"
+        )
