@@ -54,8 +54,8 @@ class RowSummary(Stateful):
     def stand_ins(self, rng: np.random.Generator) -> WeightedRows:
         """Made-up rows, which together weigh as much as the real ones for each arm.
 
-        Their contexts are normal, with the real ones' means and correlations. A 0/1 feature is 1 where its
-        normal is high, and as often as it was.
+        Their contexts are normal, with the real ones' means and correlations. Of the 0/1 features of one
+        category, at most one is 1, and each about as often as it was.
         """
         arms, features, total = self.weights.shape[1], self.sums.shape[1], max(self.total, 1)
         each = max(min(_STAND_INS, _STAND_IN_CELLS // features) // arms, 8)
@@ -66,11 +66,34 @@ class RowSummary(Stateful):
             correlations = (products - mean.outer(mean)) / spread.outer(spread).clamp(min=1e-300)
             variances, axes = torch.linalg.eigh(correlations.clamp(-1, 1).fill_diagonal_(1))
             normals = normals @ (axes * variances.clamp(min=0).sqrt()) @ axes.T
-        x = torch.where(self.is_flag, torch.special.ndtr(-normals) < mean, mean + spread * normals)
+        x = mean + spread * normals
+        for flags in self._categories():  # Each flag has a clock, and so has the choice of none of them.
+            clocks = -torch.special.log_ndtr(normals[:, flags]) / mean[flags]
+            of_none = torch.from_numpy(rng.exponential(size=(len(x), 1))) / (1 - mean[flags].sum()).clamp(
+                min=0
+            )
+            x[:, flags] = (
+                (clocks <= clocks.amin(1, keepdim=True).minimum(of_none))
+                .logical_and(mean[flags] > 0)
+                .double()
+            )
         of_rows = torch.arange(arms).repeat_interleave(each)
         return WeightedRows(
             x.float().view(1, -1, *self._shape), of_rows[None], self.weights[:, of_rows] / each
         )
+
+    def _categories(self) -> list[slice]:
+        """The runs of neighbouring 0/1 features of which no row has had two."""
+        runs: list[slice] = []
+        sums, products = self.sums[0].numpy(), self.products[0].numpy()
+        for at in self.is_flag[0].nonzero()[:, 0].tolist():
+            last = runs[-1] if runs and runs[-1].stop == at else None
+            fits = last and sums[last].sum() + sums[at] <= self.total * (1 + 1e-9)
+            if last and fits and not (self._is_full and products[at, last].any()):
+                runs[-1] = slice(last.start, at + 1)
+            else:
+                runs.append(slice(at, at + 1))
+        return runs
 
     @property
     def _is_full(self) -> bool:

@@ -159,7 +159,7 @@ class NeuralAgent(RehearsingAgent):
             held = held.clamp(self.history.lowest, self.history.highest)
         targets = torch.cat([held, rewards.expand(models, -1)], 1).to(self.lanes.dtype)
         batch = self.with_loss(in_order(x, arms).repeated(models)._replace(targets=targets))
-        revise(self.trainer, self.params, batch, weights, float(old.weights.sum()), float(new.weights.sum()))
+        revise(self.network, self.training, self.params, batch, weights)
 
     def stop_reading_rows(self) -> None:
         self.reads_rows = False

@@ -62,7 +62,7 @@ class RehearsingAgent(BulkAgent):
         *rows, rewards = (torch.cat(parts, 1) for parts in zip(*self._new_rows, strict=True))
         self._new_rows, new = [], WeightedRows(*rows)
         if self.history.limit:  # A window asks to forget.
-            self.summary.fade_to(max(self.history.limit - len(rewards[0]), 0))
+            self.summary.fade_to(max(self.history.limit - len(rewards[0]), 1))
         self._stand_ins = None
         self.revise(new, rewards)
         self.summary.add(new)
