@@ -1,7 +1,8 @@
-"""How fast a reloaded policy chooses, and how large its file is, on a made-up table and a made-up log.
+"""How fast a policy loads, chooses and learns, and how large its file is, on a made-up table and log.
 
 Both have 10,000 rows, with 15 numeric columns (5 with heavy tails), 5 of 8 categories each, and 5 arms. The
-log's arms have 3 features each. `python -m benchmarks.policies tree_ts vw` measures other agents.
+log's arms have 3 features each. The last table shows whether loading grows with the rounds.
+`python -m benchmarks.policies tree_ts vw` measures other agents, and `all` every one.
 """
 
 import statistics
@@ -16,9 +17,10 @@ import pandas as pd
 import torch
 
 import bandit_sweep
+from benchmarks.nightly_updates import AGENTS as EVERY_AGENT
 
-AGENTS = ["linucb", "neural_ucb", "bootstrap"]
-ARMS, TRAINING_ROWS, BULK_ROWS, SINGLE_ROWS = 5, 10_000, 200_000, 300
+AGENTS = ["linucb", "neural_ucb", "auto"]
+ARMS, TRAINING_ROWS, BULK_ROWS, SINGLE_ROWS = 5, 10_000, 20_000, 300
 
 
 def raw_rows(count, rng):
@@ -42,33 +44,54 @@ def problems(rng):
     }
 
 
-def seconds(policy, rows):
+def seconds(call, *arguments):
     started = time.process_time()
-    policy.select(rows, epsilon=0.05)
+    call(*arguments)
     return time.process_time() - started
+
+
+def reloaded(agent, env, settings):
+    """The policy, its file's bytes, and the seconds that it takes to load."""
+    played = bandit_sweep.run(agent, env, settings=settings, device="cpu")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "policy.npz")
+        played.policy(played.summary["run"][0]).save(path, keep_rows=agent.startswith("kernel"))
+        loading = min(seconds(bandit_sweep.load_policy, path) for _ in range(5))
+        return bandit_sweep.load_policy(path), path.stat().st_size, loading
 
 
 def main(agents):
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     rng = np.random.default_rng(0)
-    rows = raw_rows(BULK_ROWS, rng)
-    print("CPU time on one core.")
-    print("| Data | Agent | One row (median) | Rows a second | File |\n|---|---|---|---|---|")
-    for name, (env, settings) in problems(rng).items():
+    rows, of_data = raw_rows(BULK_ROWS, rng), problems(rng)
+    print(
+        "CPU time on one core.\n\n| Data | Agent | One row (median) | Rows a second | Update of 1,000 | File |"
+    )
+    print("|---|---|---|---|---|---|")
+    for name, (env, settings) in of_data.items():
         for agent in agents:
-            played = bandit_sweep.run(agent, env, settings=settings, device="cpu")
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "policy.npz")
-                played.policy(played.summary["run"][0]).save(path)
-                policy, size = bandit_sweep.load_policy(path), path.stat().st_size
-            one = statistics.median(seconds(policy, rows[at : at + 1]) for at in range(SINGLE_ROWS))
-            rate = BULK_ROWS / seconds(policy, rows)
-            print(
-                f"| {name} | `{agent}` | {1e3 * one:.2f} ms | {rate:,.0f} | {size / 1e3:,.0f} kB |",
-                flush=True,
+            policy, size, _ = reloaded(agent, env, settings)
+            one = statistics.median(
+                seconds(policy.select, rows[at : at + 1], 0.05) for at in range(SINGLE_ROWS)
             )
+            rate, events = (
+                BULK_ROWS / seconds(policy.select, rows, 0.05),
+                (rows[:1000], [0] * 1000, [1] * 1000),
+            )
+            update = min(seconds(policy.update, *events) for _ in range(2))
+            cells = f"{1e3 * one:.2f} ms | {rate:,.0f} | {update:.2f} s | {size / 1e3:,.0f} kB"
+            print(f"| {name} | `{agent}` | {cells} |", flush=True)
+    print("\n| Agent | Loading, after 2,000 events | After 100,000 |\n|---|---|---|")
+    log = of_data["log with items"][1] | {"env.items": None, "env.evaluation": "offline", "env.unit": False}
+    logs = [
+        log | {"env.path": log["env.path"].sample(count, replace=count > TRAINING_ROWS, random_state=0)}
+        for count in (2000, 100_000)
+    ]
+    for agent in agents:
+        times = (f"{1e3 * reloaded(agent, 'logged', settings)[2]:.0f} ms" for settings in logs)
+        print(f"| `{agent}` | {' | '.join(times)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or AGENTS)
+    main(EVERY_AGENT if sys.argv[1:] == ["all"] else sys.argv[1:] or AGENTS)

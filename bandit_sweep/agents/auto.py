@@ -19,6 +19,7 @@ Nothing is assumed of how the arms' rewards go together.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -29,6 +30,7 @@ from bandit_sweep.models.backends import neighbour_search
 from bandit_sweep.models.logistic import linearised, newton_step
 from bandit_sweep.models.mlp import MLPNetwork
 from bandit_sweep.models.neighbours import relevance
+from bandit_sweep.models.revision import revise
 from bandit_sweep.models.ridge import Ridge
 from bandit_sweep.models.row_summary import WeightedRows
 from bandit_sweep.models.sketch import Sketch, sketched_size
@@ -41,6 +43,7 @@ from bandit_sweep.toolkit import (
     NeuralAgent,
     NonNegative,
     Problem,
+    in_order,
     like,
     new_ridge,
     settings,
@@ -51,6 +54,7 @@ NETWORK, MEAN, FIRM, WEAK, NEARBY, ONE = range(6)  # the order of the logits. Th
 PRIOR_WEIGHTS = (0.4, 0.2, 0.3, 0.1, 0.5, 0.0)
 BLEND_PRECISION, MEAN_PRECISION, FIRM_PRECISION, WEAK_PRECISION = 20.0, 0.2, 1.0, 0.01  # of their priors
 AVERAGED_SHARE, MOST_AVERAGED = 0.01, 200  # of the fits so far
+ROWS_AT_ONCE = 1024  # whose logits are computed for every arm
 RELEVANCE_FITS = 16  # fits between two readings of the features' relevance from the network
 CONTEXT_WEIGHT, LEAST_SQUARED_LENGTH = 1.4, 2
 NEGLECT_WEIGHT = 0.4
@@ -94,7 +98,7 @@ class Auto(NeuralAgent):
     exploration: NonNegative  # times every bonus
 
     scores_are_outputs = False
-    rebuilt: ClassVar[tuple[str, ...]] = ("_sketch", "_nearby")
+    rebuilt: ClassVar[tuple[str, ...]] = ("_sketch", "_nearby", "_held")
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
@@ -124,13 +128,13 @@ class Auto(NeuralAgent):
         deviation = self.firm.mean_and_deviation(sketched)[1] * (noise * moments.click_variance.rsqrt())
         squared_length = sketched.x.reshape(*logits.shape[:2], -1, self.firm.mean.shape[2]).square().sum(3)
 
-        bound = (self.blended(logits) + context_bonus(deviation, squared_length)).sigmoid()
+        bound = (self.revised(logits, contexts) + context_bonus(deviation, squared_length)).sigmoid()
         if not contexts.per_arm:
             bound += neglect_bonus(noise, self.means.count[:, None] + 1)
         return self.in_reward_units(bound + hope_bonus(deviation, bound, moments))
 
     def predict(self, contexts: Contexts) -> Tensor:
-        return self.in_reward_units(self.blended(self.logits(contexts)).sigmoid())
+        return self.in_reward_units(self.revised(self.logits(contexts), contexts).sigmoid())
 
     def blended(self, logits: Tensor) -> Tensor:
         return (logits * self.blend.mean[:, None]).sum(3)
@@ -194,10 +198,34 @@ class Auto(NeuralAgent):
         if fits % RELEVANCE_FITS == 0 and isinstance(self.network, MLPNetwork):
             self.relevance = relevance(self.network, self.average)
 
+    def revised(self, logits: Tensor, contexts: Contexts) -> Tensor:
+        """The blend, and in a policy what its updates have added: how far the network is from its average."""
+        if not self.summary:
+            return self.blended(logits)
+        now, before = (self.network.predict(params, contexts) for params in (self.params, self.average))
+        return self.blended(logits) + (now - before)
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[None]:
+        x, arms, _ = self.stand_ins()
+        self._held = (self._offsets(x, arms) + self.network.values(self.params, in_order(x, arms))).sigmoid()
+        with super().rehearsing():
+            yield
+
     def revise(self, new: WeightedRows, rewards: Tensor) -> None:
-        self.params.copy_(self.average)
-        super().revise(new, rewards)
-        self.average.copy_(self.params)
+        """The regressions have learnt the new rows, and may have spread that to contexts unlike them. The
+        network learns what they missed, and brings the stand-ins' predictions back."""
+        x, arms, weights = (torch.cat(parts, 1) for parts in zip(self.stand_ins(), new, strict=True))
+        batch = in_order(x, arms)._replace(
+            targets=torch.cat([self._held, self.as_shares(rewards)], 1), logistic=True
+        )
+        revise(self.network, self.training, self.params, batch, weights, self._offsets(x, arms))
+
+    def _offsets(self, x: Tensor, arms: Tensor) -> Tensor:
+        """The played arms' logits, less the revised network's part in them."""
+        parts = zip(x.split(ROWS_AT_ONCE, 1), arms.split(ROWS_AT_ONCE, 1), strict=True)
+        logits = torch.cat([self._logits_of_played(*part) for part in parts], 1)
+        return (logits * self.blend.mean).sum(2) - self.network.values(self.average, in_order(x, arms))
 
     def refit(self) -> None:
         """Whenever the rows have doubled, Newton's method undoes what the filter's early steps got wrong.
@@ -245,7 +273,7 @@ class Auto(NeuralAgent):
     def _fit_blend(self, rows: LoggedRows, y: Tensor) -> None:
         """A logistic regression on the held-out rows. A weight that turns negative is pinned to 0."""
         (held, weights), blend = rows.held_out, self.blend
-        batches = map(self.history.batch, held.split(1024, 1))
+        batches = map(self.history.batch, held.split(ROWS_AT_ONCE, 1))
         logits = torch.cat([self._logits_of_played(batch.inputs(), batch.arms) for batch in batches], 1)
         y, pinned = y.gather(1, held), torch.zeros_like(blend.mean, dtype=torch.bool)
         for _ in range(8):
@@ -268,6 +296,8 @@ class Auto(NeuralAgent):
     def restore(self, state: State) -> None:
         super().restore({name: part for name, part in state.items() if name != "projection"})
         self._sketch.matrix = state.get("projection", self._sketch.matrix)
+        if "summary" not in state:  # It comes from a run, and has had no update.
+            self.params.copy_(self.average)
 
     def _measure_range(self) -> None:
         low, high = super().reward_range()

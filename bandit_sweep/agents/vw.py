@@ -56,7 +56,7 @@ def _options_in(model: bytes) -> set[bytes]:
     text(), text()  # VW's version and the model's name
     if any(header.read(25)[13:]):  # After a mark, the labels' range and the bits come three unused counts.
         return {b"unknown"}
-    return set(re.findall(rb"-[^\d\s]\S*", text()))
+    return set(re.findall(rb"-[^\d\s\0][^\s\0]*", text()))
 
 
 @settings
@@ -173,7 +173,7 @@ class VowpalWabbit(LaneAgent):
         super().restore({"examples": "[[], []]"} | {name: state[name] for name in state.keys() - {"model"}})
         if "model" not in state:
             return
-        if not _options_in(state["model"]) <= _options_in(_model_of(self.workspaces[0])):
+        if _options_in(state["model"]) - _options_in(_model_of(self.workspaces[0])) - {b"--random_seed"}:
             raise InputError(
                 "the policy's model has options that its agent does not set, so it is not loaded"
             )

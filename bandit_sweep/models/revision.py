@@ -19,30 +19,40 @@ from torch import Tensor
 from bandit_sweep.models.network import Batch, Network
 from bandit_sweep.models.training import Training
 
-ITERATIONS = 30
+_ITERATIONS = 30
+_FURTHER_LOGISTIC_LAM = 15  # The log loss is steeper than the squared one, and would fit a few rows' noise.
 
 
-def revise(network: Network, training: Training, params: Tensor, batch: Batch, weights: Tensor) -> None:
-    """Changes one lane's `params` in place. `weights` is [1, rows]."""
+def revise(
+    network: Network,
+    training: Training,
+    params: Tensor,
+    batch: Batch,
+    weights: Tensor,
+    offsets: Tensor | float = 0.0,
+) -> None:
+    """Changes one lane's `params` in place. `weights`, and any `offsets` to f, are [1, rows]."""
     from scipy.optimize import minimize  # slow to import
 
     trial, start, rows = params.clone(), network.weights(params).double(), max(float(weights.sum()), 1)
-    lam = rows * float(training.penalty(rows))
-    first_losses = batch.losses(network.values(params, batch))
+    lam = rows * float(training.penalty(rows)) + (_FURTHER_LOGISTIC_LAM if batch.logistic else 0)
+    first_losses = batch.losses(network.values(params, batch).double() + offsets)
 
     def objective(flat: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         step = torch.from_numpy(flat).view_as(start)
         network.weights(trial).copy_(start + step)
         values = network.values(trial, batch)
-        loss = (weights * (batch.losses(values) - first_losses)).sum() + lam / 2 * step.square().sum()
+        loss = (
+            weights * (batch.losses(values.double() + offsets) - first_losses)
+        ).sum() + lam / 2 * step.square().sum()
         # A batch has no weights, so each row is given the target that makes its error the weighted one.
-        errors = weights * batch.errors(values.double())
+        errors = weights * batch.errors(values.double() + offsets)
         size = errors.abs().max().clamp(min=1e-30)
         targets = (values - errors / size).to(values.dtype)
         slope = network.gradient(trial, Batch(batch.x, batch.rows, batch.arms, targets))
         slope = slope * size * values.shape[1] + lam * step
         return float(loss), slope.flatten().numpy()
 
-    options = {"maxiter": ITERATIONS, "maxfun": 2 * ITERATIONS, "ftol": 1e-6}
+    options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS, "ftol": 1e-6}
     found = minimize(objective, 0 * start.flatten().numpy(), jac=True, method="L-BFGS-B", options=options)
     network.weights(params).copy_(start + torch.from_numpy(found.x).view_as(start))

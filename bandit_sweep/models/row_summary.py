@@ -45,11 +45,12 @@ class RowSummary(Stateful):
         self.products += weighted.T @ x if self._is_full else (weighted * x).sum(0)[:, None]
         self.is_flag &= ((x == 0) | (x == 1)).all(0)
 
-    def fade_to(self, total: float) -> None:
-        """Make the rows weigh no more than this together."""
+    def fade_to(self, total: float) -> float:
+        """Make the rows weigh no more than this together. Returns the share of their weight that is left."""
         share = min(total / max(self.total, 1), 1)
         for part in self.weights, self.sums, self.products:
             part *= share
+        return share
 
     def stand_ins(self, rng: np.random.Generator) -> WeightedRows:
         """Made-up rows, which together weigh as much as the real ones for each arm.
@@ -64,7 +65,9 @@ class RowSummary(Stateful):
         normals = torch.from_numpy(rng.standard_normal((each * arms, features)))
         if self._is_full:
             correlations = (products - mean.outer(mean)) / spread.outer(spread).clamp(min=1e-300)
-            variances, axes = torch.linalg.eigh(correlations.clamp(-1, 1).fill_diagonal_(1))
+            varies = spread > 1e-6 * mean.abs()  # Rounding leaves a constant with a little spread.
+            correlations = correlations.clamp(-1, 1).where(varies.outer(varies), 0).fill_diagonal_(1)
+            variances, axes = torch.linalg.eigh(correlations)
             normals = normals @ (axes * variances.clamp(min=0).sqrt()) @ axes.T
         x = mean + spread * normals
         for flags in self._categories():  # Each flag has a clock, and so has the choice of none of them.

@@ -144,7 +144,7 @@ def belongs_to_a_sweep(path: Path) -> bool:
         return False
     if path.is_relative_to(folder.path / "report"):
         return path.exists()
-    homes = folder.marker, folder.summary, folder.plans, folder.failures, folder.work
+    homes = folder.path / ".lock", folder.marker, folder.summary, folder.plans, folder.failures, folder.work
     return any(path.is_relative_to(home) for home in homes)
 
 

@@ -4,6 +4,7 @@ A policy has few of those rows or none, and a fit on them would forget the other
 them all. Each batch of new rows is learnt beside stand-ins for the old ones, which hold the model in place.
 """
 
+import zlib
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,7 +45,8 @@ class RehearsingAgent(BulkAgent):
         """The same ones until the next batch, and then others, so that no gap among them lasts."""
         assert self.summary
         if self._stand_ins is None:
-            self._stand_ins = self.summary.stand_ins(generator(self.lanes.seeds[0], "stand-ins", self.round))
+            rng = generator(self.lanes.seeds[0], "stand-ins", zlib.crc32(self.summary.sums.numpy().tobytes()))
+            self._stand_ins = self.summary.stand_ins(rng)
         return self._stand_ins
 
     def put_off(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
@@ -62,8 +64,8 @@ class RehearsingAgent(BulkAgent):
         *rows, rewards = (torch.cat(parts, 1) for parts in zip(*self._new_rows, strict=True))
         self._new_rows, new = [], WeightedRows(*rows)
         if self.history.limit:  # A window asks to forget.
-            self.summary.fade_to(max(self.history.limit - len(rewards[0]), 1))
-        self._stand_ins = None
+            old, share = self.stand_ins(), self.summary.fade_to(max(self.history.limit - len(rewards[0]), 1))
+            self._stand_ins = old._replace(weights=old.weights * share)
         self.revise(new, rewards)
         self.summary.add(new)
         self._stand_ins = None

@@ -32,7 +32,7 @@ def chosen_for(saved, tmp_path, capsys):
 
     def chosen_for(text, *keys, policy=saved):
         warn.cache_clear()
-        (tmp_path / "rows.csv").write_text(text)
+        (tmp_path / "rows.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
         choose(policy, tmp_path / "rows.csv", list(keys), None, False, epsilon=0.0, explore=False, seed=None)
         out, err = capsys.readouterr()
         return pd.read_csv(io.StringIO(out), dtype={"arm": str})["arm"].tolist(), err
@@ -62,17 +62,6 @@ def test_a_new_process_chooses_as_the_run_would_without_the_training_file(comman
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "choices.csv"), expected)
 
 
-def test_every_offline_run_keeps_its_policy(command, tmp_path):
-    clicks(600).to_csv(tmp_path / "log.csv", index=False)
-    keys = ["env.path=log.csv", "env.arm=arm", "env.reward=click", "env.propensity=chance"]
-    keys += ["env=logged", "env.features=[age,city]", "env.evaluation=offline", "agent=linucb"]
-    assert command(*keys, *QUIET, cwd=tmp_path).returncode == 0
-    results = bandit_sweep.load(tmp_path / "out")
-    policy = results.policy(results.summary["run"][0])
-    assert (policy.select(ROWS)["arm"] == ROWS["best"]).mean() > 0.85
-    assert policy._agent.ridge.count.sum() == 600
-
-
 def test_a_file_is_read_as_the_keys_say(chosen_for, saved):
     expected = bandit_sweep.load_policy(saved).select(ROWS)["arm"].tolist()
     assert chosen_for(ROWS.to_csv()) == (expected, "")
@@ -80,6 +69,110 @@ def test_a_file_is_read_as_the_keys_say(chosen_for, saved):
     keys = ["env.header_line=2", "env.decimal=comma", "env.missing=[k.A.]"]
     assert chosen_for(german, *keys) == (expected, "")
     assert chosen_for("age,spend,city\n") == ([], "")
+
+
+@pytest.fixture(scope="module")
+def incomes():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"income": rng.integers(500, 9000, 200) + 0.125, "city": ["Köln", "Århus"] * 100})
+    return frame.assign(
+        best=np.where(frame["income"] < 3000, "none", np.where(frame["city"] == "Köln", "call", "mail"))
+    )
+
+
+WAYS = {
+    "plain": ({}, lambda frame: frame.to_csv(index=False).encode()),
+    "cp1252": ({"env.encoding": "cp1252"}, lambda frame: frame.to_csv(index=False).encode("cp1252")),
+    "utf-16": (
+        {"env.encoding": "utf-16"},
+        lambda frame: frame.to_csv(index=False, sep="\t").encode("utf-16"),
+    ),
+    "commas": (
+        {"env.decimal": "comma"},
+        lambda frame: frame.to_csv(index=False, sep=";", decimal=",").encode(),
+    ),
+    "title": ({"env.header_line": 3}, lambda frame: f"Report\nof May\n{frame.to_csv(index=False)}".encode()),
+    "bars": ({"env.separator": "bar"}, lambda frame: frame.to_csv(index=False, sep="|").encode()),
+}
+
+
+@pytest.mark.parametrize("trained", WAYS)
+def test_each_file_is_read_for_what_it_is(chosen_for, incomes, tmp_path, trained):
+    keys, written = WAYS[trained]
+    (tmp_path / "table.csv").write_bytes(written(incomes))
+    policy = table_policy("linucb", tmp_path / "table.csv", keys)
+    policy.save(tmp_path / "policy")
+    rows = incomes[:20].assign(income=lambda frame: frame["income"].where(frame.index % 2 == 0, 812.125))
+    for some in rows, rows[1::2], rows[:1]:
+        for way in {trained, "plain", "commas", "bars"}:
+            arms, _ = chosen_for(WAYS[way][1](some), policy=tmp_path / "policy")
+            assert arms == policy.select(some)["arm"].tolist(), way
+
+
+def test_a_point_that_may_group_thousands_is_not_read_in_silence(chosen_for, incomes, tmp_path):
+    text = "income;city\n8.100;Köln\n7.457;Århus\n987;Köln\n"
+    table_policy("linucb", incomes).save(tmp_path / "policy")
+    arms, told = chosen_for(text, policy=tmp_path / "policy")
+    assert arms == ["call", "mail", "none"] and "holds '8.100', read as 8100 (env.decimal=comma)" in told
+    assert chosen_for(text, "env.decimal=point", policy=tmp_path / "policy") == (["none"] * 3, "")
+    table_policy("linucb", incomes.eval("income = income - 600")).save(tmp_path / "policy")
+    assert "read as 8.1 (env.decimal=point): if it is 8100" in chosen_for(text, policy=tmp_path / "policy")[1]
+
+
+@pytest.mark.parametrize("cells", [["70", "", "20", "75"], ["", "70", "20", ""], ["70", '""', " ", "75"]])
+def test_an_empty_cell_of_the_only_column_is_a_row(chosen_for, tmp_path, cells):
+    policy = table_policy("linucb", customers(200)[["age", "best"]].rename(columns={"age": "my age"}))
+    policy.save(tmp_path / "policy")
+    expected = policy.select(pd.DataFrame({"my age": pd.to_numeric(cells, errors="coerce")}))["arm"].tolist()
+    assert chosen_for("\n".join(["", "my age", *cells, ""]), policy=tmp_path / "policy")[0] == expected
+
+
+READERS = {
+    "out.csv": pd.read_csv,
+    "out": pd.read_csv,
+    "OUT.TSV": lambda path: pd.read_csv(path, sep="\t"),
+    "out.csv.gz": pd.read_csv,
+    "out.tsv.gz": lambda path: pd.read_csv(path, sep="\t"),
+    "out.json": pd.read_json,
+    "out.jsonl": lambda path: pd.read_json(path, lines=True),
+    "out.xlsx": None,
+    "out.csv.zip": None,
+    "out.parquet.gz": None,
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_the_output_has_the_format_of_its_name_or_is_refused(saved, tmp_path, name):
+    ROWS.to_csv(rows := tmp_path / "rows.csv")
+    if not READERS[name]:
+        with pytest.raises(InputError, match="that format is not written"):
+            choose(saved, rows, [], tmp_path / name, False)
+        assert not (tmp_path / name).exists()
+        return
+    choose(saved, rows, [], tmp_path / name, False, epsilon=0.5, explore=False, seed=1)
+    expected = bandit_sweep.load_policy(saved).select(ROWS, 0.5, seed=1)
+    pd.testing.assert_frame_equal(READERS[name](tmp_path / name), expected)
+
+
+def test_an_offline_run_keeps_its_policy_and_no_file_of_its_sweep_is_overwritten(command, tmp_path):
+    clicks(600).to_csv(tmp_path / "log.csv", index=False)
+    keys = ["env=logged", "env.path=log.csv", "env.arm=arm", "env.reward=click", "env.propensity=chance"]
+    assert command(*keys, "env.features=[age,city]", "agent=linucb", *QUIET, cwd=tmp_path).returncode == 0
+    (run,), rule = (tmp_path / "out" / "runs").iterdir(), {"epsilon": 0.0, "explore": False, "seed": None}
+    (tmp_path / "link.parquet").symlink_to(run / "rounds.parquet")
+    files = {path: path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()}
+    for path in [*files, tmp_path / "link.parquet"]:
+        with pytest.raises(InputError, match="would overwrite"):
+            choose(run, tmp_path / "log.csv", [], path, False, **rule)
+    for _ in range(2):
+        choose(run, tmp_path / "log.csv", [], run / "choices.csv", False, **rule)
+    assert {path: path.read_bytes() for path in files} == files and len(
+        pd.read_csv(run / "choices.csv")
+    ) == 600
+    policy = bandit_sweep.load_policy(run)
+    assert (
+        policy.select(ROWS)["arm"] == ROWS["best"]
+    ).mean() > 0.85 and policy._agent.ridge.count.sum() == 600
 
 
 def test_an_empty_column_is_told_of(chosen_for):

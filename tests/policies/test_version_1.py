@@ -41,6 +41,20 @@ def test_it_chooses_as_it_did_and_learns(name):
     assert policy._agent.round == rounds + len(ROWS) and policy.select(ROWS)["arm"].notna().all()
 
 
+@pytest.mark.parametrize(
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.long) for name in NAMES]
+)
+def test_saved_again_it_keeps_its_rows_and_users_only_if_asked(name, tmp_path):
+    policy = bandit_sweep.load_policy(FOLDER / f"{name}.npz", trust=True)
+    policy.save(tmp_path / "kept", keep_rows=True)
+    assert choices_of(bandit_sweep.load_policy(tmp_path / "kept", trust=True)) == choices_of(policy)
+    if not name.startswith("kernel"):
+        policy.save(tmp_path / "plain")
+        stored = read_policy(tmp_path / "plain")
+        assert stored.learned.get("history", {}).get("x") is None and "examples" not in stored.learned
+        assert (stored.rows["users"] or {}).get("names") is None
+
+
 def each_without_one_key(state):
     for name, value in state.items():
         yield name, {key: other for key, other in state.items() if key != name}

@@ -24,6 +24,8 @@ def as_text(cells: pa.Array) -> pa.Array:
         is_of_pandas = kind.extension_name.startswith("pandas.")
         values = cells.to_pandas() if is_of_pandas else cells.to_pylist()
         return pc.if_else(cells.is_valid(), _spelt(values), None)
+    if kind == pa.float16():  # Arrow would spell out all its binary digits.
+        cells = _spelt(cells.to_numpy(zero_copy_only=False)).cast(pa.float64())
     if pa.types.is_floating(kind):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
     with suppress(pa.ArrowException):

@@ -11,6 +11,8 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
+
 from bandit_sweep.data.text_input import NUMBER
 
 UNSEEN = -2  # the code of a value that has no place among the known names; a missing one has -1
@@ -19,6 +21,7 @@ _CLOCK = re.compile(r"(\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?")
 _DURATION = re.compile(
     r"(-?\d{1,9}) days?(?:,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?))?"
 )  # as pandas writes it
+_LONG_FRACTION = re.compile(r"-?\d{1,7}\.\d{8,22}")  # as a float32 becomes once it is widened
 _BYTES = re.compile(r"b'[ -&(-~]*'")  # as Python writes them
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
 _YES_AND_NO = [("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("on", "off"), ("1", "0")]
@@ -33,7 +36,7 @@ def fold(text: str) -> str:
 
 
 def plain_spelling(text: str) -> str:
-    """One spelling for the forms in which libraries write a time, a duration or bytes. Other text stays."""
+    """One spelling for the forms in which libraries write a time, a duration, bytes or a float32."""
     if time := _TIME.fullmatch(text):
         day, minute, second, fraction, zone = time.groups("")
         zone = "+0000" if zone == "Z" else zone.replace(":", "")
@@ -43,6 +46,8 @@ def plain_spelling(text: str) -> str:
     if duration := _DURATION.fullmatch(text):
         days, hours, minutes, seconds = map(Decimal, duration.groups("0"))
         return str(((24 * days + hours) * 60 + minutes) * 60 + seconds)
+    if _LONG_FRACTION.fullmatch(text) and float(np.float32(text)) == float(text):
+        return str(np.float32(text))
     if _BYTES.fullmatch(text):
         with suppress(SyntaxError, ValueError):
             return str(ast.literal_eval(text).decode(errors="backslashreplace"))
@@ -52,7 +57,7 @@ def plain_spelling(text: str) -> str:
 def likeness(text: str) -> Decimal | str:
     """Equal for spellings that may mean one thing: other case or spaces, 1 and 1.0, or a time's forms."""
     plain = plain_spelling(text.strip())
-    return Decimal(plain).normalize(_EXACT) if re.fullmatch(NUMBER, plain) else fold(plain)
+    return _EXACT.plus(Decimal(plain)).normalize(_EXACT) if re.fullmatch(NUMBER, plain) else fold(plain)
 
 
 def category_name(text: str) -> str:
@@ -111,12 +116,12 @@ class DigestIndex(NameIndex):
         return self._exact.get(_digest(text))
 
     def _like(self, text: str) -> int:
-        return self._alike.get(_digest(str(likeness(text) or 0)), UNSEEN)
+        return self._alike.get(_digest(str(likeness(text))), UNSEEN)
 
 
 def digested(name: str) -> str:
     """Digests of a name and of its likeness. They only tell whether a given text is that name."""
-    return f"{_digest(name)} {_digest(str(likeness(name) or 0))}"
+    return f"{_digest(name)} {_digest(str(likeness(name)))}"
 
 
 def _digest(text: str) -> str:
