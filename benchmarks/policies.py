@@ -66,7 +66,7 @@ def main(agents):
     rng = np.random.default_rng(0)
     rows, of_data = raw_rows(BULK_ROWS, rng), problems(rng)
     print(
-        "CPU time on one core.\n\n| Data | Agent | One row (median) | Rows a second | Update of 1,000 | File |"
+        "CPU time on one core.\n\n| Data | Agent | One row (median) | Rows a second | 1,000 updates | File |"
     )
     print("|---|---|---|---|---|---|")
     for name, (env, settings) in of_data.items():

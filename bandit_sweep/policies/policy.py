@@ -110,7 +110,7 @@ class Policy:
                 f"the agent of {self._stored.run} predicts no rewards: it only chooses, in select"
             )
         low, high = self._scale or (0, 1)
-        return pd.DataFrame(low + (high - low) * predicted, rows.index, names.tolist(), copy=False)
+        return pd.DataFrame(low + (high - low) * predicted, rows.index, list(names), copy=False)
 
     def update(self, rows: pd.DataFrame, arms: Any, rewards: Any, propensities: Any = None) -> None:
         """Learn that each row's arm (by name), which was taken with that propensity, paid its reward.
@@ -159,7 +159,7 @@ class Policy:
 
     def _serve(self, schema: Schema, new_arms: dict[str, Any]) -> None:
         self._served = ServedAgent(self._agent, schema, new_arms)
-        self._schema, self._names = schema, np.array(schema.arm_names, object)
+        self._schema, self._names = schema, pd.Series(schema.arm_names).array
 
     def _look_up_in(self, users: UsersTable, file_keys: Mapping[str, Any]) -> None:
         schema = self._schema
@@ -192,7 +192,7 @@ class Policy:
                 f"propensities are left empty and a log of these choices cannot be judged{advice}",
                 stacklevel=3,
             )
-        return {"arm": self._names[arms], "propensity": propensities}
+        return {"arm": self._names.take(arms), "propensity": propensities}
 
 
 def file_content(stored: StoredPolicy, keep_rows: bool) -> bytes:

@@ -116,7 +116,7 @@ def test_a_sweep_keeps_rows_only_if_asked_and_choose_is_told_where_the_users_are
     pd.testing.assert_frame_equal(
         plain.policy(runs["linucb"], users=tmp_path / "users.csv").select(log), expected
     )
-    with pytest.raises(InputError, match="needs 'income', and holds no user's record.*env.users=FILE"):
+    with pytest.raises(InputError, match=r"needs 'income', and holds no user's record.*env\.users=FILE"):
         plain.policy(runs["linucb"]).select(log)
     PEOPLE.to_csv(tmp_path / "today.csv", index=False, sep=";", decimal=",")
     done = command("choose", f"plain/runs/{runs['linucb']}", "log.csv", "env.users=today.csv", cwd=tmp_path)

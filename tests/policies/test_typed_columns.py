@@ -190,9 +190,7 @@ def test_an_identifier_may_be_a_float_unless_it_has_lost_digits(role, tmp_path):
     ):
         policy, rows = policy_on(ids, **{f"env.{role}": ["x"]}), pd.DataFrame({"x": ids}, dtype=kind)
         rows.to_parquet(tmp_path / "rows.parquet")
-        for serve in (
-            lambda: policy.select(rows[1:]),
-            lambda: chosen_from_file(policy, tmp_path / "rows.parquet"),
-        ):  # noqa: B023
-            with pytest.raises(InputError, match="lost the last digits"):
-                serve()
+        with pytest.raises(InputError, match="lost the last digits"):
+            policy.select(rows[1:])
+        with pytest.raises(InputError, match="lost the last digits"):
+            chosen_from_file(policy, tmp_path / "rows.parquet")
