@@ -16,6 +16,9 @@ fits noise loses its weight. Three bonuses, each a function below, follow the no
     score = bound + hope bonus
 
 Nothing is assumed of how the arms' rewards go together.
+
+A policy has no rows to fit on. Its updates revise the network beside stand-ins for them, and the change in
+the network's output is added to the logit.
 """
 
 from collections.abc import Iterator

@@ -5,7 +5,7 @@ feature on per-arm ones. A cost is minus the reward. VW gives each arm's probabi
 and its probability is recorded as `propensity`.
 
 VW's model files leave out what `cover` and `bag` need to carry on as they would have. So a checkpoint holds
-the examples, and resuming learns them again.
+the examples, and resuming learns them again. A policy need not repeat a run, and holds the model.
 """
 
 import importlib.util
@@ -53,7 +53,8 @@ def _options_in(model: bytes) -> set[bytes]:
     def text() -> bytes:
         return header.read(int.from_bytes(header.read(4), "little"))
 
-    text(), text()  # VW's version and the model's name
+    text()  # VW's version
+    text()  # the model's name
     if any(header.read(25)[13:]):  # After a mark, the labels' range and the bits come three unused counts.
         return {b"unknown"}
     return set(re.findall(rb"-[^\d\s\0][^\s\0]*", text()))
@@ -162,7 +163,6 @@ class VowpalWabbit(LaneAgent):
                 self._learn_example(lane, lines)
 
     def export(self, lane: int) -> State:
-        """A policy holds VW's model file, and no example."""
         return super().export(lane) | {"model": _model_of(self.workspaces[lane])}
 
     def restore(self, state: State) -> None:

@@ -20,10 +20,9 @@ from bandit_sweep.data.user_tables.raw_table import RawTable, is_number
 from bandit_sweep.errors import InputError
 
 GROUPED = r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?"
-_FLOAT = re.compile(
-    r"-?[0-9]+(\.0+|(\.[0-9]+)?[eE]\+[0-9]+)"
-)  # how a long whole number is written as a float
-_SHORTENED = re.compile(r"[0-9](\.[0-9]{1,5})?E\+[1-9][0-9]")  # and how a spreadsheet writes it
+# A long whole number is written so by a library that holds it as a float, and so by a spreadsheet.
+_FLOAT = re.compile(r"-?[0-9]+(\.0+|(\.[0-9]+)?[eE]\+[0-9]+)")
+_SHORTENED = re.compile(r"[0-9](\.[0-9]{1,5})?E\+[1-9][0-9]")
 _BETWEEN = "\x1f"  # joins the members of a list, whose names may hold a |
 
 
@@ -79,9 +78,8 @@ class Cells:
             trimmed, numbers, present = self.read(texts, flags=True)
             if (present & np.isnan(numbers)).any():  # They may be durations, as pandas writes them.
                 plain = _numbers(pa.array(map(plain_spelling, trimmed.to_pylist()), pa.string()), None)
-                numbers = np.where(
-                    np.isnan(numbers) & as_array(pc.match_substring(texts, "day")), plain, numbers
-                )
+                is_duration = as_array(pc.match_substring(texts, " day"))
+                numbers = np.where(is_duration, plain, numbers)
             numbers, stray = numbers[which], (present & np.isnan(numbers))[which]
         if np.count_nonzero(stray):
             row = int(stray.argmax())

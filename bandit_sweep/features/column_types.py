@@ -16,7 +16,7 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.file_settings import FileSettings
-from bandit_sweep.data.user_tables.names import NameIndex, category_name, likeness
+from bandit_sweep.data.user_tables.names import NameIndex, category_name, fold, likeness
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import GROUPED, Cells, as_array, distinct, read_cells
@@ -82,7 +82,8 @@ def arms_of(key: str, column: Column) -> list[str]:
 
 
 def _order(text: str) -> tuple[Any, ...]:
-    like = likeness(text)
+    """Numbers come first, by size. A name such as `30 days` is a word."""
+    like = fold(text) if " day" in text else likeness(text)
     return isinstance(like, str), like, text
 
 

@@ -13,7 +13,7 @@ from bandit_sweep.core.settings import settings
 if TYPE_CHECKING:  # the published tables are encoded without loading Arrow
     from bandit_sweep.features.cells import Cells
 
-VERSION = 1  # in every cache key, through `Coding.coding_key`: raise it when the encoding changes
+VERSION = 2  # in every cache key, through `Coding.coding_key`: raise it when the encoding changes
 KINDS: dict[str, type["Kind"]] = {}  # by key: those that have been defined
 
 Scaling = Literal["standard", "robust", "standard_all", "unit_rows", "none"]

@@ -6,7 +6,7 @@ constant feature 0. `robust` is `standard`, but for a column with heavy tails, w
 scores; a missing number there takes the median. What the fit never met (a category, or a gap in a full
 column) sets no 0/1 feature.
 
-A policy's file holds these statistics, so none of them is a number that only a few rows have.
+A policy's file holds these statistics, so its quantiles are pooled and the ends of its range are rounded.
 """
 
 import math
@@ -119,9 +119,7 @@ class Number(Scalar):
             self.ends = _rounded_range(present)
 
     def count_in_range(self, numbers: NDArray[Any]) -> int:
-        return (
-            int(np.count_nonzero((self.ends[0] <= numbers) & (numbers <= self.ends[1]))) if self.ends else 0
-        )
+        return int(np.count_nonzero(numbers.clip(*self.ends) == numbers)) if self.ends else 0
 
 
 @dataclass
@@ -187,7 +185,7 @@ def _rounded_range(numbers: NDArray[np.float64]) -> list[float]:
         gap = float(np.abs(numbers[numbers != end] - end).min())
         digits = -math.floor(math.log10(min(gap, most)))
         rounded = round(end, digits)
-        ends.append(
-            rounded if (rounded - end) * inwards >= 0 else round(rounded + inwards * 10.0**-digits, digits)
-        )
+        if (rounded - end) * inwards < 0:
+            rounded = round(rounded + inwards * 10.0**-digits, digits)
+        ends.append(rounded)
     return sorted(ends)

@@ -42,11 +42,10 @@ def revise(
         step = torch.from_numpy(flat).view_as(start)
         network.weights(trial).copy_(start + step)
         values = network.values(trial, batch)
-        loss = (
-            weights * (batch.losses(values.double() + offsets) - first_losses)
-        ).sum() + lam / 2 * step.square().sum()
+        f = values.double() + offsets
+        loss = (weights * (batch.losses(f) - first_losses)).sum() + lam / 2 * step.square().sum()
         # A batch has no weights, so each row is given the target that makes its error the weighted one.
-        errors = weights * batch.errors(values.double() + offsets)
+        errors = weights * batch.errors(f)
         size = errors.abs().max().clamp(min=1e-30)
         targets = (values - errors / size).to(values.dtype)
         slope = network.gradient(trial, Batch(batch.x, batch.rows, batch.arms, targets))

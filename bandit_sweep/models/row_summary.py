@@ -70,20 +70,14 @@ class RowSummary(Stateful):
             variances, axes = torch.linalg.eigh(correlations)
             normals = normals @ (axes * variances.clamp(min=0).sqrt()) @ axes.T
         x = mean + spread * normals
-        for flags in self._categories():  # Each flag has a clock, and so has the choice of none of them.
-            clocks = -torch.special.log_ndtr(normals[:, flags]) / mean[flags]
-            of_none = torch.from_numpy(rng.exponential(size=(len(x), 1))) / (1 - mean[flags].sum()).clamp(
-                min=0
-            )
-            x[:, flags] = (
-                (clocks <= clocks.amin(1, keepdim=True).minimum(of_none))
-                .logical_and(mean[flags] > 0)
-                .double()
-            )
-        of_rows = torch.arange(arms).repeat_interleave(each)
-        return WeightedRows(
-            x.float().view(1, -1, *self._shape), of_rows[None], self.weights[:, of_rows] / each
-        )
+        for flags in self._categories():  # The flags race by exponential clocks, and so does having none.
+            shares, rest = mean[flags], (1 - mean[flags].sum()).clamp(min=0)
+            clocks = -torch.special.log_ndtr(normals[:, flags]) / shares
+            of_none = torch.from_numpy(rng.exponential(size=(len(x), 1))) / rest
+            first = clocks.amin(1, keepdim=True).minimum(of_none)
+            x[:, flags] = ((clocks <= first) & (shares > 0)).double()
+        of_rows = torch.arange(arms).repeat_interleave(each)[None]
+        return WeightedRows(x.float().view(1, -1, *self._shape), of_rows, self.weights[0, of_rows] / each)
 
     def _categories(self) -> list[slice]:
         """The runs of neighbouring 0/1 features of which no row has had two."""

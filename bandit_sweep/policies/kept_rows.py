@@ -1,4 +1,4 @@
-"""Finds out whether a user's agent stores the rows that it learns from."""
+"""Keeps an agent that stores its rows from being saved unasked."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,13 +8,27 @@ import torch
 
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import generator
+from bandit_sweep.errors import InputError
 from bandit_sweep.toolkit.base import Choice, LaneAgent
 
 _ROWS, _FEATURES, _ENOUGH = 12, 16, 3
 
 
+def refuse_rows(agent: LaneAgent) -> None:
+    """Raises InputError unless the agent can be saved without rows. Finding that out may spoil it."""
+    advice = "To save it all the same, pass keep_rows=True to save, or keep_rows=true to the sweep"
+    try:
+        has_rows = agent.needs_rows or _stores_rows(agent)
+    except Exception as error:  # A user's agent may raise anything.
+        raise InputError(
+            f"its agent fails on made-up rows ({error!r}), which would show whether it stores rows. {advice}"
+        ) from error
+    if has_rows:
+        raise InputError(f"its agent stores the rows that it learns from, and so would the file. {advice}")
+
+
 @torch.inference_mode()
-def stores_rows(agent: LaneAgent) -> bool:
+def _stores_rows(agent: LaneAgent) -> bool:
     """Teaches it some made-up rows, and looks for their numbers in what a policy would save of it.
 
     The agent is spoilt by that. Each arm has several of the rows, so that no sum of rows equals one of them.

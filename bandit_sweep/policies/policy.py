@@ -21,7 +21,7 @@ from bandit_sweep.features.schema import OffersColumn, ParsedRows, Schema
 from bandit_sweep.features.users import looked_up_in
 from bandit_sweep.policies import arguments
 from bandit_sweep.policies.keeper import names_no_users_code
-from bandit_sweep.policies.kept_rows import stores_rows
+from bandit_sweep.policies.kept_rows import refuse_rows
 from bandit_sweep.policies.saving import save_file
 from bandit_sweep.policies.served_agent import ServedAgent, restored_agent
 from bandit_sweep.policies.stored import StoredPolicy, read_policy
@@ -150,11 +150,8 @@ class Policy:
             return dataclasses.replace(stored, rows=schema.as_json())
         rows, learned = schema.without_records().as_json(), agent.without_rows(stored.learned)
         stored = dataclasses.replace(stored, rows=rows, learned=learned, reads_rows=False)
-        if agent.needs_rows or (isinstance(stored.config, bytes) and stores_rows(restored_agent(stored))):
-            raise InputError(
-                "its agent stores the rows that it learns from, so the file would hold them. To allow that, "
-                "pass keep_rows=True to save, or keep_rows=true to the sweep"
-            )
+        if agent.needs_rows or isinstance(stored.config, bytes):
+            refuse_rows(agent if agent.needs_rows else restored_agent(stored))
         return stored
 
     def _serve(self, schema: Schema, new_arms: dict[str, Any]) -> None:

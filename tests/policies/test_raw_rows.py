@@ -233,6 +233,11 @@ def test_a_users_features_are_looked_up_unless_the_rows_hold_them(tmp_path):
         policy.select(users[["spend"]])
 
 
+def test_arms_that_read_like_durations_are_in_the_order_of_words():
+    log = clicks(90).replace({"arm": dict(zip(ARMS, ["7 days", "30 days", "14 days"], strict=True))})
+    assert list(log_policy("linucb", log).predict(log)) == ["14 days", "30 days", "7 days"]
+
+
 def test_arms_that_are_numbers_may_be_given_as_numbers():
     log = clicks(90)
     policy = log_policy("linucb", log.assign(arm=log["arm"].map(ARMS.index) * 10))

@@ -55,6 +55,13 @@ def test_saved_again_it_keeps_its_rows_and_users_only_if_asked(name, tmp_path):
         assert (stored.rows["users"] or {}).get("names") is None
 
 
+def test_it_reads_a_duration_as_a_count_of_its_own_unit():
+    """As it was trained, if its file was Parquet. Today's policies count seconds."""
+    policy, rows = bandit_sweep.load_policy(FOLDER / "linucb.npz"), ROWS.dropna().round().astype({"age": int})
+    expected = policy.predict(rows)
+    pd.testing.assert_frame_equal(policy.predict(rows.astype({"age": "timedelta64[ms]"})), expected)
+
+
 def each_without_one_key(state):
     for name, value in state.items():
         yield name, {key: other for key, other in state.items() if key != name}

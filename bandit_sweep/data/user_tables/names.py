@@ -18,9 +18,8 @@ from bandit_sweep.data.text_input import NUMBER
 UNSEEN = -2  # the code of a value that has no place among the known names; a missing one has -1
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)?(Z|[+-][\d:]+)?)?")
 _CLOCK = re.compile(r"(\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?")
-_DURATION = re.compile(
-    r"(-?\d{1,9}) days?(?:,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?))?"
-)  # as pandas writes it
+# pandas writes a duration as 2 days 07:30:00.
+_DURATION = re.compile(r"(-?\d{1,9}) days?(?:,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?))?")
 _LONG_FRACTION = re.compile(r"-?\d{1,7}\.\d{8,22}")  # as a float32 becomes once it is widened
 _BYTES = re.compile(r"b'[ -&(-~]*'")  # as Python writes them
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)

@@ -177,7 +177,8 @@ class Player:
         kept = self._keeper.policy(lane, run.name, run.description) if self._keeper else None
         if isinstance(kept, StoredPolicy):
             try:
-                files[POLICY_FILE] = file_content(kept, self._options.keep_rows)
+                with chdir(self._directory):
+                    files[POLICY_FILE] = file_content(kept, self._options.keep_rows)
             except Exception as error:  # A user's class may raise anything, which must not fail the run.
                 kept = str(error) if isinstance(error, InputError) else f"its agent cannot be saved ({error})"
         if isinstance(kept, str):
