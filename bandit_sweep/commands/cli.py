@@ -119,7 +119,7 @@ _COMMANDS: dict[str, _Arguments] = {
         },
     },
     "choose": {
-        "policy": {"type": _path, "metavar": "POLICY", "help": "a saved policy, or a run's folder"},
+        "policy": {"type": _path, "metavar": "POLICY", "help": "its file, or a run's or sweep's folder"},
         "rows": {"type": _path, "metavar": "ROWS", "help": "a CSV, TSV or Parquet file"},
         "keys": {
             "nargs": "*",

@@ -1,5 +1,6 @@
 """How the file `env.items` was encoded, so that a policy can take further items."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,9 @@ from bandit_sweep.errors import InputError
 from bandit_sweep.features import unfamiliar
 from bandit_sweep.features.cells import read_cells
 from bandit_sweep.features.encoding import Encoding
+from bandit_sweep.features.kind import Column
 from bandit_sweep.features.products import Term
+from bandit_sweep.features.scalars import Number
 
 
 class Items(NamedTuple):
@@ -27,7 +30,7 @@ class Items(NamedTuple):
         return cls(Encoding.from_json(stored["encoding"]), stored["terms"])
 
     def read(self, table: RawTable, saved: FileSettings) -> tuple[NDArray[np.float32], dict[str, str]]:
-        """Each row's features, and any doubts. A number may pass the range of the known items'."""
+        """Each row's features, and any doubts."""
         kinds = self.encoding.kinds
         found = {kind.name: table.column("the items' column", kind.name) for kind in kinds}
         places = [place for place in found.values() if place is not None]
@@ -36,8 +39,21 @@ class Items(NamedTuple):
         read = read_cells(table, places, saved)
         cells = {name: read[place] for name, place in zip(found, places, strict=True)}
         columns = [kind.parse(cells[kind.name]) for kind in kinds]
-        with np.errstate(over="ignore"):
-            features = self.encoding.transform(columns)
-        if not (finite := (np.abs(features) < 1e18).all(1)).all():
-            raise InputError(f"{table.where(int(finite.argmin()))}: a number is far too large")
-        return features, unfamiliar.unusual_gaps(kinds, columns) | unfamiliar.unknown_values(columns, cells)
+        features, doubts = encode_new_items(self.encoding, columns)
+        return features, unfamiliar.unusual_gaps(kinds, columns) | unfamiliar.unknown_values(
+            columns, cells
+        ) | doubts
+
+
+def encode_new_items(
+    encoding: Encoding, columns: Sequence[Column]
+) -> tuple[NDArray[np.float32], dict[str, str]]:
+    """A better item's number may pass the known items' range. One far beyond it counts as the range's end."""
+    bounded, doubts = [], dict[str, str]()
+    for kind, column in zip(encoding.kinds, columns, strict=True):
+        if isinstance(kind, Number) and kind.ends:
+            numbers, ends = np.array([column.values]), np.reshape(kind.ends, (2, 1, 1))
+            doubts |= unfamiliar.within_range([kind], numbers, ends, only_far=True)
+            column = column._replace(values=numbers[0])
+        bounded.append(column)
+    return encoding.transform(bounded), doubts

@@ -29,6 +29,8 @@ def open_new_file(
     """
     if not path.exists():
         raise InputError(f"{path}: no such file")
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is a pipe or a device, and can be read only once: save the rows to a file")
     encoding = given.get("encoding") or _encoding_of(path, trained.encoding)
     lines, separators = [1, trained.header_line], [None, trained.separator, "comma"]
     tables, errors = [], []

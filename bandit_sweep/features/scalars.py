@@ -63,7 +63,10 @@ class Scalar(Kind):
         if coding.coding == "one_hot":  # the mean of equal numbers may differ from them by rounding
             self.filler = float(present[:1].sum() if constant else present.mean())
         is_flag = not constant and ((present == 0) | (present == 1)).all()
-        if coding.scaling == "robust" and not (constant or is_flag) and _has_heavy_tails(present):
+        is_standardised = coding.coding == "one_hot" and coding.scaling in ("standard", "robust")
+        if constant and is_standardised and len(present) < len(column.values):
+            self.filler, self.knots, self.scores = 0.0, [0.0], [0.0]  # The one value may be one person's.
+        elif coding.scaling == "robust" and not (constant or is_flag) and _has_heavy_tails(present):
             if coding.coding == "one_hot":
                 knots, median = _normal_scores(present)[0], float(np.median(present))
                 self.filler = min(knots, key=lambda knot: abs(knot - median))
@@ -114,12 +117,12 @@ class Number(Scalar):
     def fit(self, column: Column, coding: Coding) -> None:
         super().fit(column, coding)
         if self.knots:
-            self.ends = [self.knots[0], self.knots[-1]]
+            self.ends = [self.knots[0], self.knots[-1]] if len(self.knots) > 1 else []
         elif len(present := column.values[~column.missing()].astype(np.float64)):
             self.ends = _rounded_range(present)
 
     def count_in_range(self, numbers: NDArray[Any]) -> int:
-        return int(np.count_nonzero(numbers.clip(*self.ends) == numbers)) if self.ends else 0
+        return int(np.count_nonzero(numbers.clip(self.ends[0], self.ends[1]) == numbers)) if self.ends else 0
 
 
 @dataclass

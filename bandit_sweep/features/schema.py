@@ -26,7 +26,7 @@ from bandit_sweep.features.new_files import read_numbers
 from bandit_sweep.features.offers import Offers, read_offers
 from bandit_sweep.features.products import Products
 from bandit_sweep.features.scalars import Number
-from bandit_sweep.features.users import Users, join
+from bandit_sweep.features.users import UserIndex, Users, join
 
 _CHUNK_ROWS, _CHUNK_CELLS = 4096, 2**22
 
@@ -91,14 +91,21 @@ class Schema:
         return replace(self, encoding=encoding, users=self.users and self.users.without_records())
 
     def with_arms(self, names: Sequence[str], features: NDArray[Any] | None = None) -> Self:
-        """With further arms. If the arms are items, `features` has the encoded row of each."""
-        products = self.products
+        """With these arms too. If the arms are items, each one takes its encoded row of `features`."""
+        places = np.array([self.arms.exactly(name) for name in names], float)
+        is_new, products = np.isnan(places), self.products
+        places[is_new] = len(self.arm_names) + np.arange(is_new.sum())
         if products:
             assert self.items and features is not None
-            further = Products.of(self._width, features, self.items.terms).item_factors[1:]
-            products = products._replace(item_factors=np.concatenate([products.item_factors, further]))
-        arm_names, new_arms = [*self.arm_names, *names], self.new_arms + len(names)
-        return replace(self, arm_names=arm_names, products=products, new_arms=new_arms)
+            factors = np.pad(products.item_factors, ((0, is_new.sum()), (0, 0)))
+            factors[1 + places.astype(int)] = Products.of(
+                self._width, features, self.items.terms
+            ).item_factors[1:]
+            products = products._replace(item_factors=factors)
+        new = [name for name, wanted in zip(names, is_new, strict=True) if wanted]
+        return replace(
+            self, arm_names=self.arm_names + new, products=products, new_arms=self.new_arms + len(new)
+        )
 
     @property
     def kinds(self) -> list[Kind]:
@@ -207,13 +214,14 @@ class Schema:
         columns = {name: column for name, column in found.items() if column is not None}
         if lacking := [name for name in found if name not in columns]:
             advice = table.advice(lacking[0])
+            advice += ". In Python, `offered` can stand in for it" if lacking == [self.offered] else ""
             raise InputError(f"the policy needs {listed(lacking)}: {table.title} has no such column{advice}")
         cells = read_cells(table, list(columns.values()) or [0], self.saved)
         return {name: cells[column] for name, column in columns.items()} or {"": cells[0]}
 
     @cached_property
-    def _parsed_users(self) -> tuple[NameIndex, list[Column]]:
+    def _parsed_users(self) -> tuple[UserIndex, list[Column]]:
         assert self.users
         _, names, cells = self.users
         raw = {name: Cells(name, pa.array(own), self.saved, "user {}".format) for name, own in cells.items()}
-        return NameIndex(names or []), [kind.parse(raw[kind.name]) for kind in self.kinds if kind.name in raw]
+        return UserIndex(names or []), [kind.parse(raw[kind.name]) for kind in self.kinds if kind.name in raw]

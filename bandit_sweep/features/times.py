@@ -35,7 +35,7 @@ class Times(NamedTuple):
     clock: NDArray[np.float64]  # seconds since 1970 on the clock as written; NaN where a cell holds no time
     instants: NDArray[np.float64]  # the same in UTC, where a zone is written
     stray: NDArray[np.bool_]  # the cells that are neither a time nor missing
-    day_first: bool  # how dates that end in their year were read
+    day_first: bool | None  # how dates that end in their year were read; None if there are none
 
 
 def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
@@ -83,7 +83,12 @@ def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
     clock = np.where(np.isnan(numbers), reading(day_first), _counted(numbers))
     ahead = 3600 * number("zone") + 60 * np.where(holds("zone", "-"), -1, 1) * number("zone_minute")
     stray = np.isnan(clock) & present
-    return Times(clock[which], (clock - ahead)[which], stray[which], day_first)
+    return Times(
+        clock[which],
+        (clock - ahead)[which],
+        stray[which],
+        day_first if (~year_first & (year > 0)).any() else None,
+    )
 
 
 def _with_months_as_numbers(texts: Any) -> Any:
@@ -144,23 +149,41 @@ class Timestamp(Kind):
 
     key = "timestamp"
 
-    day_first: bool | None = None  # the training rows settle it
-    hourly: bool = True
+    day_first: bool | None = None  # The training rows settle it, if any date of theirs ends in its year.
+    hourly: bool | None = None  # None until it is fitted
 
     def parse(self, cells: "Cells") -> Column:
-        clock, _, stray, self.day_first = read_times(cells, self.day_first)
+        clock, _, stray, day_first = read_times(cells, self.day_first)
         if stray.any():
             raise not_a_time(cells, int(stray.argmax()))
+        if self.hourly is None:
+            self.day_first = day_first
+        elif self.day_first is None and day_first is not None:
+            clock = _whichever_order(cells, clock, day_first)
         return Column(self.name, clock)
 
     def fit(self, column: Column, coding: Coding) -> None:
         self.hourly = bool(np.ptp(hours_of(column.values[~column.missing()])))
 
     def transform(self, column: Column) -> NDArray[np.bool_]:
-        hours = np.arange(24 * self.hourly)[:, None] == hours_of(column.values)
+        hours = np.arange(24 if self.hourly else 0)[:, None] == hours_of(column.values)
         return np.concatenate([hours, np.arange(7)[:, None] == weekdays_of(column.values)])
 
     @property
     def names(self) -> list[str]:
-        hours = [f"{self.name} hour={hour}" for hour in range(24 * self.hourly)]
+        hours = [f"{self.name} hour={hour}" for hour in range(24 if self.hourly else 0)]
         return hours + [f"{self.name} weekday={day}" for day in WEEKDAYS]
+
+
+def _whichever_order(cells: "Cells", clock: NDArray[Any], day_first: bool) -> NDArray[np.float64]:
+    """For dates that end in their year, unlike any in training. `clock` is their likelier reading."""
+    other = read_times(cells, not day_first)
+    if other.stray.any() or not (differ := np.abs(other.clock - clock) > 0).any():
+        return clock
+    row = int(differ.argmax())
+    if "/" in (text := str(cells.array[row].as_py())):
+        raise InputError(
+            f"{cells.place(row)} holds {quoted(text)}, which may begin with its day or its month: write it "
+            "as in 2024-02-25"
+        )
+    return clock if day_first else other.clock  # Between points or dashes, the day comes first.

@@ -45,15 +45,21 @@ def unusual_gaps(kinds: Sequence[Kind], columns: Sequence[Column]) -> dict[str, 
     return doubts
 
 
-def within_range(kinds: Sequence[Number], numbers: NDArray[Any], ends: NDArray[Any]) -> dict[str, str]:
+def within_range(
+    kinds: Sequence[Number], numbers: NDArray[Any], ends: NDArray[Any], only_far: bool = False
+) -> dict[str, str]:
     """Moves `numbers` [columns, rows] to the nearest of their column's `ends` [2, columns, 1], in place."""
-    margin = _FAR * (ends[1] - ends[0])
-    far, doubts = (numbers < ends[0] - margin) | (numbers > ends[1] + margin), {}
-    for at in far.any(1).nonzero()[0].tolist():
+    margin, inside = _FAR * (ends[1] - ends[0]), numbers.clip(*ends)
+    told = far = np.abs(numbers - inside) > margin
+    if numbers.shape[1] >= _MANY_ROWS and not only_far:
+        beyond = np.abs(numbers - inside) > margin / _FAR / 20  # The ends themselves are rounded.
+        told = far | (beyond & (beyond.mean(1, keepdims=True) > 0.5))
+    doubts = {}
+    for at in told.any(1).nonzero()[0].tolist():
         doubts[kinds[at].name] = (
-            f"column {quoted(kinds[at].name)} holds {numbers[at, far[at].argmax()]:g}, far from "
-            f"training's range of {ends[0, at, 0]:g} to {ends[1, at, 0]:g}. It counts as that range's end: "
-            "are its units the same?"
+            f"column {quoted(kinds[at].name)} holds {numbers[at, told[at].argmax()]:g}, beyond training's "
+            f"range of {ends[0, at, 0]:g} to {ends[1, at, 0]:g}. It counts as that range's end: are its "
+            "units the same?"
         )
-    numbers.clip(*ends, out=numbers)
+    np.copyto(numbers, inside, where=far if only_far else True)
     return doubts

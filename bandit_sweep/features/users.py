@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.cell_text import as_text
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.frame_table import FrameTable
-from bandit_sweep.data.user_tables.names import NameIndex
+from bandit_sweep.data.user_tables.names import UNSEEN, NameIndex, likeness
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells, read_cells
@@ -43,6 +44,8 @@ def read_users(
     own = {name: at for name, at in columns.items() if at is not None and at != key_column}
     read = read_cells(table, [key_column, *own.values()], saved)
     names, rows = named_users(read[key_column])
+    if not names:
+        raise InputError(f"{table.title} names no user in its column {quoted(key)}")
     numeric = [kind for kind in kinds if isinstance(kind, Number) and kind.name in own]
     of_numbers = [read[own[kind.name]] for kind in numeric]
     values, doubts = read_numbers(numeric, of_numbers, table.suits_decimal_commas(), decimal_is_known)
@@ -60,7 +63,7 @@ def looked_up_in(
     """The `users`' columns from a new file or frame. `given` says how the file was saved, if the user has."""
     saved, needed = replace(trained, **given), [users.key, *users.cells]
     if isinstance(source, pd.DataFrame):
-        table: RawTable = FrameTable(source)
+        table: RawTable = FrameTable(source, "the users' frame")
     elif isinstance(source, str | os.PathLike):
         table = open_new_file(Path(source).expanduser(), saved, given, needed)
     else:
@@ -80,7 +83,19 @@ def named_users(keys: Cells) -> tuple[list[str], NDArray[np.int64]]:
     return names, only_rows(codes, names, keys.where, "env.users has one a user")
 
 
-def join(keys: Cells, users: NameIndex, columns: Sequence[Column]) -> tuple[list[Column], NDArray[np.int64]]:
+class UserIndex(NameIndex):
+    """Where two users' names differ only in case, as short identifiers do, case matters for all."""
+
+    def _like(self, text: str) -> int:
+        is_word = isinstance(likeness(text), str)
+        return UNSEEN if is_word and self._tells_cases_apart else super()._like(text)
+
+    @cached_property
+    def _tells_cases_apart(self) -> bool:
+        return len({name.casefold() for name in self.names}) < len(self.names)
+
+
+def join(keys: Cells, users: UserIndex, columns: Sequence[Column]) -> tuple[list[Column], NDArray[np.int64]]:
     """The `columns`, which have a row a user, for the users that `keys` name; and each key's place.
 
     The features of an unknown user are missing.

@@ -22,13 +22,13 @@ from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.column_types import WantedColumn, arms_of, read_columns
 from bandit_sweep.features.doubts import leakage, rare_classes
 from bandit_sweep.features.fitting import FeatureKeys, Selection
-from bandit_sweep.features.items import Items
+from bandit_sweep.features.items import Items, encode_new_items
 from bandit_sweep.features.kind import Coding, Column
 from bandit_sweep.features.offers import read_offers
 from bandit_sweep.features.products import Products
 from bandit_sweep.features.schema import Schema
 from bandit_sweep.features.times import Timestamp
-from bandit_sweep.features.users import join, named_users, only_rows
+from bandit_sweep.features.users import UserIndex, join, named_users, only_rows
 from bandit_sweep.formats.spare_columns import EventTimes, event_times, preview, ranks_of
 from bandit_sweep.logs.bins import Bins, binned
 from bandit_sweep.logs.changes import changes_in
@@ -341,7 +341,9 @@ class _LogParser:
         self._warnings.append(f"{never}. A policy may still choose them, by their features")
         encoding = fitting.stored_encoding(self._written(), "items")
         used = [one.at(others) for one in columns if one.name in {kind.name for kind in encoding.kinds}]
-        encoding.write(self._writer, "unshown", used)
+        encoded, doubts = encode_new_items(encoding, used)
+        self._writer.append("unshown", encoded)
+        self._warnings += [f"{table.title}: {doubt}" for doubt in doubts.values()]
         return understood, unshown
 
     def _user_features(self, table: RawTable, selection: Selection, units: Cells) -> list[Column]:
@@ -353,7 +355,7 @@ class _LogParser:
             raise InputError(f"env.users: env.features should name a column of {table.title}: {columns}")
         read, cells = self._read(table, features, key_column)
         names, rows = named_users(cells[key_column])
-        joined, places = join(units, NameIndex(names), [column.at(rows) for column in read])
+        joined, places = join(units, UserIndex(names), [column.at(rows) for column in read])
         if (places < 0).all():
             raise InputError(
                 f"env.users: {table.title} has none of the log's {key} ({listed(units.texts()[1])})"

@@ -1,6 +1,6 @@
 """Checks and reads what a policy's methods are given beside the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -20,7 +20,7 @@ from bandit_sweep.features.users import only_rows
 
 def checked_generator(epsilon: float, seed: int | None) -> np.random.Generator:
     if isinstance(epsilon, bool) or not (isinstance(epsilon, Real) and 0 <= epsilon <= 1):
-        raise InputError(f"epsilon={epsilon}: should be a probability, from 0 to 1")
+        raise InputError(f"epsilon={epsilon!r}: should be a probability, from 0 to 1")
     if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"seed={seed}: should be a whole number from 0")
     return np.random.default_rng(seed)
@@ -53,10 +53,16 @@ def slots_of(names: Cells, rows: ParsedRows, schema: Schema) -> NDArray[np.int64
     return slots
 
 
-def checked_rewards(cells: Cells) -> NDArray[np.float64]:
-    if (bad := ~(np.abs(rewards := cells.numbers()) <= limits.REWARD)).any():
-        where = cells.where(int(bad.argmax()))
-        raise InputError(f"{where}: its reward is missing, or larger than {limits.REWARD:g}")
+def checked_rewards(cells: Cells, ends: Sequence[float]) -> NDArray[np.float64]:
+    """`ends` are the least reward that is believed, and the greatest."""
+    rewards = cells.numbers()
+    if (bad := ~((ends[0] <= rewards) & (rewards <= ends[1]))).any():
+        row = int(bad.argmax())
+        fault = "is missing" if np.isnan(rewards[row]) else f"is {rewards[row]:g}"
+        raise InputError(
+            f"{cells.where(row)}: its reward {fault}, but should be from {ends[0]:g} to {ends[1]:g}: one far "
+            "beyond training's would outweigh all else. Correct it, or train again on a log that holds it"
+        )
     return rewards
 
 
@@ -75,7 +81,9 @@ def checked_propensities(cells: Cells) -> NDArray[np.float64]:
 def with_offered(offered: Any, rows: pd.DataFrame, read: ParsedRows, schema: Schema) -> ParsedRows:
     """The rows, offering only the arms in `offered`, which is one list for all rows or a list for each."""
     names = _as_list(offered)
-    if names and all(map(pd.api.types.is_list_like, names)):
+    if isinstance(offered, Mapping):
+        raise InputError("offered should be a list of the arms to choose among, not a dict")
+    if any(pd.api.types.is_list_like(one) or _joins_arms(one, schema) for one in names):
         lists = offered if isinstance(offered, pd.Series) else pd.Series(names, dtype=object)
         offers = schema.offers(one_a_row("offered", lists, rows, read, schema))
         _known_arms(_names("offered", offers.unknown, schema), schema)
@@ -93,7 +101,7 @@ def with_offered(offered: Any, rows: pd.DataFrame, read: ParsedRows, schema: Sch
 
 
 def with_new_arms(arms: Any, schema: Schema) -> tuple[Schema, dict[str, str]]:
-    """The schema with those of the `arms` that it lacks, and any doubts about their features."""
+    """The schema with these `arms` too, and any doubts about their features."""
     table = FrameTable(arms) if isinstance(arms, pd.DataFrame) else None
     if schema.products and not schema.items:
         raise InputError("this policy's file does not say how its items were encoded: run on the log again")
@@ -111,17 +119,25 @@ def with_new_arms(arms: Any, schema: Schema) -> tuple[Schema, dict[str, str]]:
         cells = _names("arms", _as_list(arms), schema)
     codes, names = cells.texts()
     if (codes < 0).any():
-        raise InputError(f"{cells.where(int(codes.argmin()))}: an arm needs a name")
+        raise InputError(
+            f"{cells.where(int(codes.argmin()))}: an arm needs a name, and not one that env.missing lists"
+        )
     rows = only_rows(codes, names, cells.where, "name each arm once")
-    is_new = cells.places(schema.arms)[rows] < 0
+    places = cells.places(schema.arms)[rows]
     most = limits.CANDIDATES if schema.items else limits.ARMS
-    if is_new.any() and (total := len(schema.arm_names) + int(is_new.sum())) > most:
+    if (places < 0).any() and (total := len(schema.arm_names) + int((places < 0).sum())) > most:
         raise InputError(f"the policy would have {total:,} arms, and the limit is {most:,}")
-    new = [name for name, wanted in zip(names, is_new, strict=True) if wanted]
+    names = [
+        name if place < 0 else schema.arm_names[place] for name, place in zip(names, places, strict=True)
+    ]
     if not (table and schema.items):
-        return schema.with_arms(new), {}
+        return schema.with_arms(names), {}
     features, doubts = schema.items.read(table, schema.saved)
-    return schema.with_arms(new, features[rows[is_new]]), doubts
+    return schema.with_arms(names, features[rows]), doubts
+
+
+def _joins_arms(name: Any, schema: Schema) -> bool:
+    return isinstance(name, str) and "|" in name and schema.arms.exactly(name) is None
 
 
 def _as_list(names: Any) -> list[Any]:

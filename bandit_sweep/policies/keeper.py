@@ -11,6 +11,7 @@ from bandit_sweep.config.description import RunDescription
 from bandit_sweep.core.state import State
 from bandit_sweep.engine import Game
 from bandit_sweep.engine.replay import ReplayGame
+from bandit_sweep.envs.shared.log import LogEnvironment
 from bandit_sweep.models.network import Model
 from bandit_sweep.models.training import Training
 from bandit_sweep.policies.stored import StoredPolicy
@@ -53,6 +54,7 @@ class Keeper:
     def __init__(self, game: Game, env: Any, keep_rows: bool = False) -> None:
         self._game, self._keep_rows = game, keep_rows
         self._rows = env.schema.as_json()
+        self._rewards = env.log.rewards if isinstance(env, LogEnvironment) else env.all_rewards()
         self.early: dict[int, State | str] = {}  # by lane: what it had learned when its log ran out
         if isinstance(game, ReplayGame):
             game.on_running_out = lambda lane: self.early.update({lane: self._learned(lane)})
@@ -76,6 +78,7 @@ class Keeper:
         return StoredPolicy.of(
             agent.policy_problem(len(self._rows["arm_names"])),
             game.reward_scale,
+            self._rewards,
             run=run,
             config=built,
             seed=game.lanes.seeds[lane],

@@ -9,16 +9,22 @@ import torch
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import generator
 from bandit_sweep.errors import InputError
+from bandit_sweep.policies.served_agent import restored_agent
+from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.toolkit.base import Choice, LaneAgent
 
 _ROWS, _FEATURES, _ENOUGH = 12, 16, 3
 
 
-def refuse_rows(agent: LaneAgent) -> None:
-    """Raises InputError unless the agent can be saved without rows. Finding that out may spoil it."""
+def refuse_rows(agent: LaneAgent, stored: StoredPolicy) -> None:
+    """Raises InputError unless the agent can be saved without rows.
+
+    A user's class is tried both as it is and untrained, since a store that is full may take no further row.
+    """
     advice = "To save it all the same, pass keep_rows=True to save, or keep_rows=true to the sweep"
     try:
-        has_rows = agent.needs_rows or _stores_rows(agent)
+        copies = (restored_agent(stored, untrained) for untrained in (False, True))
+        has_rows = agent.needs_rows or (isinstance(stored.config, bytes) and any(map(_stores_rows, copies)))
     except Exception as error:  # A user's agent may raise anything.
         raise InputError(
             f"its agent fails on made-up rows ({error!r}), which would show whether it stores rows. {advice}"

@@ -25,7 +25,7 @@ from bandit_sweep.policies.kept_rows import refuse_rows
 from bandit_sweep.policies.saving import save_file
 from bandit_sweep.policies.served_agent import ServedAgent, restored_agent
 from bandit_sweep.policies.stored import StoredPolicy, read_policy
-from bandit_sweep.results.folder import POLICY_FILE
+from bandit_sweep.results.folder import POLICY_FILE, Folder
 
 UsersTable: TypeAlias = str | os.PathLike[str] | pd.DataFrame | None
 
@@ -36,6 +36,8 @@ def load_policy(path: str | os.PathLike[str], *, users: UsersTable = None, trust
     One with your own agent or network holds a pickle, which can run any code. It loads only with `trust`.
     """
     file = Path(path).expanduser()
+    if Folder(file).marker.is_file():
+        raise InputError(f"{path} is a sweep's folder: use bandit_sweep.load(FOLDER).policy()")
     if file.name == POLICY_FILE and file.with_name("run.json").exists():
         file = path = file.parent
     if file.is_dir() and not (file := file / POLICY_FILE).exists():
@@ -55,7 +57,9 @@ def load_policy(path: str | os.PathLike[str], *, users: UsersTable = None, trust
             f"{file} holds a class that is not built in, so loading it runs code. If you trust whoever made "
             "it, pass trust=True, or --trust to the command"
         )
-    return Policy(stored, users)
+    policy = Policy(stored, users)
+    policy._came_with_users = users is None and (stored.rows["users"] or {}).get("names") is not None
+    return policy
 
 
 class Policy:
@@ -68,7 +72,7 @@ class Policy:
         self._stored = dataclasses.replace(stored, rows={}, learned={}, new_arms={})
         self._scale = RewardScale(*stored.reward_scale[:2]) if stored.reward_scale else None
         self._lock, self._told = threading.RLock(), set[str]()
-        self._agent = restored_agent(stored)
+        self._agent, self._came_with_users = restored_agent(stored), False
         self._serve(Schema.from_json(stored.rows), stored.new_arms)
         if users is not None:
             self._look_up_in(users, {})
@@ -121,14 +125,15 @@ class Policy:
             read, schema = self._read(_as_table(rows), "optional"), self._schema
             slots = arguments.slots_of(arguments.one_a_row("arms", arms, rows, read, schema), read, schema)
             cells = arguments.one_a_row("rewards", rewards, rows, read, schema)
-            paid, chances = torch.tensor(arguments.checked_rewards(cells)), np.full(read.size, np.nan)
+            paid = torch.tensor(arguments.checked_rewards(cells, self._stored.reward_limits))
+            chances = np.full(read.size, np.nan)
             if propensities is not None:
                 cells = arguments.one_a_row("propensities", propensities, rows, read, schema)
                 chances = arguments.checked_propensities(cells)
             self._served.learn(read, slots, self._scale(paid) if self._scale else paid, chances)
 
     def add_arms(self, names_or_items: Any) -> None:
-        """Add arms by name, or as a frame like `env.items`. An arm that it has already stays as it is."""
+        """Add arms by name, or as a frame like `env.items`. An item that it has takes the new features."""
         with self._lock:
             schema, doubts = arguments.with_new_arms(names_or_items, self._schema)
             self._tell(doubts, stacklevel=3)
@@ -141,6 +146,12 @@ class Policy:
         """
         with self._lock:
             save_file(Path(path).expanduser(), self._as_stored(keep_rows).as_bytes())
+        if self._came_with_users and not keep_rows:
+            warnings.warn(
+                "the new file lacks the users' records that the loaded one had: load it with users=, or save "
+                "it with keep_rows=True",
+                stacklevel=2,
+            )
 
     def _as_stored(self, keep_rows: bool) -> StoredPolicy:
         with self._lock:
@@ -150,8 +161,7 @@ class Policy:
             return dataclasses.replace(stored, rows=schema.as_json())
         rows, learned = schema.without_records().as_json(), agent.without_rows(stored.learned)
         stored = dataclasses.replace(stored, rows=rows, learned=learned, reads_rows=False)
-        if agent.needs_rows or isinstance(stored.config, bytes):
-            refuse_rows(agent if agent.needs_rows else restored_agent(stored))
+        refuse_rows(agent, stored)
         return stored
 
     def _serve(self, schema: Schema, new_arms: dict[str, Any]) -> None:

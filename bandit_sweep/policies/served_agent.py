@@ -26,7 +26,7 @@ _EXPLORED_ROWS = 64  # at a time: a bonus may take a gradient for each row and a
 _BATCH_ROWS, _BATCH_CELLS = 20_000, 2**24  # A longer update is learnt in parts of this size.
 
 
-def restored_agent(stored: StoredPolicy) -> LaneAgent:
+def restored_agent(stored: StoredPolicy, untrained: bool = False) -> LaneAgent:
     problem = dataclasses.replace(Problem(**stored.problem), shape=tuple(stored.problem["shape"]))
     try:
         config = stored.config if isinstance(stored.config, dict) else pickle.loads(stored.config)
@@ -34,6 +34,8 @@ def restored_agent(stored: StoredPolicy) -> LaneAgent:
         agent.check(problem)
         agent.start(problem, Lanes((stored.seed,), torch.device("cpu")))
         _raise_errors(agent)
+        if untrained:
+            return agent
         agent.restore(copy.deepcopy(stored.learned))
     except ImportError as error:
         raise InputError(f"the policy's own class cannot be imported ({error}): see PYTHONPATH") from error

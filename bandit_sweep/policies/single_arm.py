@@ -33,4 +33,4 @@ def single_arm_policy(env: LogEnvironment) -> StoredPolicy:
     agent.round = problem.rounds
     schema = Schema(known.arm_names, None, known.saved, known.offered, arm_column=known.arm_column).as_json()
     parts = {"run": "the best single arm", "config": _CONFIG, "seed": 0, "reads_rows": False}
-    return StoredPolicy.of(problem, scale, rows=schema, learned=agent.export(0), **parts)
+    return StoredPolicy.of(problem, scale, env.log.rewards, rows=schema, learned=agent.export(0), **parts)

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import json
+import math
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from bandit_sweep.errors import InputError
 from bandit_sweep.results.upgrade import upgraded_policy
 
 FORMAT_VERSION = 2
+_BELIEVED_RANGES = 50  # A reward so many times training's range beyond it is taken for a mistake.
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,16 @@ class StoredPolicy:
     rows: dict[str, Any]  # `Schema.as_json`
     learned: dict[str, Any]
     reads_rows: bool  # whether its choices may use the rows in `learned`, as they did in its run
+    reward_limits: list[float]  # of those that `update` believes
     new_arms: dict[str, Any]  # `NewArms.export`
 
     @classmethod
-    def of(cls, problem: Problem, scale: RewardScale | None, **parts: Any) -> Self:
-        """For an agent that has just been trained."""
+    def of(cls, problem: Problem, scale: RewardScale | None, rewards: NDArray[Any], **parts: Any) -> Self:
+        """For an agent that has just been trained on these `rewards`."""
+        least, greatest = float(rewards.min()), float(rewards.max())
+        margin = _BELIEVED_RANGES * (greatest - least or max(abs(least), 1))
+        digits = 1 - math.floor(math.log10(margin))
+        parts["reward_limits"] = [round(least - margin, digits), round(greatest + margin, digits)]
         shape = {name: getattr(problem, name) for name in ("arms", "shape", "per_arm", "rounds")}
         return cls(problem=shape, reward_scale=list(scale) if scale else None, new_arms={}, **parts)
 

@@ -67,6 +67,14 @@ def test_an_added_item_is_as_one_that_the_file_had(tmp_path):
     assert later.predict(ROWS).shape == (300, 6)
 
 
+def test_an_item_takes_new_features_but_not_absurd_ones():
+    policy = shelf_policy("linucb")
+    before = policy.predict(ROWS)
+    with pytest.warns(UserWarning, match="'quality' holds 400, beyond training's range of 1 to 4"):
+        policy.add_arms(pd.DataFrame({"arm": ["A", "g"], "quality": [3, 400]}))
+    np.testing.assert_allclose(policy.predict(ROWS), before[list("cbcdefd")], rtol=1e-6)
+
+
 @every_agent
 def test_a_new_name_is_explored_and_wins_where_it_pays(agent, tmp_path):
     log = clicks(900).assign(click=lambda log: log["click"] * 0.5)
@@ -131,6 +139,7 @@ def test_offered_narrows_the_rows_own_column_or_stands_in_for_it(items):
     assert policy.select(offers, offered=("a", "b", "d"))["arm"].tolist() == list("bdad")
     assert policy.select(rows, offered=[["a"], ["b", "a"], ["c"], ["a", "d"]])["arm"].tolist() == list("abcd")
     assert (policy.select(offers, 1.0, offered={"a", "b"})["propensity"] == [0.5, 1, 1, 1]).all()
+    assert policy.select(rows, offered=offers["offer"])["arm"].tolist() == list("cdad")
     policy.update(rows, list("abcd"), [0, 0, 1, 1])
     assert policy.select(rows[:0], offered=["a"]).empty and copy.deepcopy(policy).predict(rows).equals(
         policy.predict(rows)
@@ -138,6 +147,8 @@ def test_offered_narrows_the_rows_own_column_or_stands_in_for_it(items):
     for frame, offered, message in [
         (rows, None, "needs 'offer'"),
         (rows, [], "one or more"),
+        (rows, {"a": False}, "not a dict"),
+        (rows, [["a"], None, ["a"], ["b"]], "row 1 .*offers no arm"),
         (rows, ["a", "z"], "no arm 'z'.*add_arms"),
         (rows, [["a"]] * 3, "each of the 4 rows"),
         (offers, ["d"], "row 0 .*none of the arms"),

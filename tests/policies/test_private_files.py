@@ -123,12 +123,26 @@ def test_a_sweep_keeps_rows_only_if_asked_and_choose_is_told_where_the_users_are
     assert pd.read_csv(io.StringIO(done.stdout))["arm"].tolist() == expected["arm"].tolist()
 
 
+def test_a_number_that_one_row_alone_has_is_not_in_the_file(tmp_path):
+    rows = customers(100).assign(bonus=[73412.57] + [np.nan] * 99, debt=[98765.43] + [0] * 99)
+    table_policy("linucb", rows).save(tmp_path / "policy")
+    assert not np.isin([73412.57, 98765.43], contents(tmp_path / "policy")[1]).any()
+
+
+def test_saving_says_so_if_it_drops_the_users_that_were_loaded(tmp_path):
+    keys = {"env.users": PEOPLE, "env.unit": "user", "env.features": FEATURES}
+    log_policy("linucb", events(200), keys).save(tmp_path / "policy", keep_rows=True)
+    with pytest.warns(UserWarning, match="lacks the users' records"):
+        bandit_sweep.load_policy(tmp_path / "policy").save(tmp_path / "policy")
+
+
 def test_users_that_do_not_suit_the_policy_are_refused(tmp_path):
     log_policy(
         "linucb", events(200), {"env.users": PEOPLE, "env.unit": "user", "env.features": FEATURES}
     ).save(tmp_path / "p")
     for users, message in [
-        (PEOPLE.drop(columns="income"), "needs 'income': the frame has no such column"),
+        (PEOPLE.drop(columns="income"), "needs 'income': the users' frame has no such column"),
+        (PEOPLE[:0], "names no user"),
         (pd.concat([PEOPLE, PEOPLE]), "a second row"),
         (tmp_path / "absent.csv", "no such file"),
         ({"user": []}, "not a dict"),
@@ -143,6 +157,11 @@ def test_users_that_do_not_suit_the_policy_are_refused(tmp_path):
 class Diarist(Counter):
     def update(self, context, arm, reward):
         self.seen = [*getattr(self, "seen", [])[-50:], context.x.tolist()]
+
+
+class Landmarks(Counter):
+    def update(self, context, arm, reward):
+        self.first = [*getattr(self, "first", []), context.x][:20]
 
 
 class Regression(Counter):
@@ -171,7 +190,14 @@ class TidyHoarder(Hoarder):
 
 @pytest.mark.parametrize(
     ("agent", "stores_rows"),
-    [(Diarist, True), (Hoarder, True), (TidyHoarder, False), (Regression, False), (Borrower, False)],
+    [
+        (Diarist, True),
+        (Landmarks, True),
+        (Hoarder, True),
+        (TidyHoarder, False),
+        (Regression, False),
+        (Borrower, False),
+    ],
 )
 def test_a_users_agent_that_stores_rows_is_saved_only_if_asked(agent, stores_rows, tmp_path):
     keys = {"agent.lam": 1.0, "agent.discount": 1.0} if issubclass(agent, Hoarder) else {}

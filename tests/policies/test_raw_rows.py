@@ -166,6 +166,7 @@ def test_epsilon_is_a_chance(policy, epsilon):
     [
         (["call", "call", "fax"], [1, 1, 1], "row 2 .*no arm 'fax'"),
         (["call"] * 3, [1, 1, None], "row 2 .*reward is missing"),
+        (["call"] * 3, [1, -999, 0], "row 1 .*reward is -999, but should be from -50 to 51"),
         (pd.DataFrame({"arm": ["call"] * 3}), [1, 1, 1], "arms should be one column"),
         (["call"] * 3, [1, 1], "each of the 3 rows, not 2"),
         (["call"] * 3, pd.Series([1, 0, 0], [2, 1, 0]), "index in another order"),

@@ -8,6 +8,7 @@ import pytest
 from customers import clicks, customers, log_policy, table_policy
 
 import bandit_sweep
+from bandit_sweep.errors import InputError
 
 
 def told_by(call):
@@ -50,7 +51,7 @@ def test_an_irrelevant_unix_time_is_no_trend(name):
     [
         ({"city": "Spain"}, ["'city' has a value that the policy does not know in", "such as 'Spain'"]),
         ({"city": None}, ["'city' has no value"]),
-        ({"age": 4000}, ["'age' holds 4000, far from training's range"]),
+        ({"age": 4000}, ["'age' holds 4000, beyond training's range"]),
     ],
 )
 def test_it_says_so_once_for_a_column(change, messages, size):
@@ -72,6 +73,35 @@ def test_every_column_of_empty_rows_is_told_of(size):
 def test_rows_like_the_training_rows_are_served_in_silence():
     policy, rows = table_policy("linucb", customers(300)), customers(40, seed=2)
     assert not told_by(lambda: [policy.select(rows), *(policy.select(rows[at : at + 1]) for at in range(40))])
+
+
+def test_a_batch_in_too_small_a_unit_is_told_of():
+    policy = table_policy("linucb", customers(100))
+    (told,) = told_by(lambda: policy.select(customers(30).eval("age = age / 100")))
+    assert "'age' holds 0." in told and "are its units the same?" in told
+
+
+def test_a_date_that_training_does_not_help_to_read_is_refused():
+    days = pd.date_range("2024-01-01", periods=56).repeat(10)
+    log = clicks(560).assign(day=days.strftime("%Y-%m-%d"))
+    log["click"] = (log["arm"] == "mail") == (days.weekday == 5)
+    policy = log_policy("linucb", log, {"env.features": ["day"], "env.evaluation": "offline"})
+    for saturdays in (
+        ["2025-03-01"],
+        ["03/01/2025", "03/15/2025"],
+        ["15/03/2025"],
+        ["01.03.2025", "01.02.2025"],
+    ):
+        assert (policy.select(pd.DataFrame({"day": saturdays}))["arm"] == "mail").all()
+    with pytest.raises(InputError, match="may begin with its day or its month"):
+        policy.select(pd.DataFrame({"day": ["03/01/2025"]}))
+
+
+def test_users_whose_names_differ_only_in_case_are_never_taken_for_each_other():
+    users = pd.DataFrame({"user": ["ax1", "aX1", "bq2"], "city": ["Oslo", "Zürich", "Oslo"]})
+    log = clicks(90).drop(columns="city").assign(user=[*users["user"]] * 30)
+    policy = log_policy("linucb", log, {"env.users": users, "env.unit": "user"})
+    assert "names no user" in told_by(lambda: policy.select(log[1:2].assign(user="Bq2")))[0]
 
 
 def test_an_unknown_user_is_told_of_but_not_named():

@@ -16,11 +16,11 @@ _FEW_ROWS = 16  # taking a column out of a frame costs more than making objects 
 class FrameTable(RawTable):
     """An index counts as a column if it has a name, or if there is no other column."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: pd.DataFrame, title: str = "the frame") -> None:
         indexed = [name for name in frame.index.names if name is not None and name not in frame.columns]
         self._frame = frame.reset_index(indexed or None) if indexed or frame.columns.empty else frame
         self._header = [str(name) for name in self._frame.columns.tolist()]
-        super().__init__("the frame", self._header)
+        super().__init__(title, self._header)
 
     def as_table(self) -> pa.Table:
         return pa.table([as_arrow(column) for _, column in self._frame.items()], self._header)
@@ -34,7 +34,8 @@ class FrameTable(RawTable):
         yield [as_arrow(cells[:, at] if _is_plain(kinds[at]) else frame.iloc[:, at]) for at in columns]
 
     def where(self, row: int) -> str:
-        return f"row {row} (counting from 0)"
+        place = f"row {row} (counting from 0)"
+        return place if self.title == "the frame" else f"{self.title}, {place}"
 
 
 @functools.lru_cache(maxsize=256)
