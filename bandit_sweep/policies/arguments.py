@@ -53,9 +53,9 @@ def slots_of(names: Cells, rows: ParsedRows, schema: Schema) -> NDArray[np.int64
     return slots
 
 
-def checked_rewards(cells: Cells, ends: Sequence[float]) -> NDArray[np.float64]:
+def checked_rewards(cells: Cells, ends: Sequence[float] | None) -> NDArray[np.float64]:
     """`ends` are the least reward that is believed, and the greatest."""
-    rewards = cells.numbers()
+    rewards, ends = cells.numbers(), ends or (-limits.REWARD, limits.REWARD)
     if (bad := ~((ends[0] <= rewards) & (rewards <= ends[1]))).any():
         row = int(bad.argmax())
         fault = "is missing" if np.isnan(rewards[row]) else f"is {rewards[row]:g}"

@@ -34,7 +34,7 @@ class StoredPolicy:
     rows: dict[str, Any]  # `Schema.as_json`
     learned: dict[str, Any]
     reads_rows: bool  # whether its choices may use the rows in `learned`, as they did in its run
-    reward_limits: list[float]  # of those that `update` believes
+    reward_limits: list[float] | None  # of those that `update` believes, if training's range is known
     new_arms: dict[str, Any]  # `NewArms.export`
 
     @classmethod

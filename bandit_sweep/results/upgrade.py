@@ -9,7 +9,6 @@ from typing import Any
 from bandit_sweep.config.defaults import built_in_classes
 from bandit_sweep.config.keys import GROUPS, Config, nested
 from bandit_sweep.core.evaluations import LIVE, REPLAY
-from bandit_sweep.data import limits
 
 Stored = dict[str, Any]
 
@@ -47,7 +46,7 @@ def upgraded_plan(plan: Stored) -> Stored:
 def upgraded_policy(policy: Stored) -> Stored:
     """The JSON of a policy's file. One of format 1 has its rows, and knows no range of a number."""
     if policy["format_version"] == 1:
-        policy |= {"reads_rows": True, "new_arms": {}, "reward_limits": [-limits.REWARD, limits.REWARD]}
+        policy |= {"reads_rows": True, "new_arms": {}, "reward_limits": None}
         policy["rows"] |= {"items": None, "arm_column": None, "new_arms": 0}
         for column in (policy["rows"]["encoding"] or {}).get("columns", ()):
             column["as_first_saved"] = True
