@@ -82,11 +82,11 @@ def main(agents):
             update = min(seconds(policy.update, *events) for _ in range(2))
             cells = f"{1e3 * one:.2f} ms | {rate:,.0f} | {update:.2f} s | {size / 1e3:,.0f} kB"
             print(f"| {name} | `{agent}` | {cells} |", flush=True)
-    print("\n| Agent | Loading, after 2,000 events | After 100,000 |\n|---|---|---|")
+    print("\n| Agent | Loading, after 10,000 events | After 100,000 |\n|---|---|---|")
     log = of_data["log with items"][1] | {"env.items": None, "env.evaluation": "offline", "env.unit": False}
     logs = [
         log | {"env.path": log["env.path"].sample(count, replace=count > TRAINING_ROWS, random_state=0)}
-        for count in (2000, 100_000)
+        for count in (TRAINING_ROWS, 100_000)
     ]
     for agent in agents:
         times = (f"{1e3 * reloaded(agent, 'logged', settings)[2]:.0f} ms" for settings in logs)

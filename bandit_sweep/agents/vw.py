@@ -11,8 +11,11 @@ the examples, and resuming learns them again. A policy need not repeat a run, an
 import importlib.util
 import io
 import json
+import math
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,6 +35,7 @@ FLAGS = {
     "bag": "--bag 4 --greedify",
     "squarecb": "--squarecb --gamma_scale 1000",
 }
+FULL_RATE_ROUNDS = 100  # After so many, a policy learns at less than `lr`.
 
 Example = tuple[list[str], NDArray[np.int64]]  # an event's lines, and the arms that its last lines stand for
 
@@ -44,6 +48,14 @@ def _model_of(workspace: Any) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         workspace.save(f"{folder}/model")
         return Path(folder, "model").read_bytes()
+
+
+def _loaded(model: bytes, lr: float) -> Any:
+    from vowpalwabbit import Workspace
+
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(model)
+        return Workspace(arg_list=["--quiet", "-i", file.name, "-l", str(lr)])
 
 
 def _options_in(model: bytes) -> set[bytes]:
@@ -68,7 +80,8 @@ class VowpalWabbit(LaneAgent):
     max_reward: Number
 
     takes_new_arms = True
-    rebuilt = ("workspaces", "examples")
+    rebuilt = ("workspaces", "examples", "_is_policy")
+    _is_policy = False
 
     def __post_init__(self) -> None:
         if self.min_reward >= self.max_reward:
@@ -130,7 +143,8 @@ class VowpalWabbit(LaneAgent):
 
     def _learn_example(self, lane: int, lines: list[str]) -> None:
         self.workspaces[lane].learn(lines)
-        self.examples[lane].append(lines)
+        if not self._is_policy:
+            self.examples[lane].append(lines)
 
     def _predict(self, examples: dict[tuple[int, int], Example], contexts: Contexts) -> Tensor:
         probabilities = np.zeros((*contexts.x.shape[:2], self.pool_size(contexts)))
@@ -167,9 +181,8 @@ class VowpalWabbit(LaneAgent):
 
     def restore(self, state: State) -> None:
         """A policy of format 1 has the examples instead."""
-        from vowpalwabbit import Workspace
-
         require_keys(state, [] if "examples" in state else ["model"])
+        self._is_policy = True
         super().restore({"examples": "[[], []]"} | {name: state[name] for name in state.keys() - {"model"}})
         if "model" not in state:
             return
@@ -177,6 +190,23 @@ class VowpalWabbit(LaneAgent):
             raise InputError(
                 "the policy's model has options that its agent does not set, so it is not loaded"
             )
-        with tempfile.NamedTemporaryFile() as file:
-            Path(file.name).write_bytes(state["model"])
-            self.workspaces = [Workspace(arg_list=["--quiet", "-i", file.name])]
+        self.workspaces = [_loaded(state["model"], self.lr)]
+
+    @contextmanager
+    def taking_a_batch(self) -> Iterator[None]:
+        """A policy learns at a lower rate, so that its steps shrink as 1 / t, like those of a mean.
+
+        VW's own shrink as 1 / sqrt(t), and so let the latest events outweigh the others. The rate is put back
+        afterwards, as RegCB's confidence intervals grow with it.
+        """
+        if not (self._is_policy and self.round > FULL_RATE_ROUNDS):
+            yield
+            return
+        self._set_rate(self.lr * math.sqrt(FULL_RATE_ROUNDS / self.round))
+        try:
+            yield
+        finally:
+            self._set_rate(self.lr)
+
+    def _set_rate(self, lr: float) -> None:
+        self.workspaces = [_loaded(_model_of(self.workspaces[0]), lr)]

@@ -9,6 +9,7 @@ import torch
 from customers import AGENTS, ARMS, clicks, contexts_of, customers, log_policy, table_policy
 
 import bandit_sweep
+from bandit_sweep.agents import vw
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.row_summary import RowSummary, WeightedRows
@@ -16,7 +17,8 @@ from bandit_sweep.policies.event_weights import event_weights
 from benchmarks import nightly_updates
 
 OFFLINE = {"env.evaluation": "offline"}
-LEARNERS = [agent for agent in AGENTS if agent not in ("uniform", "vw")]  # VW learns by its own online rule.
+# VW's online rule spreads what it learns to other contexts, and its RegCB ignores propensities.
+LEARNERS = [agent for agent in AGENTS if agent not in ("uniform", "vw")]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
@@ -62,6 +64,21 @@ def test_many_single_rows_do_not_shake_a_network():
     for row in (new[at : at + 1] for at in range(40)):
         policy.update(row, row["arm"], row["click"])
     assert 0 < (policy.predict(new) - before).abs().to_numpy().mean() < 0.01
+
+
+def test_vw_learns_at_half_its_rate_after_400_rounds_and_chooses_at_the_whole(monkeypatch):
+    def weights(policy):
+        workspace = policy._agent.workspaces[0]
+        return np.array([workspace.get_weight(at) for at in range(workspace.num_weights())])
+
+    steps, row = [], clicks(1, seed=2)
+    for full_rate_rounds in (100, 400):
+        monkeypatch.setattr(vw, "FULL_RATE_ROUNDS", full_rate_rounds)
+        before = weights(policy := table_policy("vw", customers(400), {"agent.lr": 1 / 64}))
+        policy.update(row, row["arm"], [1])
+        steps.append(np.linalg.norm(weights(policy) - before))
+        assert "--learning_rate 0.015625 " in policy._agent.workspaces[0].get_arguments()
+    assert steps[0] / steps[1] == pytest.approx(0.5, rel=0.02)
 
 
 def test_a_window_still_forgets():
