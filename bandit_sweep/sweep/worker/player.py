@@ -19,7 +19,6 @@ from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.policies.keeper import Keeper, keeps_policy
-from bandit_sweep.policies.policy import file_content
 from bandit_sweep.policies.single_arm import single_arm_policy
 from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.results.folder import POLICY_FILE, SINGLE_ARM_FILE, Folder
@@ -176,6 +175,8 @@ class Player:
         files = {}
         kept = self._keeper.policy(lane, run.name, run.description) if self._keeper else None
         if isinstance(kept, StoredPolicy):
+            from bandit_sweep.policies.policy import file_content  # It imports pandas, which is slow.
+
             try:
                 with chdir(self._directory):
                     files[POLICY_FILE] = file_content(kept, self._options.keep_rows)
