@@ -19,7 +19,6 @@ from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.kernels import working_clock
 from bandit_sweep.policies.keeper import Keeper, keeps_policy
-from bandit_sweep.policies.single_arm import single_arm_policy
 from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.results.folder import POLICY_FILE, SINGLE_ARM_FILE, Folder
 from bandit_sweep.results.pack_locks import PackLock
@@ -171,11 +170,11 @@ class Player:
         return None
 
     def _policies(self, lane: int, run: PlannedRun) -> dict[str, bytes]:
-        """By the name of each one's file."""
+        """By the name of each one's file. The imports load pandas, which a run without policies is spared."""
         files = {}
         kept = self._keeper.policy(lane, run.name, run.description) if self._keeper else None
         if isinstance(kept, StoredPolicy):
-            from bandit_sweep.policies.policy import file_content  # It imports pandas, which is slow.
+            from bandit_sweep.policies.policy import file_content
 
             try:
                 with chdir(self._directory):
@@ -185,6 +184,8 @@ class Player:
         if isinstance(kept, str):
             warn(f"agent={run.description.agent} keeps no policy, as {kept}")
         if isinstance(self._game, OfflineGame):
+            from bandit_sweep.policies.single_arm import single_arm_policy
+
             files[SINGLE_ARM_FILE] = single_arm_policy(self._game.env).as_bytes()
         return files
 
