@@ -165,11 +165,18 @@ def test_a_passing_fault_is_tried_again(publisher, mishap, known):
     assert len(publisher.asked) == 3
 
 
+@pytest.mark.parametrize("status", [400, 401, 403, 404, 410, 501])
+def test_a_lasting_refusal_is_not_tried_again(publisher, status):
+    publisher.files["/toy"], publisher.mishaps = BODY, [status]
+    assert f"HTTP {status}" in refusal(toy(f"{publisher.url}/toy"))
+    assert publisher.asked == ["/toy"]
+
+
 def test_every_address_is_tried_and_named(publisher):
     publisher.files["/page"] = PAGE
     source = toy(f"{publisher.url}/gone", f"{publisher.url}/page")
     assert f"/gone: HTTP 404; {publisher.url}/page: its checksum is wrong" in refusal(source)
-    assert publisher.asked == ["/gone"] * 3 + ["/page"] * 3
+    assert publisher.asked == ["/gone"] + ["/page"] * 3
     assert downloads([source])
 
 
@@ -200,7 +207,7 @@ def test_an_archive_stands_in_for_its_files_if_their_checksums_are_right(publish
         for name in "ab"
     ]
     assert [file.path.read_bytes() for file in locate(sources)] == [BODY, BODY]
-    assert publisher.asked == ["/a", "/a", "/a", "/wrong.zip", "/all.zip"]
+    assert publisher.asked == ["/a", "/wrong.zip", "/all.zip"]
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar"])
