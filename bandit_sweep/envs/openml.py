@@ -1,29 +1,23 @@
-"""Any classification table of OpenML as a bandit: an arm for each class, paying 1 if it is the row's.
+"""Any classification table of OpenML as a bandit: an arm for each class, paying 1 if it is the row's."""
 
-scikit-learn downloads it, checks its MD5 and parses it.
-"""
-
-import os
-import warnings
 from functools import partial
-from http.client import HTTPException
 from typing import Any
 
 import numpy as np
 
 from bandit_sweep.core.datasets import DataDescription
-from bandit_sweep.core.progress import progress_bar
 from bandit_sweep.core.settings import PositiveCount, settings
 from bandit_sweep.data import limits
-from bandit_sweep.data.cache import Writer, cache_root, cached, entry_folder
+from bandit_sweep.data.cache import Writer, cached, entry_folder
 from bandit_sweep.data.sources import Source
 from bandit_sweep.data.text_input import listed
 from bandit_sweep.envs.published import Published
 from bandit_sweep.envs.shared.rows import RewardTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.kind import Coding, Column
+from bandit_sweep.formats.openml_table import fetch_table
 
-VERSION = 1  # in the cache's key: raise it when parsing changes
+VERSION = 2  # in the cache's key: raise it when parsing changes
 
 
 @settings
@@ -69,22 +63,23 @@ def _parse(number: int, coding: Coding, writer: Writer) -> dict[str, Any]:
 
     from bandit_sweep.features.fitting import encode_features
 
-    table = _fetch(number)
+    table = fetch_table(number)
     title = f"env.id={number} ({table.details['name']})"
-    if len(table.target_names) != 1 or pd.api.types.is_numeric_dtype(table.target):
+    if (width := len(table.names) - len(table.targets)) > limits.WIDTH:
+        raise InputError(f"{title} has {width:,} columns: the limit is {limits.WIDTH:,}")
+    frame = table.frame()
+    if len(table.targets) != 1 or pd.api.types.is_numeric_dtype(target := frame.pop(table.targets[0])):
         raise InputError(f"{title} is no classification table: it should have one target, of classes")
-    if len(table.feature_names) > limits.WIDTH:
-        raise InputError(f"{title} has {len(table.feature_names):,} columns: the limit is {limits.WIDTH:,}")
-    labelled = np.asarray(pd.notna(table.target))
-    labels = _categories(table.target_names[0], table.target[labelled])
+    labelled = np.asarray(pd.notna(target))
+    labels = _categories(table.targets[0], np.asarray(target[labelled]))  # sorted, whatever ARFF's order
     arms = list(labels.levels or ())
     if not 2 <= len(arms) <= limits.ARMS:
         raise InputError(f"{title} should have 2 to {limits.ARMS:,} classes, not {len(arms):,}")
-    features, texts = _features(table, labelled)
+    features, texts = _features(frame[labelled])
     if not features:
         raise InputError(f"{title} has no feature of numbers or categories")
 
-    doubts = [f"columns of free text are left out ({listed(texts)})"] if texts else []
+    doubts = [f"columns of dates or free text are left out ({listed(texts)})"] if texts else []
     if not labelled.all():
         doubts.append(f"rows with no label are left out ({(~labelled).sum():,})")
     if table.details["status"] != "active":
@@ -99,31 +94,10 @@ def _parse(number: int, coding: Coding, writer: Writer) -> dict[str, Any]:
     }
 
 
-def _fetch(number: int) -> Any:
-    from sklearn.datasets import fetch_openml
-
-    home = os.environ.get("SCIKIT_LEARN_DATA") or cache_root() / "data"
-    try:
-        with warnings.catch_warnings(action="ignore"), progress_bar() as show:  # it warns of each retry
-            show(0, f"Fetching OpenML's table {number}")
-            # Its faster parser fails with pandas 3.1 on categories that look like numbers.
-            return fetch_openml(data_id=number, data_home=home, parser="liac-arff")
-    except (OSError, EOFError, HTTPException, KeyError, ValueError) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"env.id={number}: the table could not be fetched from OpenML ({cause})") from None
-
-
-def _features(table: Any, rows: Any) -> tuple[list[Column], list[str]]:
+def _features(frame: Any) -> tuple[list[Column], list[str]]:
     """The columns of numbers and categories, and the names of the others."""
     import pandas as pd
 
-    frame = table.data[rows]
-    if table.frame is None:  # a sparse matrix, with categories as their codes
-        frame = pd.DataFrame(frame.toarray(), columns=table.feature_names)
-        for name in table.categories.keys() & set(frame):
-            frame[name] = pd.Categorical.from_codes(
-                frame[name].fillna(-1).astype(int), table.categories[name]
-            )
     columns, texts = [], []
     for name, cells in frame.items():
         if cells.dtype == "category":
