@@ -21,7 +21,10 @@ _SWITCHED_OFF: dict[str, Any] = {
     "env.unit": None,
     "env.proposed": None,
     "env.time": None,
+    "env.sheet": None,
 }
+# Where one of these is left for the file to show, it enters a name as that of a plain file.
+PLAIN_FILE: dict[str, Any] = {"env.encoding": "utf-8", "env.header_line": 1}
 
 
 def name_of(
@@ -30,6 +33,10 @@ def name_of(
     """AGENT-ENV-DIGEST. `users` are the groups that a user's own class fills, all of whose settings count."""
     off = {key: value for key, value in _SWITCHED_OFF.items() if key.partition(".")[0] not in users}
     off |= USUAL.settings()
+    if "env" not in users:
+        settings = settings | {
+            key: value for key, value in PLAIN_FILE.items() if settings.get(key, 0) is None
+        }
     counted = json.dumps({key: value for key, value in settings.items() if (key, value) not in off.items()})
     # 1 and 1.0 are one value, also for a user's class that declares no types.
     normal = json.loads(counted, parse_float=lambda x: int(float(x)) if x.endswith(".0") else float(x))

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from bandit_sweep.core.settings import Count, FilePath, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.user_tables.file_settings import PLAIN_CSV, users_file
-from bandit_sweep.data.user_tables.opening import open_table
 from bandit_sweep.envs.shared.base import UsersRewards
 from bandit_sweep.envs.shared.log import LogEnvironment, Pool
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.kind import Coding
 from bandit_sweep.features.schema import Schema
 from bandit_sweep.features.users import read_users
-from bandit_sweep.formats.click_log import LogFiles, LogKeys, read_clicks
+from bandit_sweep.formats.click_log import LogFiles, LogKeys, open_beside, read_clicks
 from bandit_sweep.logs.log import Log
 
 
@@ -67,7 +66,8 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
         schema = super().schema
         if self.users is None or not self.unit:
             return schema
-        users, _ = read_users(open_table(Path(self.users), self), self.unit, schema.kinds, self)
+        table = open_beside(Path(self.users), self, [*schema.column_names, self.unit])
+        users, _ = read_users(table, self.unit, schema.kinds, self, decimal_is_known=bool(self.decimal))
         return replace(schema, users=users)
 
     def warnings(self) -> list[str]:

@@ -109,7 +109,7 @@ class Letor(LiveEnvironment):
 @settings
 class Ranking(UsersRewards, Letor):
     path: FilePath
-    encoding: Encoding
+    encoding: Encoding | None
     scale_rewards: bool
 
     @cached_property

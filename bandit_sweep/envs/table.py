@@ -20,7 +20,14 @@ from bandit_sweep.envs.shared.rows import RewardTable, RowsEnvironment
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.column_types import WantedColumn, arms_of, read_columns
 from bandit_sweep.features.doubts import leakage, rare_classes, sorted_warnings
-from bandit_sweep.features.fitting import FeatureKeys, Selection, encode_features, stored_encoding, understood
+from bandit_sweep.features.fitting import (
+    FeatureKeys,
+    Selection,
+    encode_features,
+    stored_encoding,
+    understood,
+    write_no_features,
+)
 from bandit_sweep.features.schema import Schema
 
 
@@ -52,6 +59,7 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
         key = {"file": file.record(), "roles": roles, "keys": self.cache_key(FeatureKeys)}
         arrays, facts = cached("table", key, lambda writer: self._parse(writer, file))
         self._warnings: list[str] = facts["warnings"]
+        self._decisions: list[str] = facts["decisions"]
         self._arrays_in_cache = arrays
         description = DataDescription(
             checksum=file.sha256,
@@ -65,7 +73,8 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
 
     @cached_property
     def schema(self) -> Schema:
-        return Schema(self.describe().arm_names or [], stored_encoding(self._arrays_in_cache, "x"), self)
+        arms, arrays = self.describe().arm_names or [], self._arrays_in_cache
+        return Schema(arms, stored_encoding(arrays, "x") if "x_encoding" in arrays else None, self)
 
     def all_rewards(self) -> NDArray[Any]:
         return self.rows.outcomes if self.rewards else np.array([0, 1])
@@ -73,7 +82,8 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
     def notes(self) -> list[str]:
         data = self.describe()
         arms = f"{self.arms:,} arms ({listed(data.arm_names or [])})"
-        return [f"{data.files[0]['name']}: {data.rows:,} rows, {arms}", understood(data.details["coding"])]
+        size = f"{data.files[0]['name']}: {data.rows:,} rows, {arms}"
+        return [*self._decisions, size, understood(data.details["coding"])]
 
     def warnings(self) -> list[str]:
         if self.shuffle:
@@ -85,9 +95,11 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
         return {"env.path", "env.name", "env.cap_rounds"} | self.unused_options() | super().unused_settings()
 
     def _parse(self, writer: Writer, file: File) -> dict[str, Any]:
-        table = open_table(file.path, self)
+        outcome_names = self.rewards or [self.label or ""]
+        wanted = [*outcome_names, *(self.features or ()), *self.ignore, *self.feature_names()]
+        table = open_table(file.path, self, wanted)
         if self.label is not None:
-            named = [WantedColumn("env.label", table.find("env.label", self.label), "arm", limits.ARMS)]
+            named = [WantedColumn("env.label", table.find("env.label", self.label), "label", limits.ARMS)]
         else:
             places = [table.find("env.rewards", name) for name in self.rewards or ()]
             named = [WantedColumn("env.rewards", place, "outcome") for place in places]
@@ -112,7 +124,11 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
             warnings += leakage(features, rewards.argmax(1), "the best arm")
         if self.features is None and "" in table.names:
             warnings.append(f"column {table.names.index('') + 1} has no name, and is left out")
-        return {"arms": arms, "coding": encode_features(writer, "x", features, self), "warnings": warnings}
+        rows = len(outcomes[0].values)
+        coding = (
+            encode_features(writer, "x", features, self) if features else write_no_features(writer, "x", rows)
+        )
+        return {"arms": arms, "coding": coding, "warnings": warnings, "decisions": table.decisions()}
 
     def _features(self, table: RawTable, outcomes: list[WantedColumn]) -> list[WantedColumn]:
         ignored = [table.find("env.ignore", name) for name in self.ignore]
@@ -125,6 +141,4 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
         taken = ignored + [one.column for one in outcomes]
         selection = Selection(self.features, categorical, self.named_kinds())
         wanted = selection.wanted(table, "env.features", taken)
-        if not (features := [one for one in wanted if one.column not in ignored]):
-            raise InputError(f"{table.title} has no column left for env.features: it needs one or more")
-        return features
+        return [one for one in wanted if one.column not in ignored]

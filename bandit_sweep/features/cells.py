@@ -2,6 +2,7 @@
 
 import functools
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,14 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bandit_sweep.data.text_input import NUMBER, quoted
+from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.cell_text import as_text
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.names import TRUTHS, UNSEEN, NameIndex, plain_spelling
 from bandit_sweep.data.user_tables.raw_table import RawTable, is_number
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.numerals import as_array, numbers_in
+from bandit_sweep.features.totals import rows_of_data
 
-GROUPED = r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?"
+_GROUPED = re.compile(r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?")
 # A long whole number is written so by a library that holds it as a float, and so by a spreadsheet.
 _FLOAT = re.compile(r"-?[0-9]+(\.0+|(\.[0-9]+)?[eE]\+[0-9]+)")
 _SHORTENED = re.compile(r"[0-9](\.[0-9]{1,5})?E\+[1-9][0-9]")
@@ -35,14 +38,27 @@ class Cells:
     saved: FileSettings
     where: Callable[[int], str]  # names a row in a message
     stored: pa.DataType | None = None  # the type that its file had, if the array is text made of that
+    decimal: str | None = None  # the table's mark, once it is known
 
     def __post_init__(self) -> None:
+        self.decimal = self.decimal or self.saved.decimal
         self.type = self.stored or self.array.type
         self.typed = _is_typed(self.type)  # It holds numbers, so no setting about text applies.
-        self._marks, self._missing_numbers = _missing_marks(tuple(self.saved.missing), self.saved.decimal)
+        self._marks, self._missing_numbers = _missing_marks(tuple(self.saved.missing), self.decimal)
 
     def place(self, row: int) -> str:
         return f"{self.where(row)}: column {quoted(self.name)}"
+
+    def at(self, rows: slice | NDArray[Any]) -> "Cells":
+        """Some of its rows, which a message still names by their place in the file."""
+        places = range(len(self.array))[rows] if isinstance(rows, slice) else rows
+        array = self.array[rows] if isinstance(rows, slice) else self.array.take(rows)
+        where = self.where
+        return replace(self, array=array, where=lambda row: where(int(places[row])))
+
+    def marked(self, decimal: str) -> "Cells":
+        """As read with that decimal mark."""
+        return replace(self, decimal=decimal)
 
     def text(self) -> pa.Array:
         if pa.types.is_nested(self.array.type):
@@ -54,11 +70,12 @@ class Cells:
             return self.array.cast(pa.large_string()).combine_chunks()
         return as_text(self.array)
 
-    def read(self, texts: pa.Array, flags: bool = False) -> tuple[pa.Array, NDArray[Any], NDArray[Any]]:
+    def read(self, texts: Any, flags: bool = False) -> tuple[pa.Array, NDArray[Any], NDArray[Any]]:
         """The texts trimmed, their numbers (or NaN), and which are not missing. `flags`: yes is 1, no 0."""
+        texts = pa.array(texts, pa.string()) if isinstance(texts, list) else texts
         trimmed = pc.replace_substring(pc.utf8_trim_whitespace(texts), "\N{MINUS SIGN}", "-")
         lower = pc.utf8_lower(trimmed)
-        numbers = _numbers(trimmed, None if self.typed else self.saved.decimal)
+        numbers = numbers_in(trimmed, None if self.typed else self.decimal)
         present = ~(as_array(pc.is_in(lower, self._marks)) | np.isin(numbers, self._missing_numbers))
         if flags:
             values = pa.array(TRUTHS.values()).take(pc.index_in(lower, pa.array(TRUTHS)))
@@ -77,17 +94,28 @@ class Cells:
             texts, which = distinct(self.text())
             trimmed, numbers, present = self.read(texts, flags=True)
             if (present & np.isnan(numbers)).any():  # They may be durations, as pandas writes them.
-                plain = _numbers(pa.array(map(plain_spelling, trimmed.to_pylist()), pa.string()), None)
+                plain = numbers_in(pa.array(map(plain_spelling, trimmed.to_pylist()), pa.string()), None)
                 is_duration = as_array(pc.match_substring(texts, " day"))
                 numbers = np.where(is_duration, plain, numbers)
             numbers, stray = numbers[which], (present & np.isnan(numbers))[which]
         if np.count_nonzero(stray):
             row = int(stray.argmax())
-            cell, advice = str(self.array[row].as_py()), "It should be a plain, finite number, or missing"
-            if re.fullmatch(GROUPED, cell.strip()):
-                advice += ". One table has one env.decimal: comma, as in 1.234,5, or point, as in 1,234.5"
-            raise InputError(f"{self.place(row)} holds {quoted(cell)}. {advice}")
+            cell = str(self.array[row].as_py())
+            raise InputError(
+                f"{self.place(row)} holds {quoted(cell)}, which is not a number. {self.cure(cell)}"
+            )
         return numbers
+
+    def cure(self, cell: str, may_be_missing: bool = True) -> str:
+        """For a cell that should be a number."""
+        if _GROUPED.fullmatch(cell := cell.strip()):
+            return "One table has one env.decimal: comma, as in 1.234,5, or point, as in 1,234.5"
+        if any(not np.isnan(self.marked(mark).read([cell])[1][0]) for mark in ("point", "comma")):
+            return "Give all of the column one unit and one env.decimal"
+        if not may_be_missing:
+            return "Write it as a plain, finite number"
+        key = f"add it to env.missing, as in {missing_key(cell)}" if len(cell) <= 20 else "empty the cell"
+        return f"Write it as a plain, finite number; or if it marks a missing one, {key}"
 
     def texts(self) -> tuple[NDArray[np.int64], list[str]]:
         """Each cell's index into the distinct texts, or -1 where it is missing; and those texts, trimmed."""
@@ -147,9 +175,23 @@ class Cells:
 def read_cells(
     table: RawTable, columns: Sequence[int], saved: FileSettings, spill: Path | None = None
 ) -> dict[int, Cells]:
-    """Whole columns, by their place, from one pass. With `spill`, they are mapped from that file."""
+    """Whole columns by their place, less any totals. With `spill`, they are mapped from that file."""
     columns = list(dict.fromkeys(columns))
-    batches: Any = table.batches(columns)
+    cells = cells_of(table, columns, saved, table.batches(columns), spill)
+    others = [at for at, name in enumerate(table.names) if name and at not in cells]
+
+    @functools.cache
+    def every_column() -> dict[int, Cells]:
+        file = spill and spill.with_suffix(".others")
+        return cells | (cells_of(table, others, saved, table.batches(others), file) if others else {})
+
+    rows = rows_of_data(table, cells, every_column) if table.may_hold_totals else None
+    return cells if rows is None else {column: one.at(rows) for column, one in cells.items()}
+
+
+def cells_of(
+    table: RawTable, columns: Sequence[int], saved: FileSettings, batches: Any, spill: Path | None = None
+) -> dict[int, Cells]:
     if spill:
         with spill.open("wb") as file:
             for batch in batches:
@@ -163,6 +205,13 @@ def read_cells(
         column: Cells(table.names[column], array, saved, table.where, table.stored_type(column))
         for column, array in zip(columns, arrays, strict=True)
     }
+
+
+def missing_key(mark: str) -> str:
+    """The key that makes `mark` a missing cell, as a shell and Hydra take it."""
+    if not re.fullmatch(r"[A-Za-z?*/.+-]+", mark):
+        mark = '"{}"'.format(re.sub(r'(\\*)("|$)', lambda end: 2 * end[1] + (end[2] and '\\"'), mark))
+    return shlex.quote(f"env.missing=[{mark}]")
 
 
 def distinct(cells: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
@@ -193,26 +242,9 @@ def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
 @functools.cache  # making them takes longer than choosing for a row
 def _missing_marks(missing: tuple[str, ...], decimal: str | None) -> tuple[pa.Array, list[float]]:
     """The texts, and the numbers, that stand for a missing cell."""
-    marks = pa.array(["", *(text.strip().lower().replace("\N{MINUS SIGN}", "-") for text in missing)])
+    always = ["", r"\n"]  # Databases write \N.
+    marks = pa.array([*always, *(text.strip().lower().replace("\N{MINUS SIGN}", "-") for text in missing)])
     # Hydra writes -99.5 with a point, whatever the file does.
-    plain, as_in_file = _numbers(marks, None), _numbers(marks, decimal)
+    plain, as_in_file = numbers_in(marks, None), numbers_in(marks, decimal)
     numbers = np.where(np.isnan(plain), as_in_file, plain)
     return marks, numbers[~np.isnan(numbers)].tolist()
-
-
-def _numbers(texts: pa.Array, decimal: str | None) -> NDArray[np.float64]:
-    """NaN for a text that is no finite number. Thousands may be grouped once the `decimal` mark is named."""
-    if decimal:
-        mark, other = (",", ".") if decimal == "comma" else (".", ",")
-        group = rf"[{other}'\x{{2019}}\pZ]"
-        grouped = pc.match_substring_regex(texts, rf"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d*)?$")
-        texts = pc.if_else(grouped, pc.replace_substring_regex(texts, group, ""), texts)
-        texts = pc.replace_substring(pc.replace_substring(texts, other, "?"), mark, ".")
-    numbers = as_array(
-        pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None).cast("float64")
-    )
-    return np.where(np.isinf(numbers), np.nan, numbers)
-
-
-def as_array(values: pa.Array) -> NDArray[Any]:
-    return np.asarray(values.to_numpy(zero_copy_only=False))

@@ -3,33 +3,38 @@ is ambiguous."""
 
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from bandit_sweep.core.messages import count
 from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer
-from bandit_sweep.data.text_input import quoted
+from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.file_settings import FileSettings
-from bandit_sweep.data.user_tables.names import NameIndex, category_name, fold, likeness
+from bandit_sweep.data.user_tables.names import category_name, fold, likeness
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.cells import GROUPED, Cells, as_array, distinct, read_cells
+from bandit_sweep.features.cells import Cells, distinct, missing_key, read_cells
+from bandit_sweep.features.decimal_marks import decimal_mark
 from bandit_sweep.features.kind import Column, Kind
+from bandit_sweep.features.numerals import as_array
+from bandit_sweep.features.spellings import commonest_spellings, is_a_slip
 
 # Digits with separators, currency, per cent or brackets. Bands such as 18-24 are not among them.
 _LIKE_A_NUMBER = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?\d+)?[\p{Sc}%)\-\pZ]*$"
-_THOUSANDS = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$"
 _DATE = r"\d{1,2}[./-] ?\d{1,2}[./-] ?(\d\d|\d{4})\.?|\d{4}[./-]\d{1,2}[./-]\d{1,2}"
 _FEW = 20  # so many categories are never taken for identifiers
 
-# An outcome and an arm may not be missing. A feature is a number or a category, as its cells decide.
-Role = Literal["outcome", "arm", "category", "feature"]
+# An outcome and an arm may not be missing, and a row without its label is left out. A feature is a number or
+# a category, as its cells decide.
+Role = Literal["outcome", "arm", "label", "category", "feature"]
 
 
 class WantedColumn(NamedTuple):
@@ -59,17 +64,46 @@ def read_columns(
     cells = read_cells(table, [*first, *raw], saved, disk.scratch / "cells")
     if not len(cells[asked[0].column].array):
         raise InputError(f"{table.title} has a header but no rows")
+    numeric = [cells[one.column] for one in asked if one.role in ("outcome", "feature")]
+    mark = saved.decimal or decimal_mark(table, numeric)
+    cells = {column: one.marked(mark) for column, one in cells.items()}
+    labelled = _labelled(table, cells[asked[0].column]) if asked[0].role == "label" else slice(None)
     parsed, warnings = [], list[str]()
     for one in asked:
+        own = cells[one.column].at(labelled)
         if isinstance(one.role, Kind):
-            column = one.role.parse(cells[one.column])._replace(kind=one.role)
+            column = one.role.parse(own)._replace(kind=one.role)
         else:
-            column = _Inference(cells[one.column], one, table, warnings).column()
+            column = _Inference(own, one, table, warnings).column()
         group = f"{column.values.dtype}{column.values.shape}"
         disk.append(group, column.values[None])
         parsed.append((group, column._replace(values=np.empty(0))))
+    pa.default_memory_pool().release_unused()  # What follows is NumPy's work, which cannot reuse it.
     values = {group: iter(disk.read(group)) for group in disk.layout}
     return [column._replace(values=next(values[group])) for group, column in parsed], warnings, cells
+
+
+def _labelled(table: RawTable, labels: Cells) -> slice | NDArray[np.int64]:
+    """The rows that have a label."""
+    codes, names = labels.texts()
+    if not names:
+        raise InputError(f"{table.title}: column {quoted(labels.name)} has no label in any row")
+    if not len(lacking := np.flatnonzero(codes < 0)):
+        return slice(None)
+    marks = pc.utf8_trim_whitespace(labels.at(lacking).text()).fill_null("")
+    # Among codes such as EU and APAC, NA may be North America.
+    is_code = re.compile("[A-Z]{2,5}").fullmatch
+    if "NA" not in labels.saved.missing and all(map(is_code, names)) and "NA" in marks.unique().to_pylist():
+        raise InputError(
+            f"{labels.place(int(lacking[pc.index(marks, 'NA').as_py()]))} holds 'NA', which could be a class "
+            f"(set 'env.missing=[]') or a missing label (set {missing_key('NA')})"
+        )
+    spelt = [mark for mark in marks.unique().to_pylist() if mark]
+    table.notice(
+        f"{count(len(lacking), 'row')} without a label left out"
+        + (f" (env.missing counts {listed(spelt)} as none)" if spelt else "")
+    )
+    return np.flatnonzero(codes >= 0)
 
 
 def arms_of(key: str, column: Column) -> list[str]:
@@ -92,7 +126,8 @@ class _Inference:
 
     def __init__(self, cells: Cells, wanted: WantedColumn, table: RawTable, warnings: list[str]) -> None:
         self._cells, self._table, self._warnings = cells, table, warnings
-        self._key, _, self._role, self._most = wanted
+        self._key, self._most = wanted.key, wanted.most
+        self._role = "arm" if wanted.role == "label" else wanted.role
         self._texts, self._which = distinct(cells.text())
         self._trimmed, self._numbers, self._present = cells.read(self._texts, flags=self._role == "outcome")
         self._count = int(self._present.sum())  # of different values
@@ -104,8 +139,9 @@ class _Inference:
         present, stray = self._present, self._present & np.isnan(self._numbers)
         if self._role in ("outcome", "arm") and not present.all():
             place, text = self._first(~present)
-            holds = f"holds {quoted(text)}, which env.missing lists" if text.strip() else "is empty"
-            raise InputError(f"{place} {holds}, but {self._key} needs a value: fill or remove the row")
+            holds = f"holds {quoted(text)}, which counts as missing" if text.strip() else "is empty"
+            cure = "; if that is its name, set 'env.missing=[]'" * (self._role == "arm" and text.isalpha())
+            raise InputError(f"{place} {holds}, but {self._key} needs a value: fill or remove the row{cure}")
         if self._role in ("outcome", "feature") and not stray.any():
             numbers = self._numbers[self._which]
             if self._role == "outcome" and (largest := np.abs(numbers).max()) > limits.REWARD:
@@ -116,13 +152,15 @@ class _Inference:
             raise self._not_a_number(*self._first(stray))
         if self._count > self._most:
             raise self._too_many(f"over {self._most:,}")
-        levels = sorted(set(self._settle_spellings()), key=_order)
+        names = self._settle_spellings()
+        levels = sorted(set(names), key=_order)
         if self._role == "feature" and len(levels) > max(_FEW, present[self._which].sum() / 2):
             raise self._too_many(f"{self._count:,}")
         if self._role == "feature" and len(levels) > 5 * _FEW:
             self._warnings.append(f"column {self._name} becomes {len(levels):,} categories")
-        places = NameIndex(levels).places(self._texts.to_pylist(), self._cells.keeps_spellings)
-        return Column(self._cells.name, np.where(present, places, -1).astype(np.int32)[self._which], levels)
+        codes, code_of = np.full(len(present), -1, np.int32), {name: at for at, name in enumerate(levels)}
+        codes[present] = [code_of[name] for name in names]
+        return Column(self._cells.name, codes[self._which], levels)
 
     def _first(self, texts: NDArray[np.bool_]) -> tuple[str, str]:
         """The place and the text of the first cell that holds one of these."""
@@ -138,16 +176,6 @@ class _Inference:
                 f"column {self._name} only counts the rows, which gives the answer away if the file is "
                 f"sorted: leave it out of {self._leave_out}"
             )
-        known = self._numbers[self._present]
-        if self._cells.typed or self._cells.saved.decimal or (np.abs(known) >= 1000).any():
-            return
-        suspect = self._table.suits_decimal_commas() or (known >= 100)[known % 1 == 0].any()
-        if suspect and self._matching(_THOUSANDS).sum() == self._count and self._matching(r"\.").any():
-            place, text = self._first(self._matching(r"\."))
-            self._warnings.append(
-                f"{place} holds {text.strip()}, read as a decimal (env.decimal=point): if the point groups "
-                "thousands, set env.decimal=comma"
-            )
 
     def _meant_as_numbers(self, stray: NDArray[np.bool_]) -> bool:
         """Whether half of its cells, or most of its distinct texts, look like a number."""
@@ -157,40 +185,44 @@ class _Inference:
 
     def _settle_spellings(self) -> list[str]:
         """The name of each present text's category."""
+        spellings = self._cells.saved.spellings
         names = [category_name(text) for text in self._texts.filter(self._present).to_pylist()]
-        if self._role != "arm" or len({name.strip() for name in names}) == len(set(names)):
+        if not (spellings == "keep" and self._role == "arm") or len({*map(str.strip, names)}) == len(
+            {*names}
+        ):
             names = [name.strip() for name in names]
-        if self._cells.saved.spellings == "keep":
+        if spellings == "keep":
             return names
-        first: dict[Decimal | str, str] = {}
-        merged = [first.setdefault(likeness(name), name) for name in names]
-        if self._cells.saved.spellings == "merge":
-            return [name.strip() for name in merged]
-        if merged != names:
-            code = [one == other for one, other in zip(merged, names, strict=True)].index(False)
-            place, _ = self._first(self._present.cumsum() > code)
+        rows = Counter[str]()
+        for name, own in zip(names, np.bincount(self._which)[self._present].tolist(), strict=True):
+            rows[name] += own
+        usual = {name: other for name, other in commonest_spellings(rows).items() if name != other}
+        if apart := [
+            name for name, other in usual.items() if not (spellings or is_a_slip(name, other, rows))
+        ]:
+            place, _ = self._first(self._present.cumsum() > names.index(apart[0]))
             message = (
-                f"{place} has {quoted(names[code])} as well as {quoted(merged[code])}: set "
+                f"{place} has {quoted(apart[0])} as well as {quoted(usual[apart[0]])}: set "
                 "env.spellings=merge if they are one, or env.spellings=keep"
             )
             if self._role == "arm":
                 raise InputError(message)
             self._warnings.append(f"{message} (as now)")
-        return names
+            return names
+        if usual:
+            name, other = next(iter(usual.items()))
+            more = f" ({count(len(usual), 'spelling')} merged)" * (len(usual) > 1)
+            self._table.notice(f"in {self._name}, {quoted(name)} counts as {quoted(other)}{more}")
+        return [usual.get(name, name) for name in names]
 
     def _not_a_number(self, place: str, text: str) -> InputError:
-        what, advice, otherwise = "is not a number", "Write it as a plain, finite number", ""
+        is_feature = self._role == "feature"
+        what, advice = "is not a number", self._cells.cure(text, may_be_missing=is_feature)
         if re.fullmatch(_DATE, text.strip()):
             what, advice = "is a date", "Make numbers of it, such as the month or the weekday"
-            otherwise = f", or leave it out of {self._leave_out}"
-        elif re.fullmatch(GROUPED, text.strip()):
-            advice = "Set env.decimal=comma for numbers like 1.234,5, or env.decimal=point for 1,234.5"
-        else:
-            otherwise = ", or add it to env.missing"
-        if self._could_be_categories():
-            otherwise += "; if these are categories, name the column in env.categorical"
-        if self._role == "feature":
-            advice += otherwise
+            advice += f", or leave it out of {self._leave_out}" * is_feature
+        if is_feature and self._could_be_categories():
+            advice += "; if these are categories, name the column in env.categorical"
         return InputError(f"{place} holds {quoted(text)}, which {what}. {advice}")
 
     def _could_be_categories(self) -> bool:

@@ -22,7 +22,7 @@ from bandit_sweep.features.hashed import Hashed
 from bandit_sweep.features.kind import KINDS, Coding, Column, Kind
 from bandit_sweep.features.scalars import Category, Number, Scalar
 
-VERSION = 7  # in the cache key: raise it when a user's table or log would be read differently
+VERSION = 8  # in the cache key: raise it when a user's table or log would be read differently
 
 
 @settings
@@ -41,6 +41,10 @@ class FeatureKeys(Coding, FileSettings):
             if not issubclass(kind, Scalar)
             for name in getattr(self, key, ())
         ]
+
+    def feature_names(self) -> list[str]:
+        """The columns that its keys name."""
+        return [*self.categorical, *(kind.name for kind in self.named_kinds())]
 
     def unused_options(self) -> set[str]:
         """The settings of the kinds that no column has."""
@@ -109,6 +113,12 @@ def encode_features(
             by_kind.setdefault(kind.key, []).append(kind.name)
     missing = sum(int(column.missing().sum()) for column in used)
     return by_kind | {"empty": empty, "missing_cells": missing, "features": encoding.names}
+
+
+def write_no_features(writer: Writer, array: str, rows: int) -> dict[str, Any]:
+    """As `encode_features` for a file that has none. Every context is then just 1."""
+    writer.append(array, np.ones((rows, 1), np.float32))
+    return {Number.key: [], Category.key: {}, "empty": [], "missing_cells": 0, "features": ["intercept"]}
 
 
 def _too_wide(encoding: Encoding, times: int) -> InputError:

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_sweep.data.text_input import listed
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.raw_table import RawTable
-from bandit_sweep.errors import InputError
 from bandit_sweep.features import unfamiliar
 from bandit_sweep.features.cells import read_cells
+from bandit_sweep.features.decimal_marks import decimal_mark
 from bandit_sweep.features.encoding import Encoding
 from bandit_sweep.features.kind import Column
 from bandit_sweep.features.products import Term
@@ -32,13 +31,12 @@ class Items(NamedTuple):
     def read(self, table: RawTable, saved: FileSettings) -> tuple[NDArray[np.float32], dict[str, str]]:
         """Each row's features, and any doubts."""
         kinds = self.encoding.kinds
-        found = {kind.name: table.column("the items' column", kind.name) for kind in kinds}
-        places = [place for place in found.values() if place is not None]
-        if lacking := [name for name, place in found.items() if place is None]:
-            raise InputError(f"an item needs {listed(lacking)}: {table.title} has no such column")
-        read = read_cells(table, places, saved)
-        cells = {name: read[place] for name, place in zip(found, places, strict=True)}
-        columns = [kind.parse(cells[kind.name]) for kind in kinds]
+        places = table.require("an item", [kind.name for kind in kinds])
+        read = read_cells(table, list(places.values()), saved)
+        cells = {name: read[place] for name, place in places.items()}
+        numeric = [cells[kind.name] for kind in kinds if isinstance(kind, Number)]
+        mark = saved.decimal or decimal_mark(table, numeric)
+        columns = [kind.parse(cells[kind.name].marked(mark)) for kind in kinds]
         features, doubts = encode_new_items(self.encoding, columns)
         return features, unfamiliar.unusual_gaps(kinds, columns) | unfamiliar.unknown_values(
             columns, cells

@@ -1,5 +1,11 @@
 """The column `env.offered`, which lists the arms on offer in each row."""
 
+import ast
+import functools
+import json
+import re
+import warnings
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,8 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from bandit_sweep.data.user_tables.cell_text import spelt
 from bandit_sweep.data.user_tables.names import NameIndex
 from bandit_sweep.features.cells import Cells, distinct
+
+_MEMBER = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,;\s][^,;]*""")
 
 
 class Offers(NamedTuple):
@@ -44,7 +53,7 @@ class Offers(NamedTuple):
 
 def read_offers(cells: Cells, arms: NameIndex, per_arm: bool) -> Offers:
     """`per_arm`: whether each arm has a context of its own."""
-    lists, pool_of = cells.lists()
+    lists, pool_of = _lists_in(cells, arms)
     texts, codes = distinct(pc.utf8_trim_whitespace(lists.flatten()))
     names, known = texts.to_pylist(), len(arms.names)
     places = np.array(arms.places(names, cells.keeps_spellings), np.int64)
@@ -61,3 +70,39 @@ def read_offers(cells: Cells, arms: NameIndex, per_arm: bool) -> Offers:
     pools = np.full((len(lists), slots.max(initial=0) + 1 if per_arm else known), -1, np.int32)
     pools[owners, slots] = members
     return Offers(pools, pool_of, lists, sizes, [names[code] for code in unknown])
+
+
+def _lists_in(cells: Cells, arms: NameIndex) -> tuple[pa.Array, NDArray[Any]]:
+    """The distinct lists, and each cell's index into them. A text that names no arm between bars is taken
+    for a list as a language or a person writes it."""
+    lists, pool_of = cells.lists()
+    if pa.types.is_nested(cells.array.type):
+        return lists, pool_of
+    texts, codes = distinct(pc.utf8_trim_whitespace(lists.flatten()))
+    is_arm = np.array(arms.places(texts.to_pylist(), cells.keeps_spellings), np.int64)[codes] >= 0
+    has_arm = np.bincount(pc.list_parent_indices(lists).to_numpy(), is_arm, len(lists)) > 0
+    if has_arm.all():
+        return lists, pool_of
+    written = zip(lists.to_pylist(), has_arm.tolist(), strict=True)
+    return pa.array(
+        [own if known else _members("|".join(own)) for own, known in written], lists.type
+    ), pool_of
+
+
+def _members(text: str) -> list[str]:
+    """Of ['hat', 'scarf'], NumPy's ['hat' 'scarf'] and [1 2], SQL's {hat,scarf}, or hat; scarf."""
+    text = text.strip()
+    text = text[1:-1] if text[:1] + text[-1:] in ("[]", "{}", "()") else text
+    if re.fullmatch(r"[\d\s]+", text):
+        return text.split()
+    members = _MEMBER.findall(re.sub(r"np\.\w+\((.*?)\)(?=,|$)", r"\1", text))
+    return [_unquoted(member) if member[0] in "'\"" else member for member in members]
+
+
+@functools.lru_cache(maxsize=2**14)
+def _unquoted(member: str) -> str:
+    """JSON spells an emoji as two halves, which only its own parser joins."""
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        name = json.loads(member) if member[0] == '"' else ast.literal_eval(member)
+        return spelt(name)
+    return member.strip("'\"")

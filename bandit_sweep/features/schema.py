@@ -19,10 +19,10 @@ from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features import unfamiliar
 from bandit_sweep.features.cells import Cells, read_cells
+from bandit_sweep.features.decimal_marks import read_new_numbers
 from bandit_sweep.features.encoding import Encoding
 from bandit_sweep.features.items import Items
 from bandit_sweep.features.kind import Column, Kind
-from bandit_sweep.features.new_files import read_numbers
 from bandit_sweep.features.offers import Offers, read_offers
 from bandit_sweep.features.products import Products
 from bandit_sweep.features.scalars import Number
@@ -126,12 +126,12 @@ class Schema:
     ) -> ParsedRows:
         """A user's feature that the table lacks is looked up, by the user's key."""
         cells = self._cells(table, offers)
-        size = len(next(iter(cells.values())).array)
+        first = next(iter(cells.values()))
         given = [kind for kind in self.kinds if kind.name in cells]
         columns = {kind.name: kind.parse(cells[kind.name]) for kind in given if not isinstance(kind, Number)}
         numbers = [kind for kind in given if isinstance(kind, Number)]
         of_numbers = [cells[kind.name] for kind in numbers]
-        values, doubts = read_numbers(numbers, of_numbers, table.suits_decimal_commas(), decimal_is_known)
+        values, doubts = read_new_numbers(table, numbers, of_numbers, decimal_is_known)
         columns |= {kind.name: Column(kind.name, own) for kind, own in zip(numbers, values, strict=True)}
         doubts = unfamiliar.unusual_gaps(given, [columns[kind.name] for kind in given]) | doubts
         if self.users and len(given) < len(self.kinds):
@@ -156,7 +156,8 @@ class Schema:
                     f"column {quoted(self.offered)} offers {listed(on_offer.unknown)}, which the policy "
                     "does not know and so passes over: see add_arms"
                 )
-        return ParsedRows(size, table.where, [columns[kind.name] for kind in self.kinds], on_offer, doubts)
+        in_order = [columns[kind.name] for kind in self.kinds]
+        return ParsedRows(len(first.array), first.where, in_order, on_offer, doubts)
 
     def offers(self, cells: Cells) -> Offers:
         offers = read_offers(cells, self.arms, bool(self.products))
@@ -197,25 +198,24 @@ class Schema:
 
     def _cells(self, table: RawTable, offers: OffersColumn) -> dict[str, Cells]:
         """If no column is needed, the first one tells how many rows there are."""
-        key = "the policy's column"
-        found = {kind.name: table.column(key, kind.name) for kind in self.kinds}
-        if self.users and (absent := [name for name in self.users.cells if found[name] is None]):
+        names = [kind.name for kind in self.kinds]
+
+        def lacks(name: str) -> bool:
+            return table.column("a column of the policy", name) is None
+
+        if self.users and (absent := list(filter(lacks, self.users.cells))):
             if self.users.names is None:
                 raise InputError(
                     f"the policy needs {listed(absent)}, and holds no user's record. Add those columns to "
                     f"{table.title}, or say where to look {quoted(self.users.key)} up: "
                     "users=FILE_OR_FRAME when you load the policy, or env.users=FILE for `choose`"
                 )
-            found = {name: column for name, column in found.items() if name not in absent}
-            found[self.users.key] = table.column(key, self.users.key)
-        if self.offered and offers != "ignored":
-            column = table.column(key, self.offered)
-            found |= {self.offered: column} if column is not None or offers == "needed" else {}
-        columns = {name: column for name, column in found.items() if column is not None}
-        if lacking := [name for name in found if name not in columns]:
-            advice = table.advice(lacking[0])
-            advice += ". In Python, `offered` can stand in for it" if lacking == [self.offered] else ""
-            raise InputError(f"the policy needs {listed(lacking)}: {table.title} has no such column{advice}")
+            names = [name for name in names if name not in absent] + [self.users.key]
+        columns = table.require("the policy", names)
+        if self.offered and offers != "ignored" and (offers == "needed" or not lacks(self.offered)):
+            columns |= table.require(
+                "the policy", [self.offered], ". In Python, `offered` can stand in for it"
+            )
         cells = read_cells(table, list(columns.values()) or [0], self.saved)
         return {name: cells[column] for name, column in columns.items()} or {"": cells[0]}
 

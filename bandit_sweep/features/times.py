@@ -45,9 +45,12 @@ def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
     """
     import pyarrow.compute as pc  # The published tables are encoded without loading Arrow.
 
-    from bandit_sweep.features.cells import as_array, distinct
+    from bandit_sweep.features.cells import distinct
+    from bandit_sweep.features.numerals import as_array
 
     texts, which = distinct(pc.utf8_trim_whitespace(cells.text()))
+    if pc.any(pc.match_substring(texts, ",")).as_py():  # A fraction of a day or a second may follow one.
+        texts = pc.replace_substring_regex(texts, r"(^\d{5,}|:\d\d),(\d+)", r"\1.\2")
     parts = pc.extract_regex(_with_months_as_numbers(texts), _TIME)
 
     def text(name: str) -> Any:
@@ -79,7 +82,7 @@ def read_times(cells: "Cells", day_first: bool | None = None) -> Times:
 
     if day_first is None:
         day_first = min(not slashes.any(), bool(slashes.any()), key=doubt)
-    _, numbers, present = cells.read(texts)
+    _, numbers, present = cells.marked("point").read(texts)
     clock = np.where(np.isnan(numbers), reading(day_first), _counted(numbers))
     ahead = 3600 * number("zone") + 60 * np.where(holds("zone", "-"), -1, 1) * number("zone_minute")
     stray = np.isnan(clock) & present

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bandit_sweep.data.text_input import listed, quoted
+from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.cell_text import as_text
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.frame_table import FrameTable
@@ -19,8 +19,9 @@ from bandit_sweep.data.user_tables.names import UNSEEN, NameIndex, likeness
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells, read_cells
+from bandit_sweep.features.decimal_marks import read_new_numbers
 from bandit_sweep.features.kind import Column, Kind
-from bandit_sweep.features.new_files import open_new_file, read_numbers
+from bandit_sweep.features.new_files import open_new_file
 from bandit_sweep.features.scalars import Number
 
 
@@ -36,7 +37,7 @@ class Users(NamedTuple):
 
 
 def read_users(
-    table: RawTable, key: str, kinds: Sequence[Kind], saved: FileSettings, decimal_is_known: bool = True
+    table: RawTable, key: str, kinds: Sequence[Kind], saved: FileSettings, decimal_is_known: bool
 ) -> tuple[Users, dict[str, str]]:
     """With those of the columns of `kinds` that the table has; and any doubts about their numbers."""
     key_column = table.find("env.unit", key)
@@ -48,7 +49,7 @@ def read_users(
         raise InputError(f"{table.title} names no user in its column {quoted(key)}")
     numeric = [kind for kind in kinds if isinstance(kind, Number) and kind.name in own]
     of_numbers = [read[own[kind.name]] for kind in numeric]
-    values, doubts = read_numbers(numeric, of_numbers, table.suits_decimal_commas(), decimal_is_known)
+    values, doubts = read_new_numbers(table, numeric, of_numbers, decimal_is_known)
     numbers = {kind.name: column[rows] for kind, column in zip(numeric, values, strict=True)}
     cells = {
         name: numbers[name] if name in numbers else as_text(read[at].array.take(rows)).to_pylist()
@@ -59,22 +60,23 @@ def read_users(
 
 def looked_up_in(
     source: Any, users: Users, kinds: Sequence[Kind], trained: FileSettings, given: Mapping[str, Any]
-) -> tuple[Users, dict[str, str]]:
-    """The `users`' columns from a new file or frame. `given` says how the file was saved, if the user has."""
+) -> tuple[Users, dict[str, str], list[str]]:
+    """The `users`' columns from a new file or frame, any doubts, and what its reader decided.
+
+    `given` says how the file was saved, if the user has.
+    """
     saved, needed = replace(trained, **given), [users.key, *users.cells]
     if isinstance(source, pd.DataFrame):
         table: RawTable = FrameTable(source, "the users' frame")
     elif isinstance(source, str | os.PathLike):
-        table = open_new_file(Path(source).expanduser(), saved, given, needed)
+        table = open_new_file(Path(source).expanduser(), saved, {**given, "sheet": None}, needed)
     else:
         raise InputError(
             f"users should be a file's path or a pandas DataFrame, not a {type(source).__name__}"
         )
-    if lacking := [name for name in needed if table.column("the users' column", name) is None]:
-        advice = table.advice(lacking[0])
-        raise InputError(f"a user's record needs {listed(lacking)}: {table.title} has no such column{advice}")
+    table.require("a user's record", needed)
     own = [kind for kind in kinds if kind.name in users.cells]
-    return read_users(table, users.key, own, saved, "decimal" in given)
+    return *read_users(table, users.key, own, saved, "decimal" in given), table.decisions()
 
 
 def named_users(keys: Cells) -> tuple[list[str], NDArray[np.int64]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.cache import Writer, cached
 from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import listed, quoted
-from bandit_sweep.data.user_tables.file_settings import Name, Names
+from bandit_sweep.data.user_tables.file_settings import FileSettings, Name, Names
 from bandit_sweep.data.user_tables.names import NameIndex, fold
 from bandit_sweep.data.user_tables.opening import open_table
 from bandit_sweep.data.user_tables.raw_table import RawTable
@@ -76,7 +77,7 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding, any_order: 
 
     contexts = keys.preprocessing(any(coding["categorical"] for coding in codings.values()))
     title = f"{files.events.name} with {files.users.name}" if files.users else files.events.name
-    notes = [f"{title}: {fitting.understood(codings['coding'])}"]
+    notes = [*facts["decisions"], f"{title}: {fitting.understood(codings['coding'])}"]
     if files.items:
         terms: Any = ["product"] if keys.interactions else ["user", "item"]
         schema.products = Products.of(width, arrays["items"], terms)
@@ -112,14 +113,23 @@ def _log_of(arrays: Mapping[str, Any], source: Source, schema: Schema) -> Log:
     return Log(source, schema, **own)
 
 
+def open_beside(path: Path, saved: FileSettings, wanted: Sequence[str]) -> RawTable:
+    """The table of a log's items or users. env.sheet is the log's own."""
+    return open_table(path, replace(FileSettings(**saved.file_settings()), sheet=None), wanted)
+
+
 class _LogParser:
     """Writes a log's arrays into the cache."""
 
     def __init__(self, writer: Writer, files: LogFiles, keys: LogKeys) -> None:
-        self._writer, self._keys, self._table = writer, keys, open_table(files.events.path, keys)
-        self._items, self._users = (open_table(file.path, keys) if file else None for file in files[1:])
-        self._warnings: list[str] = []
-        self._preview = preview(open_table(files.events.path, keys), keys)
+        self._writer, self._keys, self._warnings = writer, keys, list[str]()
+        named = [keys.arm, keys.reward, keys.propensity, keys.offered, keys.proposed, keys.unit, keys.time]
+        wanted = [name for name in named if name] + keys.features + keys.feature_names()
+        self._table = open_table(files.events.path, keys, wanted)
+        of_items = [keys.arm, *(keys.item_features or ())]
+        self._items = files.items and open_beside(files.items.path, keys, of_items)
+        self._users = files.users and open_beside(files.users.path, keys, wanted)
+        self._preview = preview(self._table, keys)
 
     def parse(self, item_coding: Coding, any_order: bool) -> dict[str, Any]:
         writer, keys, table = self._writer, self._keys, self._table
@@ -154,7 +164,7 @@ class _LogParser:
         writer.append("shown", shown.values)
         writer.append("rewards", rewards.values)
         if propensities:
-            writer.append("propensities", self._checked(propensities[0]))
+            writer.append("propensities", self._checked(propensities[0], read[named[-1].column]))
         elif keys.logging == "fixed":
             writer.append("propensities", (np.bincount(shown.values) / len(shown.values))[shown.values])
         if keys.proposed:
@@ -172,9 +182,10 @@ class _LogParser:
             features.sort(key=lambda column: fitting.name_order(column.name))  # as if one file held them all
         self._warnings += rare_classes("env.arm", shown)
         self._warnings += leakage(features, rewards.values, "the reward", doubt=0.25)
-        coding = keys if features else Coding(coding="one_hot", scaling="none", intercept=False)
-        users = features or [Column("constant", np.ones(len(shown.values)))]
-        codings = {"coding": fitting.encode_features(writer, "users", users, coding, times)} | codings
+        if features:
+            codings = {"coding": fitting.encode_features(writer, "users", features, keys, times)} | codings
+        else:
+            codings = {"coding": fitting.write_no_features(writer, "users", len(shown.values))} | codings
         if "time" in cells:
             found = event_times(cells["time"], is_named=keys.time is not None)
         else:
@@ -189,6 +200,9 @@ class _LogParser:
             "bins": self._write_bins(features),
             "clustering": self._write_units(list(arms.names), cells.get("unit"), [read[at] for at in spare]),
             "warnings": self._warnings,
+            "decisions": [
+                line for one in (table, self._items, self._users) if one for line in one.decisions()
+            ],
         }
 
     def _with_kind(self, wanted: WantedColumn) -> WantedColumn:
@@ -271,11 +285,11 @@ class _LogParser:
             )
         return True
 
-    def _checked(self, propensities: Column) -> NDArray[Any]:
+    def _checked(self, propensities: Column, cells: Cells) -> NDArray[Any]:
         name, values, *_ = propensities
         if len(bad := np.flatnonzero((values < limits.PROPENSITY) | (values > 1))):
             raise InputError(
-                f"{self._table.where(int(bad[0]))}: column {quoted(name)} holds {values[bad[0]]:g}, but "
+                f"{cells.where(int(bad[0]))}: column {quoted(name)} holds {values[bad[0]]:g}, but "
                 f"env.propensity is the chance of the arm that was shown: from {limits.PROPENSITY:g} to 1"
             )
         return values
@@ -288,7 +302,7 @@ class _LogParser:
             raise InputError(
                 f"{cells.where(row)}: the arm {quoted(arms.names[shown[row]])} was shown, but column "
                 f"{quoted(cells.name)} holds {quoted('|'.join(offers.lists[offers.pool_of[row]].as_py()))}. "
-                "env.offered lists the arms on offer, the shown one too: as a Parquet list, or joined by |"
+                "env.offered lists the arms on offer, the shown one too: as a list, or joined by |"
             )
         if sizes.max() > limits.ARMS:
             where = cells.where(int(sizes.argmax()))
@@ -317,9 +331,9 @@ class _LogParser:
             raise InputError(
                 f"env.items: {table.title} should have a column of features beside {self._keys.arm}"
             )
-        (ids, *columns), _ = self._read(table, [key, *features])
+        (ids, *columns), cells = self._read(table, [key, *features])
         names = list(ids.levels or ())
-        rows = only_rows(ids.values, names, table.where, "env.items has one an arm")
+        rows = only_rows(ids.values, names, cells[key.column].where, "env.items has one an arm")
         places = NameIndex(names).places(arms, self._keys.spellings == "keep")
         if lacking := [arm for arm, place in zip(arms, places, strict=True) if place < 0]:
             raise InputError(

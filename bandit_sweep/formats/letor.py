@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bandit_sweep.data import limits
+from bandit_sweep.data.archives import refuse_if_it_swells
 from bandit_sweep.data.cache import Writer, cached
 from bandit_sweep.data.disk_columns import DiskColumns
 from bandit_sweep.data.sources import File
-from bandit_sweep.data.text_input import NUMBER, quoted, read_lines
+from bandit_sweep.data.text_input import NUMBER, find_encoding, quoted, read_lines
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.encoding import Encoding
 from bandit_sweep.features.kind import Coding, Column
@@ -31,7 +32,7 @@ class Queries(NamedTuple):
     starts: NDArray[np.int64]  # [queries + 1]: where each query's begin in `documents`
 
 
-def load_queries(files: Sequence[File], encoding: str, coding: Coding) -> Queries:
+def load_queries(files: Sequence[File], encoding: str | None, coding: Coding) -> Queries:
     key = {
         "files": [file.sha256 for file in files],
         "read": [VERSION, encoding],
@@ -41,11 +42,12 @@ def load_queries(files: Sequence[File], encoding: str, coding: Coding) -> Querie
     return Queries(*(arrays[name] for name in Queries._fields))
 
 
-def _parse(writer: Writer, files: Sequence[File], encoding: str, coding: Coding) -> dict[str, Any]:
+def _parse(writer: Writer, files: Sequence[File], encoding: str | None, coding: Coding) -> dict[str, Any]:
     values, queries = DiskColumns(writer.scratch, np.float64), dict[str, int]()
     used = np.zeros(limits.WIDTH + 1, bool)
     for file in files:
-        for first, lines in read_lines(file.path, encoding):
+        refuse_if_it_swells(file.path)
+        for first, lines in read_lines(file.path, encoding or find_encoding(file.path).name):
             block = _Documents(file.name, first, lines)
             if len(block.queries):
                 writer.append("relevance", block.relevance)

@@ -1,5 +1,6 @@
 """What a log's columns tell although no key names them: which hold times, and which could name units."""
 
+import itertools
 import re
 from contextlib import closing, suppress
 from typing import Any, NamedTuple, cast
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.cells import Cells, as_array, distinct
+from bandit_sweep.features.cells import Cells, cells_of, distinct
+from bandit_sweep.features.numerals import as_array
 from bandit_sweep.features.times import DAY, not_a_time, read_times
+from bandit_sweep.features.totals import rows_of_data
 
 # Numbers are taken for times only under a name that has one of these words.
 _TIME_WORD = re.compile(
@@ -50,15 +53,18 @@ def preview(table: RawTable, saved: FileSettings) -> Preview:
     """Reads one batch, so that the other columns of a wide log are never held."""
     named = [column for column, name in enumerate(table.names) if name]
     with closing(cast(Any, table.batches(named))) as batches:
-        arrays: list[pa.Array] = next(batches, [])
+        first = cells_of(table, named, saved, list(itertools.islice(batches, 1)))
+    rows = rows_of_data(table, first, lambda: first)
     timestamps, clocks, periods, identifiers = [], {}, [], []
-    for column, array in zip(named, arrays, strict=False):
-        if pa.types.is_nested(array.type):
+    for column, whole in first.items():
+        if pa.types.is_nested(whole.array.type) or not len(whole.array):
             continue
-        sample = array.take(np.arange(0, len(array), 1 + len(array) // _SAMPLE))
-        cells = Cells(table.names[column], sample, saved, table.where, table.stored_type(column))
+        whole = whole if rows is None else whole.at(rows)
+        array = whole.array
+        cells = whole.at(np.arange(0, len(array), 1 + len(array) // _SAMPLE))
         texts, which = distinct(cells.text())
         _, numbers, present = cells.read(texts)
+        numbers = np.where(np.isnan(numbers), cells.marked("comma").read(texts)[1], numbers)
         counts = np.bincount(which) * present
         if not counts.any():
             continue

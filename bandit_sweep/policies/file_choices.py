@@ -1,16 +1,16 @@
 """A policy's choices for the rows of a file."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bandit_sweep.core.messages import choices, count, warn
+from bandit_sweep.core.messages import choices, warn
 from bandit_sweep.core.settings import checked
 from bandit_sweep.data.user_tables.file_settings import FileSettings
-from bandit_sweep.data.user_tables.text_table import TextTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.new_files import open_new_file
 from bandit_sweep.policies.arguments import checked_generator
@@ -23,16 +23,13 @@ def choices_for(
     """A choice for each row, in order. `keys` may name `env.users`, and say how the files were saved."""
     rng = checked_generator(epsilon, seed)
     saved, given = _saved(policy._schema.saved, keys)
-    if keys.get("env.users") is not None:
-        policy._look_up_in(keys["env.users"], given)
-    table = open_new_file(path, saved, given, policy._schema.column_names)
-    if isinstance(table, TextTable):
-        table.keeps_empty_rows = True  # or the choices would not line up with the rows
+    decisions = [] if keys.get("env.users") is None else policy._look_up_in(keys["env.users"], given)
+    table = open_new_file(path, saved, given, policy._schema.column_names, keeps_empty_rows=True)
     rows = dataclasses.replace(policy._schema, saved=saved).read(table, decimal_is_known="decimal" in given)
+    for line in decisions + table.decisions():
+        print(line, file=sys.stderr)
     for doubt in rows.doubts.values():
         warn(doubt)
-    if isinstance(table, TextTable) and table.empty_rows:
-        warn(f"{path.name} has {count(table.empty_rows, 'row')} with every cell empty; each gets a choice")
     return pd.DataFrame(policy._choose(rows, epsilon, explore, rng))
 
 

@@ -8,11 +8,18 @@ from typing import Any
 
 from bandit_sweep.config.defaults import built_in_classes
 from bandit_sweep.config.keys import GROUPS, Config, nested
+from bandit_sweep.config.names import PLAIN_FILE
 from bandit_sweep.core.evaluations import LIVE, REPLAY
 
 Stored = dict[str, Any]
 
-_OF_USERS_FILES: Stored = {"scale_rewards": False, "name": None, "hashed": [], "hash_size": 256}
+_OF_USERS_FILES: Stored = {
+    "scale_rewards": False,
+    "name": None,
+    "hashed": [],
+    "hash_size": 256,
+    "sheet": None,
+}
 # What each class has gained since the first release, with the values at which it plays as it did.
 _GAINED: dict[str, dict[str, Any]] = {
     "LinTS": {"discount": 1.0},
@@ -40,6 +47,8 @@ def upgraded_plan(plan: Stored) -> Stored:
             settings |= {
                 f"{group}.{k}": value for k, value in config[group].items() if k not in stored[group]
             }
+        # These were the defaults, and a report should take such a run for one with today's.
+        settings |= {key: None for key, value in PLAIN_FILE.items() if settings.get(key) == value}
     return plan
 
 
@@ -50,6 +59,7 @@ def upgraded_policy(policy: Stored) -> Stored:
         policy["rows"] |= {"items": None, "arm_column": None, "new_arms": 0}
         for column in (policy["rows"]["encoding"] or {}).get("columns", ()):
             column["as_first_saved"] = True
+    policy["rows"]["saved"].setdefault("sheet", None)
     return policy
 
 

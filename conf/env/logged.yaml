@@ -31,8 +31,10 @@ prefers:
     hidden_layers: 1
   update:
     lr_decay: 0.01  # at the shared decay, the steps' own noise hides a small gap between rare clicks
-encoding: utf-8
-header_line: 1
+# How the file was saved. Where one of these is null, the file itself shows it.
+encoding: null
+sheet: null
+header_line: null
 separator: null
 decimal: null
 spellings: null

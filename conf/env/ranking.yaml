@@ -5,4 +5,4 @@ horizon: null
 scaling: standard
 intercept: true
 scale_rewards: true  # built-in agents see the usual rewards as 0 to 1; results keep your units
-encoding: utf-8
+encoding: null

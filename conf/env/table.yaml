@@ -1,4 +1,4 @@
-# Your own table (CSV, TSV or Parquet): a row is a round. See docs/your-data.md.
+# Your own table (CSV, Excel, JSON or Parquet): a row is a round. See docs/your-data.md.
 _target_: bandit_sweep.envs.table.Table
 path: ???
 name: null  # what the report calls it
@@ -20,8 +20,10 @@ prefers:
   model:  # the study's two layers of 16 are too narrow for ten or more arms
     width: 64
     hidden_layers: 1
-encoding: utf-8
-header_line: 1
+# How the file was saved. Where one of these is null, the file itself shows it.
+encoding: null
+sheet: null
+header_line: null
 separator: null
 decimal: null
 spellings: null

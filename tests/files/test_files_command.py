@@ -30,7 +30,7 @@ def test_a_replay_tells_which_agent_learns_best(command, save, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("env=table env.path=data.csv env.label=plan", "env.header_line=2"),
+        ("env=table env.path=data.csv env.label=plan env.header_line=1", "env.header_line=2"),
         (
             "env=table env.path=data.csv env.header_line=2 env.label=plan env.features=[1.10]",
             "Quote the name",

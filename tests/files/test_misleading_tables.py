@@ -71,18 +71,6 @@ def test_spaces_before_a_label_count_where_spellings_are_kept(table):
     assert table("x,plan\n1,a\n2, a\n", spellings="keep").describe().arm_names == [" a", "a"]
 
 
-@pytest.mark.parametrize("separator", [";", "\t"])
-@pytest.mark.parametrize("paid", [("2.457", "8.100"), ("2.000", "13.000")])
-def test_points_that_may_group_thousands_are_warned_of(table, separator, paid):
-    content = f"x;a;b\n1;{paid[0]};0\n2;{paid[1]};1\n".replace(";", separator)
-    keys = {"label": None, "rewards": ["a", "b"]}
-    (warning,) = table(content, **keys).warnings()
-    assert "line 2: column 'a'" in warning and "env.decimal=comma" in warning
-    settled = table(content, decimal="comma", **keys)
-    assert settled.rows.outcomes[:, 0].tolist() == [int(cell.replace(".", "")) for cell in paid]
-    assert settled.warnings() == table(content.replace(paid[1], "0.250"), **keys).warnings() == []
-
-
 @pytest.mark.parametrize("decimal", [None, "comma"])
 def test_parquets_numbers_are_never_read_as_text(table, decimal):
     frame = pd.DataFrame({"a": [1.125, 200, -999], "b": ["1", "2", "1.000" if decimal else "1000"]})
@@ -103,13 +91,12 @@ def test_a_number_that_could_name_either_column_must_be_quoted(table):
 @pytest.mark.parametrize(
     ("content", "keys", "named"),
     [
-        (text() + "12.5,ok,Total\n", {}, "1 of its 4 arms has hardly any rows ('Total')"),
+        (text() + "0.5,ok,other\n", {}, "1 of its 4 arms has hardly any rows ('other')"),
         (text() + "0.5,ok,ba", {}, "('ba')"),
-        (text() * 3, {"features": "note"}, "('plan')"),
         (text(FRAME.assign(x=FRAME.x.round(1) + 0)), {"label": "x"}, "arms have hardly any rows ('-3"),
         ("x,plan\n" + "".join(f"0,{row % 60}.5\n" for row in range(600)), {}, "60 of its 60 arms"),
     ],
-    ids=["total", "cut off", "headers", "measurement", "even measurement"],
+    ids=["stray", "cut off", "measurement", "even measurement"],
 )
 def test_classes_with_hardly_any_rows_are_named(table, content, keys, named):
     (warning,) = table(content, **keys).warnings()
@@ -142,8 +129,8 @@ def test_a_sorted_table_with_a_telling_feature_is_not_doubted(table):
 def test_a_log_is_doubted_by_the_same_rules(make_env, save):
     frame = FRAME.assign(click=(FRAME.index % 3 == 0) * 1, seconds=(FRAME.index % 3 == 0) * 9)
     keys = {"arm": "plan", "reward": "click", "features": ["x", "seconds"], "logging": "uniform"}
-    warnings = "\n".join(make_env("logged", path=save(text(frame) + "0,,Total,1,9\n"), **keys).warnings())
-    assert "hardly any rows ('Total')" in warnings
+    warnings = "\n".join(make_env("logged", path=save(text(frame) + "0,,other,1,9\n"), **keys).warnings())
+    assert "hardly any rows ('other')" in warnings
     assert "'seconds' alone all but decides the reward" in warnings
     assert "'x'" not in warnings
 
@@ -195,9 +182,8 @@ def feather():
         ("% plans\n\n@RELATION plans\n@attribute x numeric\n@data\n1\n", "arff"),
         ("+1 1:0.5 7:1\n-1 2:1\n", "libsvm"),
         (feather(), "feather"),
-        (FRAME.to_json(orient="records"), "JSON"),
     ],
-    ids=["arff", "libsvm", "feather", "json"],
+    ids=["arff", "libsvm", "feather"],
 )
 def test_another_format_is_refused_under_any_name(table, content, suffix):
     with pytest.raises(InputError, match=f"d.{suffix} is in a format that is not read: save the table as"):

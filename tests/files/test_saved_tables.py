@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import bandit_sweep
 from bandit_sweep.data import limits, text_input
 from bandit_sweep.data.user_tables import names
 from bandit_sweep.data.user_tables.text_table import TextTable
@@ -68,6 +69,9 @@ SAME = {
     "separator": (CLEAN.replace(",", ";").replace("age", "age, in, years, old"), {"separator": "semicolon"}),
     "cp1252": (CLEAN.replace("age", "age €").encode("cp1252"), {"encoding": "cp1252"}),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    "slips": (CLEAN.replace("Zürich,pro", "ZÜRICH ,pro."), {}),
+    "two rows of names": (",Customer,,Sales\n" + CLEAN, {}),
+    "details above": ("Label,plan\nRows,4\n\n" + CLEAN, {}),
     "spellings": (CLEAN.replace("Zürich,pro", "ZÜRICH, Pro"), {"spellings": "merge"}),
     "ignored": (each_line(lambda line: line + ",x"), {"ignore": "x"}),
     "label as a category": (CLEAN, {"categorical": ["plan", "city"]}),
@@ -92,30 +96,28 @@ def many(cell, rows=60):
 SPREAD = "\n" + CLEAN.replace("New York,pro", '"New\nYork",pro\n')  # its rows are not its lines
 WIDE = "x,y,plan\n" + "".join(f"{n},{n},{n % 2}\n" for n in range(6000))
 REFUSED = {
-    "title": ("Sales\n\n" + CLEAN, {}, "line 3 has.*env.header_line=3"),
-    "padded title": ("Sales,,,\n" + CLEAN, {}, "env.header_line=2"),
+    "title named": (
+        "Sales,,,\n" + CLEAN,
+        {"header_line": 1},
+        "If line 2 is the header, set env.header_line=2",
+    ),
+    "a class for the label": (CLEAN, {"label": "pro"}, "env.label=pro: .* it has 'age', 'net income'"),
+    "a lone class for the label": (CLEAN, {"label": "max"}, "env.label=max: .* it has 'age', 'net income'"),
+    "no labels": ("x,plan\n1,\n2,n/a\n", {}, "'plan' has no label in any row"),
+    "cut last line": (CLEAN + "52", {}, "line 6: only 1 of"),
     "no header": (CLEAN.split("\n", 1)[1], {}, "env.header_line=0"),
     "spaces apart": (CLEAN.replace(",", " "), {}, "env.separator"),
-    "decimal commas": (GERMAN, {}, "line 2: column 'net income' holds '1234,5'.*env.decimal=comma"),
     "wrong decimal": (CLEAN, {"decimal": "comma"}, "line 2.*'1234.5'.*env.decimal"),
     "bad grouping": (GERMAN, {"decimal": "point"}, "line 2.*'1234,5'.*env.decimal"),
-    "cp1252": (CLEAN.encode("cp1252"), {}, "line 2: not utf-8.*env.encoding"),
+    "not utf-8": (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "line 2: not utf-8.*env.encoding"),
+    "two encodings": (CLEAN.encode() + b"1,2,K\xf6ln,pro", {}, "as cp1252 it holds 'ZÃ¼rich'"),
     "utf-16": (CLEAN.encode("utf-16-le"), {}, "line 1: not utf-8.*env.encoding"),
     "not utf-16": (CLEAN, {"encoding": "utf-16"}, "not utf-16.*env.encoding"),
     "no encoding": (CLEAN, {"encoding": "hex"}, "env.encoding=hex: should name"),
-    "label case": (CLEAN.replace("Zürich,pro", "Zürich,Pro"), {}, "line 4.*'Pro'.*'pro'.*env.spellings"),
-    "label spaces": (CLEAN.replace("Zürich,pro", "Zürich,pro "), {}, "line 4.*'pro '.*env.spellings"),
-    "label stop": (CLEAN.replace("Zürich,pro", "Zürich,pro."), {}, "line 4.*env.spellings"),
-    "label 1.0": ("x,plan\n1,1\n2,1.0\n3,2\n", {}, "line 3.*'1.0'.*env.spellings"),
-    "no label": (CLEAN.replace(",max", ","), {}, "line 5: column 'plan' is empty"),
-    "label n/a": (CLEAN.replace("max", "N/A"), {}, "line 5.*env.missing"),
     "stray word": (SPREAD.replace("29", "about 29"), {}, "line 7: column 'age'.*env.missing"),
     "late stray word": (many(lambda row: row / 7 if row != 2500 else "-", 3000), {}, "line 2502.*'-'"),
     "mostly a word": (many(lambda row: "unknown" if row % 5 else row), {}, "line 3.*'unknown'.*env.missing"),
-    "currency": (many(lambda row: f"${row % 5}.50"), {}, "line 2.*not a number"),
-    "per cent": (many(lambda row: f"{row % 5} %"), {}, "line 2.*not a number"),
     "infinity": (CLEAN.replace("870", "1e999"), {}, "line 4.*finite"),
-    "header again": (CLEAN + CLEAN, {}, "line 6: column 'age' holds 'age'"),
     "short row": (CLEAN.replace("\n29,870", "\n\n29"), {}, "line 5: only 3 of the header's 4"),
     "long row": (CLEAN.replace("870", "8,70"), {}, "line 4: more cells"),
     "open quote": (CLEAN.replace("New", '"New'), {}, "line 3: a quote is not closed"),
@@ -131,7 +133,6 @@ REFUSED = {
     "empty": ("", {}, "is empty"),
     "blank": ("\n,,\n", {}, "is empty"),
     "header only": ("age,plan\n", {}, "no rows"),
-    "label only": ("plan\na\nb\n", {}, "no column left"),
     "no values": ("x,plan\n,a\n,b\n", {}, "every cell of 'x' is missing"),
     "same name": (CLEAN.replace("city", "age"), {}, "columns 1 and 3 are both called 'age'"),
     "unknown column": (CLEAN, {"features": ["agee"]}, "env.features=agee.*it has 'age', 'net income'"),
@@ -140,11 +141,9 @@ REFUSED = {
     "no outcome": (CLEAN, {"label": None}, "exactly one of env.label"),
     "one reward": (CLEAN, {"label": None, "rewards": "age"}, "env.rewards: should name 2"),
     "text reward": (CLEAN, {"label": None, "rewards": ["age", "city"]}, "line 2: column 'city'"),
-    "cut gzip": (gzip.compress(CLEAN.encode())[:-9], {"file": "d.csv.gz"}, "not a whole gzip"),
+    "cut gzip": (gzip.compress(CLEAN.encode())[:-9], {"file": "d.csv.gz"}, "cannot be read whole"),
     "cut parquet": (parquet(FRAME)[:-9], {"file": "d.parquet"}, "cannot be read as Parquet"),
     "lists": (parquet(FRAME.assign(age=[[1]] * 4)), {"file": "d.parquet"}, "'age' holds a list"),
-    "parquet null": (parquet(FRAME.assign(plan=["a", "b", None, "a"])), {"file": "d.parquet"}, "row 3"),
-    "spreadsheet": (b"PK", {"file": "d.xlsx"}, "save the table as CSV"),
 }
 
 
@@ -179,16 +178,30 @@ def test_the_keys_that_messages_name_settle_the_matter(table):
     [
         (many(lambda row: row), {}, "only counts the rows"),
         (many(lambda row: "aA"[row % 3 % 2]), {}, "'A' as well as 'a'"),
-        (many(lambda row: ["987", "1.234"][row % 3 % 2]), {}, "line 3: column 'x' holds 1.234"),
         (many(lambda row: f"d{row % 150}", 600), {}, "150 categories"),
         (many(lambda row: row // 30), {"label": "x", "shuffle": False}, "sorted"),
         (many(lambda row: ["18-24", "25-34", "65+"][row % 3]), {}, None),
     ],
-    ids=["row numbers", "case", "thousands", "many categories", "sorted", "bands"],
+    ids=["row numbers", "case", "many categories", "sorted", "bands"],
 )
 def test_what_may_be_a_mistake_is_warned_of(table, content, keys, warning):
     warnings = table(content, **keys).warnings()
     assert [warning in text for text in warnings] == ([True] if warning else [])
+
+
+def test_rows_without_a_label_are_left_out_and_counted(table):
+    env = table("x,plan\n1,a\noops,\n3,b\n4,NA\n5,\\N\n6,a\n")
+    assert (env.rows.x[:, 0].tolist(), env.rows.outcomes.tolist()) == ([1, 3, 6], [0, 1, 0])
+    assert "3 rows without a label left out" in env.notes()[0]
+
+
+@pytest.mark.parametrize("agent", ["linucb", "neural_ts", "tree_ucb", "auto"])
+def test_a_table_of_rewards_needs_no_features(save, agent):
+    rng = np.random.default_rng(0)
+    path = save(a=rng.binomial(1, 0.1, 300), b=rng.binomial(1, 0.9, 300))
+    run = bandit_sweep.run(agent, "table", settings={"env.path": path, "env.rewards": ["a", "b"]})
+    assert run.rounds["arm"][200:].mean() > 0.8
+    assert run.policy(run.summary["run"][0]).select(pd.DataFrame(index=[0, 1]))["arm"].tolist() == ["b", "b"]
 
 
 def test_rewards_pay_what_the_file_says(table, play):
@@ -285,7 +298,7 @@ def log(make_env, save):
 
 def test_a_log_is_read_by_the_same_rules(log):
     saved = ("\ufeffExport\n" + LOG.replace(",", ";").replace(".", ",").replace("\n", ";\r\n\r\n")).encode()
-    for read in (log(), log(saved, header_line=2, decimal="comma")):
+    for read in (log(), log(saved), log(saved, header_line=2, decimal="comma")):
         assert read.users.tolist() == [[30, 1], [41, 1], [52, 1], [9, 1]]
         assert (read.shown.tolist(), read.schema.arm_names) == ([0, 1, 0, 0], ["hat", "shoe"])
         assert (read.rewards.tolist(), read.propensities.tolist()) == ([1, 0, 0, 0], [0.75, 0.25, 0.75, 0.75])

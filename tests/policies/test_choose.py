@@ -87,6 +87,7 @@ WAYS = {
         {"env.encoding": "utf-16"},
         lambda frame: frame.to_csv(index=False, sep="\t").encode("utf-16"),
     ),
+    "cp1257": ({"env.encoding": "cp1257"}, lambda frame: frame.to_csv(index=False).encode("cp1257")),
     "commas": (
         {"env.decimal": "comma"},
         lambda frame: frame.to_csv(index=False, sep=";", decimal=",").encode(),
@@ -116,7 +117,8 @@ def test_a_point_that_may_group_thousands_is_not_read_in_silence(chosen_for, inc
     assert arms == ["call", "mail", "none"] and "holds '8.100', read as 8100 (env.decimal=comma)" in told
     assert chosen_for(text, "env.decimal=point", policy=tmp_path / "policy") == (["none"] * 3, "")
     table_policy("linucb", incomes.eval("income = income - 600")).save(tmp_path / "policy")
-    assert "read as 8.1 (env.decimal=point): if it is 8100" in chosen_for(text, policy=tmp_path / "policy")[1]
+    with pytest.raises(InputError, match=r"could be 8\.1 .* or 8100 \(set env\.decimal=comma"):
+        chosen_for(text, policy=tmp_path / "policy")
 
 
 @pytest.mark.parametrize("cells", [["70", "", "20", "75"], ["", "70", "20", ""], ["70", '""', " ", "75"]])

@@ -33,6 +33,16 @@ Name = Annotated[
 Names = Annotated[
     list[Name], BeforeValidator(lambda one: [one] if isinstance(one, str | int | float) else one)
 ]
+
+
+def _as_marks(typed: Any) -> list[Any]:
+    """Hydra and YAML make values of the words null, true and false."""
+    words = {None: "null", True: "true", False: "false"}
+    marks = typed if isinstance(typed, list | tuple) else [typed]
+    return [words[mark] if mark is None or isinstance(mark, bool) else mark for mark in marks]
+
+
+Marks = Annotated[list[Name], BeforeValidator(_as_marks)]
 HashSize = Annotated[Count, Field(ge=2, le=limits.WIDTH)]
 Encoding = Annotated[str, AfterValidator(check_encoding)]
 
@@ -41,13 +51,13 @@ Encoding = Annotated[str, AfterValidator(check_encoding)]
 class FileSettings:
     """Keys such as `env.encoding`, which the environments of users' tables gain by inheriting this class."""
 
-    encoding: Encoding
-    header_line: Count  # 0: there is none
-    separator: (
-        Literal["comma", "semicolon", "tab", "bar", "space"] | None
-    )  # None: whichever the header holds most of
-    decimal: Literal["point", "comma"] | None  # None: plain numbers only, with no thousands grouped
-    missing: Names
+    # Where one is None, the file itself is to show it.
+    encoding: Encoding | None
+    sheet: Name | None
+    header_line: Count | None  # 0: there is no header
+    separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None
+    decimal: Literal["point", "comma"] | None
+    missing: Marks
     spellings: Literal["merge", "keep"] | None  # of categories that differ only by case or spaces
 
     def file_settings(self) -> dict[str, Any]:
@@ -55,7 +65,7 @@ class FileSettings:
 
 
 PLAIN_CSV = FileSettings(
-    encoding="utf-8", header_line=1, separator="comma", decimal=None, missing=[], spellings=None
+    encoding="utf-8", sheet=None, header_line=1, separator="comma", decimal=None, missing=[], spellings=None
 )
 
 

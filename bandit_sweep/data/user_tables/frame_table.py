@@ -16,6 +16,8 @@ _FEW_ROWS = 16  # taking a column out of a frame costs more than making objects 
 class FrameTable(RawTable):
     """An index counts as a column if it has a name, or if there is no other column."""
 
+    may_hold_totals = False  # A policy answers for every row of a frame.
+
     def __init__(self, frame: pd.DataFrame, title: str = "the frame") -> None:
         indexed = [name for name in frame.index.names if name is not None and name not in frame.columns]
         self._frame = frame.reset_index(indexed or None) if indexed or frame.columns.empty else frame

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -17,15 +18,13 @@ from bandit_sweep.errors import InputError
 
 
 class ParquetTable(RawTable):
-    """Within a folder of parts, subfolders such as `day=3` make a column."""
+    """Within a folder of parts, subfolders such as `day=3` make a column, unless the parts have it too."""
 
     def __init__(self, path: Path) -> None:
         parts = parquet_parts(path) if path.is_dir() else [path]
         with _reading(path):
-            options = {"partitioning": "hive", "partition_base_dir": str(path)} if path.is_dir() else {}
-            dataset = partial(ds.dataset, list(map(str, parts)), format="parquet", **options)
-            found = dataset()
-            schemas = [fragment.physical_schema for fragment in found.get_fragments()]
+            dataset = partial(ds.dataset, list(map(str, parts)), format="parquet")
+            schemas = [fragment.physical_schema for fragment in dataset().get_fragments()]
             names = [{name for name in schema.names if not name.startswith("__index")} for schema in schemas]
             for part, own in zip(parts, names, strict=True):
                 if odd := own ^ names[0]:
@@ -33,8 +32,10 @@ class ParquetTable(RawTable):
                         f"{path.name}: only one of {parts[0].name} and {part.name} has the column "
                         f"{quoted(min(odd))}; a folder should hold the parts of one table"
                     )
-            schema = pa.unify_schemas([found.schema, *schemas], promote_options="permissive")
-            self._data = dataset(schema=schema)
+            keys = _partition_keys(path, parts, names[0])
+            schema = pa.unify_schemas([*schemas, keys], promote_options="permissive")
+            folders = ds.partitioning(keys, flavor="hive") if keys else None
+            self._data = dataset(schema=schema, partitioning=folders, partition_base_dir=str(path))
         self.path = path
         super().__init__(path.name, schema.names)
 
@@ -57,9 +58,16 @@ class ParquetTable(RawTable):
         return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
+def _partition_keys(path: Path, parts: list[Path], stored: set[str]) -> pa.Schema:
+    """As text, since Arrow would make the number 7 of the key 007."""
+    folders = (folder for part in parts for folder in part.relative_to(path).parts[:-1] if "=" in folder)
+    names = dict.fromkeys(unquote(folder.partition("=")[0]) for folder in folders)
+    return pa.schema([(name, pa.string()) for name in names if name not in stored])
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path.name} cannot be read as Parquet: {str(error).splitlines()[0]}") from None

@@ -16,10 +16,14 @@ _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # how R and pandas 
 
 
 class RawTable(ABC):
+    may_hold_totals = True
+
     def __init__(self, title: str, header: Sequence[str]) -> None:
         if len(header) > limits.WIDTH:
             raise InputError(f"{title} has {len(header):,} columns: the limit is {limits.WIDTH:,}")
         self.title = title
+        self.notices: list[str] = []  # what its reader decided
+        self.edge_rows: dict[int, list[str]] = {}  # every cell of the first and the last rows that were read
         self.names = ["" if _NO_NAME.fullmatch(name.strip()) else name.strip() for name in header]
         self._columns: dict[str, list[int]] = {}
         for column, name in enumerate(self.names):
@@ -41,6 +45,14 @@ class RawTable(ABC):
     def suits_decimal_commas(self) -> bool:
         """Whether it was saved as it would be where a point groups thousands."""
         return False
+
+    def notice(self, decision: str) -> None:
+        if decision not in self.notices:
+            self.notices.append(decision)
+
+    def decisions(self) -> list[str]:
+        """The notices in one line, if there are any."""
+        return [f"{self.title}: {'; '.join(self.notices)}"] if self.notices else []
 
     def column(self, key: str, name: str) -> int | None:
         """The column that the setting `key` names, whatever its case and spaces; None if there is none."""
@@ -66,6 +78,14 @@ class RawTable(ABC):
         if (column := self.column(key, name)) is None:
             raise InputError(f"{key}={name}: {self.title} has no such column{self.advice(name)}")
         return column
+
+    def require(self, needer: str, names: Sequence[str], hint: str = "") -> dict[str, int]:
+        """The column of each name. `needer`, such as "the policy", cannot do without any."""
+        found = {name: self.column(f"a column of {needer}", name) for name in names}
+        if lacking := [name for name, column in found.items() if column is None]:
+            advice = self.advice(lacking[0]) + hint
+            raise InputError(f"{needer} needs {listed(lacking)}: {self.title} has no such column{advice}")
+        return {name: column for name, column in found.items() if column is not None}
 
     def advice(self, name: str) -> str:
         """The end of the message about a column that it lacks."""

@@ -1,0 +1,136 @@
+"""Finds a table's decimal mark. It has one, and the other mark groups thousands."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from bandit_sweep.data.text_input import quoted
+from bandit_sweep.data.user_tables.raw_table import RawTable
+from bandit_sweep.errors import InputError
+from bandit_sweep.features.cells import Cells, distinct
+from bandit_sweep.features.scalars import Number
+
+Mark = Literal["point", "comma"]
+MARKS: tuple[Mark, Mark] = "point", "comma"
+_FIRST_ROWS = 1000  # which nearly always show the mark
+
+
+class _Shown(NamedTuple):
+    """What a column shows of the mark."""
+
+    cells: Cells
+    points: int  # distinct cells that are numbers only with a decimal point
+    commas: int
+    doubtful: list[str]  # such as 1.500, which either mark fits
+
+    def doubt(self) -> str:
+        text = self.doubtful[0]
+        row = pc.index(pc.utf8_trim_whitespace(self.cells.text()), text).as_py()
+        return f"{self.cells.place(row)} holds {quoted(text)}"
+
+    def meaning(self, mark: Mark) -> str:
+        return f"{self.cells.marked(mark).read(self.doubtful[:1])[1][0]:.15g}"
+
+    def has(self, pattern: str) -> bool:
+        return bool(pc.any(pc.match_substring_regex(self.cells.text(), rf"^\s*-?{pattern}\s*$")).as_py())
+
+
+def decimal_mark(
+    table: RawTable, columns: Sequence[Cells], settle: Callable[[_Shown], Mark | None] = lambda doubtful: None
+) -> Mark:
+    """The one that the cells show. If none shows and it matters, `settle` decides, or the file's form."""
+    shown = [_shown_by(cells) for cells in columns if not cells.typed]
+    points, commas = sum(one.points for one in shown), sum(one.commas for one in shown)
+    if commas > points or (commas == points > 0 and table.suits_decimal_commas()):
+        table.notice("numbers have a decimal comma")
+        return "comma"
+    for one in shown:
+        if not one.doubtful or one.points or (points and not _seems_grouped(one)):
+            continue
+        if mark := settle(one):
+            return mark
+        if not _usually_has_a_point(table, one):
+            raise InputError(
+                f"{one.doubt()}, which could be {one.meaning('point')} (set env.decimal=point) or "
+                f"{one.meaning('comma')} (set env.decimal=comma)"
+            )
+        if "," in one.doubtful[0] or one.has(r"[1-9]\d\d"):
+            table.notice(
+                f"{one.doubtful[0]} is read as {one.meaning('point')} (or else set env.decimal=comma)"
+            )
+            break
+    return "point"
+
+
+def _shown_by(cells: Cells) -> _Shown:
+    first = distinct(pc.utf8_trim_whitespace(cells.at(slice(_FIRST_ROWS)).text()))[0]
+    shown, is_numeric = _readings(cells, first)
+    if not is_numeric:
+        return _Shown(cells, 0, 0, [])
+    if shown.points or shown.commas or len(cells.array) <= _FIRST_ROWS:
+        return shown
+    texts = cells.text()
+    marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
+    return _readings(cells, distinct(pc.utf8_trim_whitespace(marked))[0])[0]
+
+
+def _readings(cells: Cells, texts: Any) -> tuple[_Shown, bool]:
+    """With whether half of the `texts` that are not missing are numbers."""
+    (_, point, present), (_, comma, _) = (cells.marked(mark).read(texts) for mark in MARKS)
+    fits_point, fits_comma = ~np.isnan(point), ~np.isnan(comma)
+    doubtful = texts.filter(np.abs(point - comma) > 0).to_pylist()
+    shown = _Shown(
+        cells, int((fits_point & ~fits_comma).sum()), int((fits_comma & ~fits_point).sum()), doubtful
+    )
+    return shown, bool(2 * (fits_point | fits_comma).sum() >= present.sum())
+
+
+def _seems_grouped(column: _Shown) -> bool:
+    """No program writes decimals as 1.500 beside 200: it would write 200.000, or else 1.5."""
+    return column.has(r"\d+\.\d\d0") and column.has(r"[1-9]\d\d") and not column.has(r"\d{4,}")
+
+
+def _usually_has_a_point(table: RawTable, column: _Shown) -> bool:
+    """Where commas part the cells, 1.234 is a decimal, and 1,234 beside 987 is not."""
+    if table.suits_decimal_commas():
+        return False
+    return column.has(r"\p{Sc}?[1-9]\d{0,2}") if "," in column.doubtful[0] else not _seems_grouped(column)
+
+
+def read_new_numbers(
+    table: RawTable, kinds: Sequence[Number], cells: Sequence[Cells], is_settled: bool
+) -> tuple[list[NDArray[np.float64]], dict[str, str]]:
+    """Each column's numbers in a policy's rows, and any doubt. `is_settled`: the cells' own mark holds.
+
+    Where both marks fit, as they do 8.100, the one that puts more numbers within training's range is taken.
+    If that ties, it is the one that was named in training; and if none was, training's rules apply.
+    """
+    if is_settled or all(one.typed for one in cells):
+        return [kind.parse(one).values for kind, one in zip(kinds, cells, strict=True)], {}
+    trained, doubts = cells[0].saved.decimal, {}
+
+    def read(mark: Mark) -> list[NDArray[np.float64]]:
+        return [kind.parse(one.marked(mark)).values for kind, one in zip(kinds, cells, strict=True)]
+
+    def settle(column: _Shown) -> Mark | None:
+        is_plain = "." in column.doubtful[0] and _usually_has_a_point(table, column)
+        if is_plain and trained != "comma":
+            return "point"
+        usual: Mark | None = "point" if is_plain else trained
+        try:
+            point, comma = (sum(map(Number.count_in_range, kinds, read(mark))) for mark in MARKS)
+        except InputError:
+            return usual
+        mark: Mark | None = usual if point == comma else MARKS[comma > point]
+        if mark and (mark != usual or point == comma):
+            other = MARKS[mark == "point"]
+            doubts[column.cells.name] = (
+                f"{column.doubt()}, read as {column.meaning(mark)} (env.decimal={mark}): if it is "
+                f"{column.meaning(other)}, give `choose` env.decimal={other}"
+            )
+        return mark
+
+    return read(decimal_mark(table, cells, settle)), doubts

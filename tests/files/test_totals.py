@@ -1,0 +1,72 @@
+"""Rows of totals are left out, and rows that only resemble them are not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from ways_to_save import text
+
+from bandit_sweep.errors import InputError
+
+_rng = np.random.default_rng(1)
+PAID = pd.DataFrame({"day": [f"d{row}" for row in range(30)], "a": _rng.integers(9, size=30)})
+PAID["b"] = _rng.normal(size=30).round(2)
+A, B = PAID["a"].sum(), round(PAID["b"].sum(), 2)
+REWARDS = {"label": None, "rewards": ["a", "b"], "ignore": "day"}
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        f"Total,{A},{B}",
+        f",{A},{B}",
+        f"Yhteensä,{A},{B:.1f}",
+        f"All,{A},{B}",
+        f",,\nTotal (30 days),{A},",
+        f"Total,{A},{B}\nAverage,{A / 30:.2f},{B / 30:.3f}",
+        f"Total,{A - 20},1",
+        "Total,,",
+    ],
+    ids=["label", "none", "finnish", "margins", "one sum", "means", "filtered", "unsaved formulas"],
+)
+def test_totals_in_a_column_that_is_not_read_double_no_reward(table, below):
+    env = table(text(PAID) + below, **REWARDS)
+    assert env.rows.outcomes.tolist() == PAID[["a", "b"]].to_numpy().tolist()
+    assert "left out as totals" in env.notes()[0]
+
+
+def test_the_sums_may_lie_in_columns_that_are_not_read(table):
+    env = table("plan,city,n\na,Oslo,2\nb,Rome,3\na,Rome,4\nTotal,All,9\n", features="city")
+    assert env.describe().arm_names == ["a", "b"]
+
+
+def test_subtotals_go_with_the_grand_total(table):
+    env = table("plan,x\na,1\na,2\na Total,3\nb,3\nb,4\nb Total,7\nGrand Total,10\n")
+    assert env.rows.x[:, 0].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,plan\n1,a\n2,b\n3,c\n",
+        "x,plan\n40,Shell\n52,Esso\n70,Total\n",
+        "x,plan\n1,Total\n2,Esso\n1,Esso\n4,Total\n",
+        "x,plan\n10,good\n20,poor\n90,Average\n",
+        "x,plan\n" + "1,a\n1,b\n" * 3 + "6,a\n",
+    ],
+    ids=["a sum by chance", "a brand", "a brand met before", "a rating", "a known class"],
+)
+def test_a_row_of_data_stays(table, content):
+    assert len(table(content).rows.x) == content.count("\n") - 1
+
+
+def test_no_last_row_of_a_random_table_is_taken_for_totals(table):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        rows = int(rng.integers(2, 12))
+        frame = pd.DataFrame({"a": rng.integers(-2, 3, rows), "b": rng.poisson(0.5, rows)})
+        assert len(table(text(frame), label=None, rewards=["a", "b"]).rows.x) == rows
+
+
+def test_a_message_names_the_files_own_line_when_rows_are_left_out(table):
+    with pytest.raises(InputError, match="line 7: column 'x' holds 'oops'"):
+        table("Title\ny,x,plan\n15,,Total\n1,1,a\n2,2,\n3,3,b\n4,oops,a\n5,5,b\n")
