@@ -15,6 +15,7 @@ import traceback
 import warnings
 import zipfile
 from collections import Counter
+from decimal import Decimal
 from pathlib import Path
 
 from omegaconf import OmegaConf
@@ -44,18 +45,22 @@ def damaged(content, rng):
             for name in old.namelist():
                 new.writestr(name, damaged(old.read(name), rng) if name == hit else old.read(name))
         return saved.getvalue()
-    for _ in range(rng.choice([1, 1, 2, 8])):
+    for _ in range(rng.choice([1, 1, 1, 2, 8])):
         at = rng.randint(0, len(content))
         piece = rng.choice([rng.choice(PIECES).encode()] * 4 + [b"", rng.randbytes(1), content[at : at + 40]])
-        content = content[:at] + piece + content[at + rng.choice([0, 0, 1, 5, 30, len(content)]) :]
+        content = content[:at] + piece + content[at + rng.choice([0, 0, 0, 0, 1, 1, 5, 30, len(content)]) :]
     return content
 
 
 def readers(table, rng):
     """Ways to read a file that should hold the `table`."""
-    first, *others = table.columns
-    log = {"arm": "plan", "reward": first, "features": others[1:], "logging": "uniform"}
-    log["offered"] = rng.choice([None, *others[:1]])
+    numeric = [
+        name for name, cells in table.columns.items() if all(isinstance(one, Decimal) for one in cells)
+    ]
+    reward = (numeric or list(table.columns))[0]
+    features = [name for name in table.columns if name != reward]
+    log = {"arm": "plan", "reward": reward, "features": features, "logging": "uniform"}
+    log["offered"] = rng.choice([None, None, "plan", *features[:1]])
     trained = []
 
     def as_table(path):
@@ -108,9 +113,9 @@ def main(seeds=1000, first=0):
             outcome(f"seed {seed}", ways[0], path)
             for turn in range(DAMAGES):
                 (path := Path(folder, f"{turn}{name}")).write_bytes(damaged(content, rng))
-                broken.update(outcome(f"seed {seed}", way, path) for way in ways)
+                broken.update((way.__name__, outcome(f"seed {seed}", way, path)) for way in ways)
     print(f"whole files: {dict(whole)}\nreadings of damaged files: {dict(broken)}")
-    return int(bool(whole.keys() - {"read", "ambiguous"} or broken.keys() - {"read", "refused"}))
+    return int(bool(whole.keys() - {"read", "ambiguous"} or {end for _, end in broken} - {"read", "refused"}))
 
 
 if __name__ == "__main__":

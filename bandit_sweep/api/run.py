@@ -111,7 +111,7 @@ def _play(
     names = {group: getattr(choice, "__name__", str(choice)) for group, choice in choices.items()}
     description = describer.describe(names, config)
     unused = [key for key in settings if key not in description.settings and key.startswith(AGENT_GROUPS)]
-    for warning in [*describer.warnings, *(f"{key} changes nothing" for key in unused)]:
+    for warning in [*describer.decisions, *describer.warnings, *(f"{key} changes nothing" for key in unused)]:
         warnings.warn(warning, stacklevel=3)
 
     rows, runs, frames, errors, policies = [], [], {}, [], {}

@@ -30,6 +30,7 @@ class Describer:
         self._envs: dict[str, Environment] = {}
         self._loaded = functools.cache(self._load)
         self.notes: dict[str, None] = {}  # ordered sets
+        self.decisions: dict[str, None] = {}
         self.warnings: dict[str, None] = {}
 
     def env(self, config: Config) -> Environment:
@@ -97,6 +98,7 @@ class Describer:
     def _load(self, env: Environment, rounds: int | None) -> tuple[Problem, DataDescription]:
         loaded = env.problem(rounds), env.describe()
         self.notes |= dict.fromkeys(env.notes())
+        self.decisions |= dict.fromkeys(env.decisions())
         if isinstance(env, LiveEnvironment) and loaded[0].rounds < (rounds or 0):
             self.notes[f"A table with fewer rows than rounds={rounds} plays each of them once."] = None
         self.warnings |= dict.fromkeys(env.warnings())

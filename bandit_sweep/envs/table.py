@@ -79,11 +79,15 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
     def all_rewards(self) -> NDArray[Any]:
         return self.rows.outcomes if self.rewards else np.array([0, 1])
 
+    def decisions(self) -> list[str]:
+        self.describe()
+        return self._decisions
+
     def notes(self) -> list[str]:
         data = self.describe()
         arms = f"{self.arms:,} arms ({listed(data.arm_names or [])})"
         size = f"{data.files[0]['name']}: {data.rows:,} rows, {arms}"
-        return [*self._decisions, size, understood(data.details["coding"])]
+        return [*self.decisions(), size, understood(data.details["coding"])]
 
     def warnings(self) -> list[str]:
         if self.shuffle:

@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,9 @@ from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.cell_text import as_text
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.names import TRUTHS, UNSEEN, NameIndex, plain_spelling
-from bandit_sweep.data.user_tables.raw_table import RawTable, is_number
+from bandit_sweep.data.user_tables.raw_table import is_number
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.numerals import as_array, numbers_in
-from bandit_sweep.features.totals import rows_of_data
 
 _GROUPED = re.compile(r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?")
 # A long whole number is written so by a library that holds it as a float, and so by a spreadsheet.
@@ -170,41 +168,6 @@ class Cells:
         if self._missing_numbers:
             return self.read(texts)[2]
         return ~as_array(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(texts)), self._marks))
-
-
-def read_cells(
-    table: RawTable, columns: Sequence[int], saved: FileSettings, spill: Path | None = None
-) -> dict[int, Cells]:
-    """Whole columns by their place, less any totals. With `spill`, they are mapped from that file."""
-    columns = list(dict.fromkeys(columns))
-    cells = cells_of(table, columns, saved, table.batches(columns), spill)
-    others = [at for at, name in enumerate(table.names) if name and at not in cells]
-
-    @functools.cache
-    def every_column() -> dict[int, Cells]:
-        file = spill and spill.with_suffix(".others")
-        return cells | (cells_of(table, others, saved, table.batches(others), file) if others else {})
-
-    rows = rows_of_data(table, cells, every_column) if table.may_hold_totals else None
-    return cells if rows is None else {column: one.at(rows) for column, one in cells.items()}
-
-
-def cells_of(
-    table: RawTable, columns: Sequence[int], saved: FileSettings, batches: Any, spill: Path | None = None
-) -> dict[int, Cells]:
-    if spill:
-        with spill.open("wb") as file:
-            for batch in batches:
-                record = pa.record_batch(batch, list(map(str, columns)))
-                file.writelines([b"" if file.tell() else record.schema.serialize(), record.serialize()])
-        records = pa.ipc.open_stream(pa.memory_map(str(spill))) if spill.stat().st_size else ()
-        batches = [record.columns for record in records]
-    pieces = list(zip(*batches, strict=True)) or [(pa.nulls(0),)] * len(columns)
-    arrays = [own[0] if len(own) == 1 else pa.chunked_array(own) for own in pieces]
-    return {
-        column: Cells(table.names[column], array, saved, table.where, table.stored_type(column))
-        for column, array in zip(columns, arrays, strict=True)
-    }
 
 
 def missing_key(mark: str) -> str:

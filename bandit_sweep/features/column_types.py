@@ -21,10 +21,11 @@ from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.names import category_name, fold, likeness
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.cells import Cells, distinct, missing_key, read_cells
+from bandit_sweep.features.cells import Cells, distinct, missing_key
 from bandit_sweep.features.decimal_marks import decimal_mark
 from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.numerals import as_array
+from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.spellings import commonest_spellings, is_a_slip
 
 # Digits with separators, currency, per cent or brackets. Bands such as 18-24 are not among them.

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.features import unfamiliar
-from bandit_sweep.features.cells import read_cells
 from bandit_sweep.features.decimal_marks import decimal_mark
 from bandit_sweep.features.encoding import Encoding
 from bandit_sweep.features.kind import Column
 from bandit_sweep.features.products import Term
+from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.scalars import Number
 
 

@@ -29,6 +29,9 @@ _WITHOUT_COMMAS, _WITH_COMMAS = (
 
 def numbers_in(texts: pa.Array, decimal: str | None) -> NDArray[np.float64]:
     """Of one column's trimmed texts; NaN for any other. A comma needs the `decimal` mark to be known."""
+    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        is_full_width = pc.match_substring_regex(texts, r"^[\x{ff01}-\x{ff5e} -~]+$")
+        texts = pc.if_else(is_full_width, pc.utf8_normalize(texts, "NFKC"), texts)
     if decimal == "comma":
         for old, new in (".", "\0"), (",", "."), ("\0", ","):
             texts = pc.replace_substring(texts, old, new)

@@ -18,13 +18,14 @@ from bandit_sweep.data.user_tables.names import NameIndex
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features import unfamiliar
-from bandit_sweep.features.cells import Cells, read_cells
+from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.decimal_marks import read_new_numbers
 from bandit_sweep.features.encoding import Encoding
 from bandit_sweep.features.items import Items
 from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.offers import Offers, read_offers
 from bandit_sweep.features.products import Products
+from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.scalars import Number
 from bandit_sweep.features.users import UserIndex, Users, join
 

@@ -2,173 +2,166 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from bandit_sweep.core.messages import count
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.raw_table import RawTable
+from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.numerals import as_array
 
-if TYPE_CHECKING:
-    from bandit_sweep.features.cells import Cells
-
-Columns = Mapping[int, "Cells"]
+Columns = Mapping[int, Cells]
 
 _TOTAL = (
-    r"(grand |sub-? ?|overall )?tota+l(s|e|en|es|t)?|sum(me|ma|a)?|som+[ae]?|(ins)?gesamt\w*|ergebnis|razem|"
-    r"celkem|toplam|итого|всего|合计|总计|合計|総計|합계"
+    r"(grand |sub-? ?|overall )?tota+l(s|e|en|es|t)?|sum(me|ma|a)?|somm[ae]|soma|(ins)?gesamt\w*|ergebnis|"
+    r"razem|celkem|toplam|итого|всего|合计|总计|合計|総計|합계"
 )
-_LABEL = re.compile(
-    rf"\W*(?:(?P<total>({_TOTAL})(\W.*)?)|all|overall|average|avg|mean|mittelwert|moyenne|promedio)\W*",
-    re.IGNORECASE,
-)
+_PLAIN_LABEL = re.compile(rf"(?i)\W*({_TOTAL})\W*")
+_LABEL = re.compile(rf"(?i)\W*(({_TOTAL})(\W.{{,40}})?|all|overall|average|avg|mean|mittelwert|moyenne)\W*")
 _SUBTOTAL = rf"(?i)(^|\s)({_TOTAL})\W*$"
-_MOST_ROWS = 4  # of totals and means, with the empty rows among them
-_MANY = 10  # rows, from which a gap or an outlier is telling
+_MOST_ROWS = 4  # of totals and means, with the empty rows above them
+_MANY = 10  # rows, beside which a gap or an outlier is telling
 _FEWEST_ADDENDS = 5  # of a sum with no label, or it might be one by chance
+
+
+class _Label(NamedTuple):
+    column: int
+    text: str
 
 
 def rows_of_data(table: RawTable, columns: Columns, every_column: Callable[[], Columns]) -> Any:
     """An index of the other rows, or None if there are no totals. `every_column` reads the unused ones too.
 
-    A word such as Total is not enough, as it may be a brand: the row's numbers must agree with it.
+    A word such as Total is not enough, as it may be a brand: the row's numbers must bear it out.
     """
-    columns = {at: cells for at, cells in columns.items() if not pa.types.is_nested(cells.array.type)}
-    size = len(next(iter(columns.values())).array) if columns else 0
-    if size < 2:
+    if not (columns := _flat(columns)) or (size := len(next(iter(columns.values())).array)) < 2:
         return None
-    rows = _Rows(table, columns, every_column)
-    ends = [
-        (range(size - count, size), slice(size - count)) for count in range(min(_MOST_ROWS, size - 1), 0, -1)
-    ]
-    for totals, body in [*ends, (range(1), slice(1, size))]:
-        if rows.are_totals(totals, body):
-            row = next(row for row in totals if not rows.is_empty(row))
-            label = rows.label(row, body)
-            named = f" ({quoted(label[1])})" if label else ", as it holds the sums of the other rows"
-            table.notice(f"{table.where(row).removeprefix(f'{table.title}, ')} is left out as totals{named}")
-            return (
-                _without_subtotals(table, columns[label[0]], body) if label and label[0] in columns else body
-            )
+    edges = dict(table.edge_rows)
+    at_the_end = [(range(stop, size), slice(0, stop)) for stop in range(max(size - _MOST_ROWS, 1), size)]
+    for places, body in [*at_the_end, (range(1), slice(1, size))]:
+        rows = [row for place in places if (row := _Row(place, body, columns, edges)).texts]
+        if not rows or rows[-1].place != places[-1]:
+            continue
+        where, label = table.where(rows[0].place).removeprefix(f"{table.title}, "), rows[0].label
+        if label and all(row.fits_its_label(columns, every_column) for row in rows):
+            table.notice(f"{where} is left out as totals ({quoted(label.text)})")
+            if label.column in columns and (subtotals := _subtotals(columns[label.column].at(body))).any():
+                table.notice(f"so are {count(int(subtotals.sum()), 'subtotal')}")
+                return np.flatnonzero(~subtotals) + body.start
+            return body
+        if len(rows) == 1 and rows[0].holds_only_sums():
+            table.notice(f"{where} is left out as totals, since it holds the sums of the other rows")
+            return body
     return None
 
 
-def _without_subtotals(table: RawTable, labels: "Cells", body: slice) -> Any:
-    """Excel writes them as `hat Total`, once each, in the column of the grand total."""
-    texts = labels.at(body).text().fill_null("")
-    found = as_array(pc.match_substring_regex(texts, _SUBTOTAL))
-    own = texts.filter(found).to_pylist()
-    groups = [re.sub(_SUBTOTAL, "", text) for text in own]
-    if not own or not set(filter(None, groups)) <= set(texts.unique().to_pylist()):
-        return body
-    if len(set(own)) < len(own) and any(groups):
-        return body
-    table.notice(f"so are {len(own):,} subtotals")
-    return np.flatnonzero(~found) + (body.start or 0)
+class _Row:
+    """One that may hold the totals of the rows of the `body`."""
 
+    def __init__(self, place: int, body: slice, columns: Columns, edges: Mapping[int, list[str]]) -> None:
+        self.place, self._body, self._columns, self._edges = place, body, columns, edges
+        read = {column: _text(cells, place) for column, cells in columns.items()}
+        cells = {column: text.strip() for column, text in enumerate(edges.get(place, ()))} | read
+        self.texts = {column: text for column, text in cells.items() if text}
+        labels = (_Label(column, text) for column, text in self.texts.items() if _LABEL.fullmatch(text))
+        self.label = next((label for label in labels if self._is_new(*label)), None)
 
-class _Rows:
-    def __init__(self, table: RawTable, columns: Columns, every_column: Callable[[], Columns]) -> None:
-        self._columns, self._every_column, self._edges = columns, every_column, dict(table.edge_rows)
+    def fits_its_label(self, columns: Columns, every_column: Callable[[], Columns]) -> bool:
+        return bool(self.label) and (self._sums_up(columns) or self._sums_up(_flat(every_column())))
 
-    def are_totals(self, rows: range, body: slice) -> bool:
-        if not (filled := [row for row in rows if not self.is_empty(row)]) or filled[-1] != rows[-1]:
-            return False
-        labels = [self.label(row, body) for row in filled]
-        if not all(labels):
-            return len(filled) == 1 and self._holds_sums(filled[0], body)
-        return all(
-            label
-            and (_agrees(self._columns, row, body, label) or _agrees(self._every_column(), row, body, label))
-            for row, label in zip(filled, labels, strict=True)
-        )
-
-    def is_empty(self, row: int) -> bool:
-        return not any(self._texts(row).values())
-
-    def label(self, row: int, body: slice) -> tuple[int, str] | None:
-        """The column and the text of a word such as Total, which no row of the `body` has there."""
-        for column, text in self._texts(row).items():
-            if len(text) < 60 and _LABEL.fullmatch(text) and self._is_new(column, text, body):
-                return column, text
-        return None
-
-    def _texts(self, row: int) -> dict[int, str]:
-        if row in self._edges:
-            return {column: text.strip() for column, text in enumerate(self._edges[row])}
-        return {column: _text(cells, row) for column, cells in self._columns.items()}
-
-    def _is_new(self, column: int, text: str, body: slice) -> bool:
-        if column in self._columns:
-            texts = pc.utf8_trim_whitespace(self._columns[column].at(body).text())
-            return not pc.any(pc.equal(texts, text)).as_py()
-        others = (cells for row, cells in self._edges.items() if (body.start or 0) <= row < body.stop)
-        return all(cells[column].strip() != text for cells in others)
-
-    def _holds_sums(self, row: int, body: slice) -> bool:
+    def holds_only_sums(self) -> bool:
         """Each number is its column's sum, and the other cells are empty, but for a label in any language."""
         addends, words, stands_out = 0, 0, False
-        for column, cells in self._columns.items():
-            if not (text := _value(cells, row)):
+        for column, text in self.texts.items():
+            cells = self._columns.get(column)
+            if cells is None or not _is_present(cells, text):
                 continue
             if not re.search(r"\d", text):
-                if (words := words + 1) > 1 or not self._is_new(column, text, body):
+                if (words := words + 1) > 1 or not self._is_new(column, text):
                     return False
                 continue
-            sums = (pair for pair in _readings(cells, row, body) if _is_close(text, pair[0], pair[1].sum()))
-            if (found := next(sums, None)) is None:
+            for value, others in self._readings(cells):
+                if _is_close(text, value, others.sum()):
+                    addends += int(np.count_nonzero(others))
+                    stands_out |= bool(abs(value) > np.abs(others).max())
+                    break
+            else:
                 return False
-            addends += int(np.count_nonzero(found[1]))
-            stands_out |= bool(abs(found[0]) > np.abs(found[1]).max())
         return stands_out and addends >= _FEWEST_ADDENDS
 
+    def _sums_up(self, columns: Columns) -> bool:
+        """One sum will do, or else every number must be a sum or a mean.
 
-def _agrees(columns: Columns, row: int, body: slice, label: tuple[int, str]) -> bool:
-    """Whether a labelled row is unlike a row of data. The totals of a filtered sheet are no exact sums."""
-    sums, means, is_odd, size = [], [], False, body.stop - (body.start or 0)
-    for column, cells in columns.items():
-        if column == label[0] or pa.types.is_nested(cells.array.type):
-            continue
-        if not (text := _value(cells, row)):
-            is_odd |= pc.min(pc.binary_length(cells.at(body).text().fill_null(""))).as_py() > 0
-            continue
-        readings = list(_readings(cells, row, body))
-        # Subtotals among the rows would double their sum.
-        sums.append(any(_is_close(text, value, rest.sum() / by) for value, rest in readings for by in (1, 2)))
-        means.append(sums[-1] or any(_is_close(text, value, others.mean()) for value, others in readings))
-        is_far = [abs(value) > 2 * np.abs(others).max() > 0 for value, others in readings]
-        is_odd |= size >= _MANY and bool(is_far) and all(is_far)
-    found = _LABEL.fullmatch(label[1])
-    if found and found["total"] and ((is_odd and (size >= _MANY or not sums)) or (size > 1 and any(sums))):
-        return True
-    return bool(means) and all(means)
+        A filtered sheet has no exact sums, so under the bare word a gap or an outlier will do as well.
+        """
+        assert self.label
+        labels = columns.get(self.label.column)
+        is_doubled = labels is not None and _subtotals(labels.at(self._body)).any()
+        summaries, has_gap, has_outlier = [], False, False
+        for column, cells in columns.items():
+            if column == self.label.column:
+                continue
+            if not _is_present(cells, text := _text(cells, self.place)):
+                has_gap |= bool((cells.at(self._body).texts()[0] >= 0).all())
+                continue
+            summaries.append(False)
+            for value, others in self._readings(cells):
+                total, largest = others.sum(), np.abs(others).max()
+                is_sum = _is_close(text, value, total) or (is_doubled and _is_close(text, value, total / 2))
+                if is_sum and value and np.count_nonzero(others) > 1:
+                    return True
+                summaries[-1] |= is_sum or _is_close(text, value, others.mean())
+                has_outlier |= abs(value) > 2 * largest > 0
+        is_long = self._body.stop - self._body.start >= _MANY
+        is_odd = (has_gap or has_outlier) if is_long else (has_gap and not summaries)
+        return bool(summaries and all(summaries)) or (
+            is_odd and bool(_PLAIN_LABEL.fullmatch(self.label.text))
+        )
+
+    def _is_new(self, column: int, text: str) -> bool:
+        """Whether no row of the body has it. Of a column that was not read, only the ends are known."""
+        if column in self._columns:
+            texts = pc.utf8_trim_whitespace(self._columns[column].at(self._body).text())
+            return not pc.any(pc.equal(texts, text)).as_py()
+        known = (cells for row, cells in self._edges.items() if self._body.start <= row < self._body.stop)
+        return all(cells[column].strip() != text for cells in known)
+
+    def _readings(self, cells: Cells) -> Iterator[tuple[float, NDArray[np.float64]]]:
+        """Its number and the body's numbers, for each decimal mark that makes numbers of them all."""
+        text, texts = _text(cells, self.place), cells.at(self._body).text().fill_null("")
+        for marked in map(cells.marked, ("point", "comma")):
+            if np.isnan(value := marked.read([text])[1][0]):
+                continue
+            _, numbers, present = marked.read(texts)
+            if present.any() and not np.isnan(numbers[present]).any():
+                yield value, numbers[present]
+                if cells.typed or not re.search("[.,]", text):
+                    return
 
 
-def _text(cells: "Cells", row: int) -> str:
+def _subtotals(labels: Cells) -> NDArray[np.bool_]:
+    """By row. Excel writes them as `hat Total`, once for each group, in the column of the grand total."""
+    texts = labels.text().fill_null("")
+    found = as_array(pc.match_substring_regex(texts, _SUBTOTAL))
+    groups = [group for text in texts.filter(found).to_pylist() if (group := re.sub(_SUBTOTAL, "", text))]
+    return found & (not groups or len(set(groups) & set(texts.unique().to_pylist())) == len(groups))
+
+
+def _flat(columns: Columns) -> Columns:
+    return {column: cells for column, cells in columns.items() if not pa.types.is_nested(cells.array.type)}
+
+
+def _text(cells: Cells, row: int) -> str:
     return str(cells.array[row].as_py() or "").strip()
 
 
-def _value(cells: "Cells", row: int) -> str:
-    """Empty if it is missing."""
-    return text if cells.read([text := _text(cells, row)])[2][0] else ""
-
-
-def _readings(cells: "Cells", row: int, body: slice) -> Iterator[tuple[float, NDArray[np.float64]]]:
-    """The row's number and the body's numbers, for each decimal mark that could make numbers of them."""
-    text, texts = _text(cells, row), cells.at(body).text().fill_null("")
-    for mark in ("point", "comma"):
-        marked = cells.marked(mark)
-        if np.isnan(value := marked.read([text])[1][0]):
-            continue
-        _, numbers, present = marked.read(texts)
-        if present.any() and not np.isnan(numbers[present]).any():
-            yield value, numbers[present]
-            if cells.typed or not re.search("[.,]", text):
-                return
+def _is_present(cells: Cells, text: str) -> bool:
+    return bool(cells.read([text])[2][0])
 
 
 def _is_close(text: str, value: float, exact: float) -> bool:

@@ -18,10 +18,11 @@ from bandit_sweep.data.user_tables.frame_table import FrameTable
 from bandit_sweep.data.user_tables.names import UNSEEN, NameIndex, likeness
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.cells import Cells, read_cells
+from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.decimal_marks import read_new_numbers
 from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.new_files import open_new_file
+from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.scalars import Number
 
 
@@ -60,11 +61,8 @@ def read_users(
 
 def looked_up_in(
     source: Any, users: Users, kinds: Sequence[Kind], trained: FileSettings, given: Mapping[str, Any]
-) -> tuple[Users, dict[str, str], list[str]]:
-    """The `users`' columns from a new file or frame, any doubts, and what its reader decided.
-
-    `given` says how the file was saved, if the user has.
-    """
+) -> tuple[Users, dict[str, str]]:
+    """The `users`' columns from a new file or frame. `given` says how the file was saved, if the user has."""
     saved, needed = replace(trained, **given), [users.key, *users.cells]
     if isinstance(source, pd.DataFrame):
         table: RawTable = FrameTable(source, "the users' frame")
@@ -76,7 +74,8 @@ def looked_up_in(
         )
     table.require("a user's record", needed)
     own = [kind for kind in kinds if kind.name in users.cells]
-    return *read_users(table, users.key, own, saved, "decimal" in given), table.decisions()
+    found, doubts = read_users(table, users.key, own, saved, "decimal" in given)
+    return found, {line: line for line in table.decisions()} | doubts
 
 
 def named_users(keys: Cells) -> tuple[list[str], NDArray[np.int64]]:

@@ -14,7 +14,7 @@ from bandit_sweep.data.cache import Writer, cached
 from bandit_sweep.data.sources import File
 from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.file_settings import FileSettings, Name, Names
-from bandit_sweep.data.user_tables.names import NameIndex, fold
+from bandit_sweep.data.user_tables.names import NameIndex, column_key
 from bandit_sweep.data.user_tables.opening import open_table
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
@@ -77,7 +77,7 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding, any_order: 
 
     contexts = keys.preprocessing(any(coding["categorical"] for coding in codings.values()))
     title = f"{files.events.name} with {files.users.name}" if files.users else files.events.name
-    notes = [*facts["decisions"], f"{title}: {fitting.understood(codings['coding'])}"]
+    notes = [f"{title}: {fitting.understood(codings['coding'])}"]
     if files.items:
         terms: Any = ["product"] if keys.interactions else ["user", "item"]
         schema.products = Products.of(width, arrays["items"], terms)
@@ -96,7 +96,7 @@ def read_clicks(files: LogFiles, keys: LogKeys, item_coding: Coding, any_order: 
     source = Source(
         [*filter(None, files)], contexts, False, notes, facts["warnings"], codings, **facts["source"]
     )
-    log = _log_of(arrays, source, schema)
+    log = _log_of(arrays, source._replace(decisions=facts["decisions"]), schema)
     codes = arrays.get("bins", ()) if log.rows is None or not facts["bins"] else arrays["bins"][:, log.rows]
     bins = [Bins(name, own, *rest) for own, (name, *rest) in zip(codes, facts["bins"], strict=True)]
     unshown = (facts["unshown"], arrays["unshown"]) if facts["unshown"] else None
@@ -265,7 +265,7 @@ class _LogParser:
         key, arm = "env.categorical", table.find("env.arm", keys.arm)
         categorical = [name for name in keys.categorical if table.column(key, name) != arm]
         of_items = [name for name in categorical if items and items.column(key, name) is not None]
-        of_users = [name for name in categorical if fold(name) in map(fold, joined)]
+        of_users = [name for name in categorical if column_key(name) in map(column_key, joined)]
         own = {table.find("env.features", name) for name in features}
         categorical = [n for n in categorical if n not in of_items + of_users or table.column(key, n) in own]
         return (
@@ -277,7 +277,11 @@ class _LogParser:
     def _is_users(self, key: str, name: str) -> bool:
         """Whether a feature comes from env.users."""
         users, table = self._users, self._table
-        if not users or users.column(key, name) is None or fold(name) == fold(self._keys.unit or ""):
+        if (
+            not users
+            or users.column(key, name) is None
+            or column_key(name) == column_key(self._keys.unit or "")
+        ):
             return False
         if table.column(key, name) is not None:
             raise InputError(

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.cells import Cells, cells_of, distinct
+from bandit_sweep.features.cells import Cells, distinct
 from bandit_sweep.features.numerals import as_array
+from bandit_sweep.features.reading import cells_of
 from bandit_sweep.features.times import DAY, not_a_time, read_times
 from bandit_sweep.features.totals import rows_of_data
 

@@ -33,6 +33,7 @@ class Source(NamedTuple):
     has_calendar: bool = False  # whether the times are seconds since 1970, and not just numbers in order
     time_is_guess: bool = False  # whether those numbers may also wrap around, as a year's weeks do
     fixed: bool = False  # whether the propensities are the arms' own shares of the log
+    decisions: Sequence[str] = ()  # what the readers of its files decided
 
 
 class Clustering(NamedTuple):

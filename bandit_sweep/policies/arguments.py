@@ -13,7 +13,8 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.frame_table import FrameTable, as_arrow
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.cells import Cells, read_cells
+from bandit_sweep.features.cells import Cells
+from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.schema import ParsedRows, Schema
 from bandit_sweep.features.users import only_rows
 

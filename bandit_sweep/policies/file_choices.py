@@ -23,10 +23,11 @@ def choices_for(
     """A choice for each row, in order. `keys` may name `env.users`, and say how the files were saved."""
     rng = checked_generator(epsilon, seed)
     saved, given = _saved(policy._schema.saved, keys)
-    decisions = [] if keys.get("env.users") is None else policy._look_up_in(keys["env.users"], given)
+    if keys.get("env.users") is not None:
+        policy._look_up_in(keys["env.users"], given)
     table = open_new_file(path, saved, given, policy._schema.column_names, keeps_empty_rows=True)
     rows = dataclasses.replace(policy._schema, saved=saved).read(table, decimal_is_known="decimal" in given)
-    for line in decisions + table.decisions():
+    for line in table.decisions():
         print(line, file=sys.stderr)
     for doubt in rows.doubts.values():
         warn(doubt)

@@ -168,15 +168,13 @@ class Policy:
         self._served = ServedAgent(self._agent, schema, new_arms)
         self._schema, self._names = schema, pd.Series(schema.arm_names).array
 
-    def _look_up_in(self, users: UsersTable, file_keys: Mapping[str, Any]) -> list[str]:
-        """Returns what the file's reader decided."""
+    def _look_up_in(self, users: UsersTable, file_keys: Mapping[str, Any]) -> None:
         schema = self._schema
         if schema.users is None:
             raise InputError("this policy looks no user up, as its run had no env.users")
-        found, doubts, decisions = looked_up_in(users, schema.users, schema.kinds, schema.saved, file_keys)
+        found, doubts = looked_up_in(users, schema.users, schema.kinds, schema.saved, file_keys)
         self._tell(doubts, stacklevel=5)
         self._serve(dataclasses.replace(schema, users=found), self._served.new_arms.export())
-        return decisions
 
     def _read(self, table: RawTable, offers: OffersColumn = "needed") -> ParsedRows:
         read = self._schema.read(table, offers)

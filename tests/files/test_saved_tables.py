@@ -69,6 +69,8 @@ SAME = {
     "separator": (CLEAN.replace(",", ";").replace("age", "age, in, years, old"), {"separator": "semicolon"}),
     "cp1252": (CLEAN.replace("age", "age €").encode("cp1252"), {"encoding": "cp1252"}),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    "names as words": (CLEAN.replace("net income", "Net_Income"), {"features": ["age", "city", "netIncome"]}),
+    "full width": (CLEAN.replace("1234.5", "\uff11\uff12\uff13\uff14\uff0e\uff15"), {}),
     "slips": (CLEAN.replace("Zürich,pro", "ZÜRICH ,pro."), {}),
     "two rows of names": (",Customer,,Sales\n" + CLEAN, {}),
     "details above": ("Label,plan\nRows,4\n\n" + CLEAN, {}),

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from ways_to_save import text
 
+import bandit_sweep
 from bandit_sweep.errors import InputError
 
 _rng = np.random.default_rng(1)
@@ -52,8 +53,9 @@ def test_subtotals_go_with_the_grand_total(table):
         "x,plan\n1,Total\n2,Esso\n1,Esso\n4,Total\n",
         "x,plan\n10,good\n20,poor\n90,Average\n",
         "x,plan\n" + "1,a\n1,b\n" * 3 + "6,a\n",
+        "x,y,plan\n" + "1,0,a\n2,0,b\n" * 6 + "9,0,Total Recall\n",
     ],
-    ids=["a sum by chance", "a brand", "a brand met before", "a rating", "a known class"],
+    ids=["a sum by chance", "a brand", "a brand met before", "a rating", "a known class", "a film"],
 )
 def test_a_row_of_data_stays(table, content):
     assert len(table(content).rows.x) == content.count("\n") - 1
@@ -70,3 +72,10 @@ def test_no_last_row_of_a_random_table_is_taken_for_totals(table):
 def test_a_message_names_the_files_own_line_when_rows_are_left_out(table):
     with pytest.raises(InputError, match="line 7: column 'x' holds 'oops'"):
         table("Title\ny,x,plan\n15,,Total\n1,1,a\n2,2,\n3,3,b\n4,oops,a\n5,5,b\n")
+
+
+def test_a_frames_margins_are_left_out_with_a_word_of_it():
+    frame = pd.concat([PAID[["a", "b"]], pd.DataFrame({"a": [A], "b": [B]}, ["All"])])
+    with pytest.warns(match="row 31 is left out as totals"):
+        run = bandit_sweep.run("uniform", "table", settings={"env.path": frame, "env.rewards": ["a", "b"]})
+    assert len(run.rounds) == 30

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bandit_sweep.data.text_input import NUMBER
-from bandit_sweep.data.user_tables.names import fold
+from bandit_sweep.data.user_tables.names import column_key
 
 TOP_ROWS = 100  # among which a header is looked for
 _LONGEST_NAME = 1000
@@ -26,7 +26,7 @@ def find_header(top: list[Row], wanted: Sequence[str], line: int | None) -> Head
     top = [(at, cells) for at, cells in top if filled(cells)]
     if not top:
         return Header(0, [], 0, 0.0, top)
-    names = {fold(name) for name in wanted}
+    names = {column_key(name) for name in wanted}
     if line == 0:
         at, cells, below = 0, [str(column + 1) for column in range(len(top[0][1]))], top
     else:
@@ -57,8 +57,8 @@ def _likeliest(rows: list[list[str]], names: set[str]) -> int:
 
 
 def _places(cells: Sequence[str], names: set[str]) -> dict[str, int]:
-    folded = ((fold(cell), column) for column, cell in enumerate(cells) if len(cell) <= _LONGEST_NAME)
-    return {name: column for name, column in folded if name in names}
+    keys = ((column_key(cell), column) for column, cell in enumerate(cells) if len(cell) <= _LONGEST_NAME)
+    return {name: column for name, column in keys if name in names}
 
 
 def _is_a_value(rows: list[list[str]], sizes: list[int], place: int, column: int) -> bool:

@@ -26,12 +26,19 @@ _EXACT = decimal.Context(prec=decimal.MAX_PREC)
 _YES_AND_NO = [("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("on", "off"), ("1", "0")]
 TRUTHS = {word: 1.0 - place for pair in _YES_AND_NO for place, word in enumerate(pair)}
 _IGNORED = re.compile(r"[\s\u200b\ufeff]|\.\s*$")
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W_])")
 
 
 @lru_cache(maxsize=2**14)  # a policy meets the same names of columns in every call
 def fold(text: str) -> str:
     """What is left of a name without its case, its spaces, a closing stop or full-width letters."""
     return _IGNORED.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+@lru_cache(maxsize=2**14)
+def column_key(name: str) -> str:
+    """Equal for net_income, net-income, netIncome and Net Income."""
+    return _BETWEEN_WORDS.sub("", fold(name))
 
 
 def plain_spelling(text: str) -> str:

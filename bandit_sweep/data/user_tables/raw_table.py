@@ -9,7 +9,7 @@ import pyarrow as pa
 from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import listed, quoted
 from bandit_sweep.data.user_tables.file_settings import UnquotedNumber
-from bandit_sweep.data.user_tables.names import fold, likeness
+from bandit_sweep.data.user_tables.names import column_key, fold, likeness
 from bandit_sweep.errors import InputError
 
 _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # how R and pandas save row numbers
@@ -28,7 +28,7 @@ class RawTable(ABC):
         self._columns: dict[str, list[int]] = {}
         for column, name in enumerate(self.names):
             if name:
-                self._columns.setdefault(fold(name), []).append(column)
+                self._columns.setdefault(column_key(name), []).append(column)
 
     @abstractmethod
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
@@ -55,7 +55,7 @@ class RawTable(ABC):
         return [f"{self.title}: {'; '.join(self.notices)}"] if self.notices else []
 
     def column(self, key: str, name: str) -> int | None:
-        """The column that the setting `key` names, whatever its case and spaces; None if there is none."""
+        """The column that the setting `key` names, whatever its case and spacing; None if there is none."""
         if isinstance(name, UnquotedNumber):
             equal = [other for other in self.names if other != name and likeness(other) == likeness(name)]
             if equal:
@@ -63,8 +63,11 @@ class RawTable(ABC):
                     f"{key}: a name without quotes arrives as the number {name}, which may stand for column "
                     f"{quoted(equal[0])}. Quote the name that you mean, as in \"{key}='{equal[0]}'\""
                 )
-        if not (alike := self._columns.get(fold(name))):
+        if not (alike := self._columns.get(column_key(name))):
             return None
+        alike = [
+            column for column in alike if len(alike) > 1 and fold(self.names[column]) == fold(name)
+        ] or alike
         found = alike if len(alike) == 1 else [column for column in alike if self.names[column] == name]
         if len(found) != 1:
             raise InputError(

@@ -16,7 +16,7 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import NUMBER, quoted
 from bandit_sweep.data.user_tables.cell_text import spelt
 from bandit_sweep.data.user_tables.headers import Header, Row, filled
-from bandit_sweep.data.user_tables.names import fold
+from bandit_sweep.data.user_tables.names import column_key
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 
@@ -151,6 +151,6 @@ class Sheet(RowTable):
         if self._header.line and any(re.fullmatch(NUMBER, name) for name in self.names):
             return f"{advice}. If it has no header, env.header_line=0 numbers the columns"
         for line, cells in self._header.top:
-            if line > self._header.line and fold(name) in map(fold, cells):
+            if line > self._header.line and column_key(name) in map(column_key, cells):
                 return f"{advice}. If {self.unit} {line} is the header, set env.header_line={line}"
         return advice

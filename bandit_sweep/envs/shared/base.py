@@ -39,6 +39,10 @@ class Environment(ABC):
         """The files that loading would have to download. Fetches nothing."""
         return []
 
+    def decisions(self) -> list[str]:
+        """What the reader of a user's file decided, such as to leave totals out. They are among the notes."""
+        return []
+
     def notes(self) -> list[str]:
         """Lines to print before launch, such as what was understood of a user's file."""
         return []

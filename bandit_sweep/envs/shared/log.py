@@ -126,9 +126,12 @@ class LogEnvironment(Environment):
             details=self.summary.as_details() | dict(source.details),
         )
 
+    def decisions(self) -> list[str]:
+        return list(self.log.source.decisions)
+
     def notes(self) -> list[str]:
         named = [self.summary.dependence] if self._causes == {"named"} else []
-        return [*self.log.source.notes, self._method.note(self.summary), *named]
+        return [*self.decisions(), *self.log.source.notes, self._method.note(self.summary), *named]
 
     def warnings(self) -> list[str]:
         summary, found = self.summary, self._findings
