@@ -3,25 +3,31 @@
 import getpass
 import math
 import os
+import re
 import shutil
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bandit_sweep.core.messages import count, warn
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.plan import Plan
 from bandit_sweep.sweep.launch import slurm_resources
-from bandit_sweep.sweep.launch.slurm_queue import cancel, record_jobs, submitted_jobs
+from bandit_sweep.sweep.launch.slurm_queue import JobId, cancel, cancel_commands, record_jobs, submitted_jobs
 from bandit_sweep.sweep.launch.submitit_launcher import SubmititLauncher
 from bandit_sweep.sweep.worker.signals import Stop
 
 # These say how to reach the cluster. SLURM's other variables describe the allocation that we may be in.
 _OF_THE_SITE = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT", "SLURM_MPI_TYPE")
+
+
+class _Array(NamedTuple):
+    id: JobId
+    logs: dict[JobId, Path]  # of its jobs
 
 
 class SlurmLauncher(SubmititLauncher):
@@ -39,24 +45,25 @@ class SlurmLauncher(SubmititLauncher):
     def submit(self, folder: Folder, plan: Plan, gpu_jobs: int) -> None:
         if shutil.which("sbatch") is None:
             raise InputError("SLURM's sbatch is not on this machine: use hydra/launcher=local or basic")
-        arrays: dict[str, list[Any]] = {}
+        arrays: dict[str, _Array] = {}
         try:
             with _outside_any_allocation():
                 if gpu_jobs:
                     arrays["GPU"] = self._submit_gpu_jobs(folder, plan, range(gpu_jobs))
                 if rest := range(gpu_jobs, len(plan.jobs)):
-                    arrays["CPU"] = self._submit_cpu_jobs(folder, plan, rest)
-            logs = {job.job_id: self._log_of(job) for array in arrays.values() for job in array}
+                    arrays["CPU"] = self._submit_cpu_jobs(folder, plan, rest, arrays.get("GPU"))
+            logs = {job: log for array in arrays.values() for job, log in array.logs.items()}
             record_jobs(folder, plan, getpass.getuser(), logs)
         except BaseException:  # no job may run that the folder does not know of
-            cancel([_id_of(array) for array in arrays.values()])
+            cancel([array.id for array in arrays.values()])
             raise
-        ids = " ".join(map(_id_of, arrays.values()))
+        ids = [array.id for array in arrays.values()]
+        stop = "; ".join(map(" ".join, cancel_commands(ids)))
         if len(arrays) == 1:
-            print(f"Submitted SLURM job {ids}; `scancel {ids}` stops it.", flush=True)
+            print(f"Submitted SLURM job {ids[0]}; `{stop}` stops it.", flush=True)
         else:
-            both = [f"{_id_of(array)} ({count(len(array), f'{kind} job')})" for kind, array in arrays.items()]
-            print(f"Submitted SLURM jobs {' and '.join(both)}; `scancel {ids}` stops them.", flush=True)
+            both = [f"{array.id} ({count(len(array.logs), f'{kind} job')})" for kind, array in arrays.items()]
+            print(f"Submitted SLURM jobs {' and '.join(both)}; `{stop}` stops them.", flush=True)
 
     def wait(self, folder: Folder, plan: Plan, stop: Stop) -> None:
         """Ask the controller ever less often. Stopping this process leaves the jobs running."""
@@ -68,32 +75,56 @@ class SlurmLauncher(SubmititLauncher):
                 if not any(job.alive for job in submitted_jobs(folder, [plan])):
                     return
 
-    def _submit_gpu_jobs(self, folder: Folder, plan: Plan, jobs: range) -> list[Any]:
+    def _submit_gpu_jobs(self, folder: Folder, plan: Plan, jobs: range) -> _Array:
         from bandit_sweep.core.devices import AUTO_IN_GPU_JOB
 
         device = AUTO_IN_GPU_JOB if plan.options["device"] == "auto" else None
-        return self._submit_array(folder, plan, self._as_given, jobs, device)
+        return self._sbatch(folder, plan, self._as_given, jobs, device)
 
-    def _submit_cpu_jobs(self, folder: Folder, plan: Plan, jobs: range) -> list[Any]:
+    def _submit_cpu_jobs(self, folder: Folder, plan: Plan, jobs: range, earlier: _Array | None) -> _Array:
         device = "cpu" if self.offers_gpu else None  # a node may show them GPUs that are other jobs'
+        apart = {}
+        if earlier and (earlier.id.cluster or "clusters" in self._without_gpu["additional_parameters"]):
+            # Two clusters may give both arrays one number, by which submitit names their files.
+            apart["submitit_folder"] = self._folder_of_logs(folder, plan, self._without_gpu) / "cpu"
         try:
-            return self._submit_array(folder, plan, self._without_gpu, jobs, device)
+            return self._sbatch(folder, plan, self._without_gpu | apart, jobs, device)
         except InputError as refusal:
             if not self.offers_gpu or self.node.get("cpu_jobs"):
                 raise
-            array = self._submit_array(folder, plan, self._as_given, jobs, device)
+            array = self._sbatch(folder, plan, self._as_given | apart, jobs, device)
             warn(
                 f"each job asks for a GPU, though {len(jobs)} will use none, because without one {refusal}. "
                 "+hydra.launcher.cpu_jobs.partition=NAME sends those elsewhere"
             )
             return array
 
-    def _log_of(self, job: Any) -> Path:
-        return Path(job.paths.stdout if self.node["stderr_to_stdout"] else job.paths.stderr)
+    def _sbatch(
+        self, folder: Folder, plan: Plan, settings: dict[str, Any], jobs: range, device: str | None
+    ) -> _Array:
+        with _answers_of_sbatch() as answers:
+            handles = self._submit_array(folder, plan, settings, jobs, device)
+        named = re.search(r"job \d+ on cluster (\S+)", answers[-1])
+        cluster, merged = named[1] if named else "", self.node["stderr_to_stdout"]
+        logs = {JobId(j.job_id, cluster): Path(j.paths.stdout if merged else j.paths.stderr) for j in handles}
+        return _Array(JobId(handles[0].job_id.partition("_")[0], cluster), logs)
 
 
-def _id_of(array: list[Any]) -> str:
-    return str(array[0].job_id).partition("_")[0]
+@contextmanager
+def _answers_of_sbatch() -> Iterator[list[str]]:
+    """Only sbatch knows which of several clusters it chose, and submitit keeps just the job's number."""
+    from unittest.mock import patch
+
+    from submitit import SlurmExecutor
+
+    answers, number_in = [], SlurmExecutor._get_job_id_from_submission_command
+
+    def kept(answer: str) -> str:
+        answers.append(answer)
+        return number_in(answer)
+
+    with patch.object(SlurmExecutor, "_get_job_id_from_submission_command", staticmethod(kept)):
+        yield answers
 
 
 @contextmanager

@@ -35,8 +35,11 @@ def _keys_of_cpu_jobs(settings: Config) -> set[str]:
 
 
 def _underscored(flags: Config) -> Config:
-    """submitit takes `mem-per-cpu` and `mem_per_cpu` alike."""
-    return {key.replace("-", "_"): value for key, value in flags.items()}
+    """submitit takes `mem-per-cpu` and `mem_per_cpu` alike. sbatch takes a list with commas."""
+    return {
+        key.replace("-", "_"): ",".join(map(str, value)) if isinstance(value, list) else value
+        for key, value in flags.items()
+    }
 
 
 def _flags(settings: Config) -> Config:

@@ -6,13 +6,14 @@ from typing import Any
 
 import submitit
 
-from bandit_sweep.sweep.launch.slurm_queue import requeue_if_preempted
+from bandit_sweep.sweep.launch.slurm_queue import requeue_if_preempted, stay_on_own_cluster
 from bandit_sweep.sweep.worker.job import Job
 from bandit_sweep.sweep.worker.signals import catching
 
 
 class SubmititJob(Job):
     def __call__(self, index: int) -> None:
+        stay_on_own_cluster()
         time_limit = signal.Signals[f"SIG{submitit.JobEnvironment.USR_SIG}"]
         with catching(time_limit) as stop:
             self.play(index, stop)

@@ -39,6 +39,9 @@ class SubmititLauncher(Launcher):
         while not all(job.done() for job in self._jobs):
             time.sleep(0.2)
 
+    def _folder_of_logs(self, folder: Folder, plan: Plan, node: Mapping[str, Any]) -> Path:
+        return Path(node.get("submitit_folder") or plan.home(folder) / "logs")
+
     def _submit_array(
         self, folder: Folder, plan: Plan, node: Mapping[str, Any], jobs: range, device: str | None = None
     ) -> list[Any]:
@@ -55,7 +58,7 @@ class SubmititLauncher(Launcher):
         at_start = {
             k: parameters.pop(k) for k in list(parameters) if k.endswith(("max_num_timeout", "_python"))
         }
-        logs = Path(node.get("submitit_folder") or plan.home(folder) / "logs")
+        logs = self._folder_of_logs(folder, plan, node)
         try:
             executor = submitit.AutoExecutor(logs, self.cluster, **at_start)
             executor.update_parameters(**parameters)
