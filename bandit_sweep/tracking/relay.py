@@ -9,18 +9,20 @@ import sys
 import threading
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bandit_sweep.errors import InputError
 from bandit_sweep.tracking import notice
 from bandit_sweep.tracking.messages import Destination, Update
 from bandit_sweep.tracking.sender import AT_ONCE, Sender
+from bandit_sweep.tracking.service import ServiceEndedError
 
 PROBE_SECONDS = 5  # for the server's first answer
 STEP_SECONDS = 15  # for any later one
 OFFLINE_SECONDS = 60.0  # after a failure, until the server is tried again
 STUCK_SECONDS = 300.0  # after the job's end, a relay that delivers nothing for so long gives up
+RESTARTS = 3  # of wandb-core, for one delivery
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,23 @@ class Relay:
         self._next_try = 0.0 if self._sender.mode == "online" else math.inf
         if self._sender.mode == "offline" and orders.mode == "auto":
             notice.leave(orders.plan_home, "W&B stays offline, as `wandb offline` or WANDB_MODE says")
-        self._online()
+        with suppress(ServiceEndedError):
+            self._online()
 
     def deliver(self, updates: list[Update]) -> None:
+        """If wandb-core has ended, or ends meanwhile, a new one resumes its runs and sends these again."""
+        for _ in range(RESTARTS):
+            if self._sender.service.has_ended:
+                updates = _merged(self._sender.restart(), updates)
+            with suppress(ServiceEndedError):
+                return self._deliver(updates)
+        raise ServiceEndedError("the process wandb-core ends again and again")
+
+    def interrupt(self) -> None:
+        """wandb-core has been told to stop too. It must not mark runs as failed once they are resumed."""
+        self._sender.service.kill()
+
+    def _deliver(self, updates: list[Update]) -> None:
         """A run that has ended goes into offline files, unless the server confirms that it has it."""
         if self._online():
             try:
@@ -60,6 +76,8 @@ class Relay:
             self._sender.write_offline([u for u in updates if u.status in ("finished", "failed")])
 
     def close(self) -> None:
+        if self._sender.service.has_ended and self._sender.has_unended_runs:
+            self.deliver([])
         self._sender.close()
 
     def _online(self) -> bool:
@@ -72,6 +90,8 @@ class Relay:
         return self._connected
 
     def _go_offline(self, reason: object) -> None:
+        if isinstance(reason, ServiceEndedError):
+            raise reason
         self._connected, self._next_try = False, time.monotonic() + OFFLINE_SECONDS
         notice.leave(self._orders.plan_home, f"W&B stays offline for now: {reason}")
 
@@ -103,12 +123,23 @@ def main() -> None:
     threading.Thread(target=read, daemon=True).start()
     try:
         with closing(Relay(orders)) as relay:
+            signal.signal(signal.SIGTERM, lambda *_: relay.interrupt())
             while updates := _next_batch(inbox):
                 relay.deliver(updates)
                 delivered.set()
     except Exception as error:
         notice.leave(orders.plan_home, f"W&B was skipped ({error})")
         os._exit(1)  # wandb's own exit would mark open runs as finished
+
+
+def _merged(earlier: list[Update], later: list[Update]) -> list[Update]:
+    """The latest update of each run. One that says only how a run ended gets its earlier rows."""
+    updates = {update.run: update for update in earlier}
+    for update in later:
+        updates[update.run] = replace(
+            update, history=update.history or updates.get(update.run, update).history
+        )
+    return [*updates.values()]
 
 
 def _next_batch(inbox: queue.SimpleQueue[Update | None]) -> list[Update]:

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from bandit_sweep.errors import InputError
 from bandit_sweep.tracking.messages import Destination, Update
+from bandit_sweep.tracking.service import Service
 
 DEFAULT_PROJECT = "bandit_sweep"
 AT_ONCE = 16  # runs; starting and finishing one is mostly waiting for the server
@@ -45,15 +46,10 @@ class Sender:
         import wandb
 
         self._wandb, self._destination, self._folder = wandb, destination, folder
-        # wandb reads its settings file from the current directory. Where `resume` or `upload` is typed in
-        # one that has none, the sweep's own still holds.
-        files = [Path(wandb.Settings(root_dir=d).settings_workspace) for d in [".", *destination.started_in]]
-        with chdir(next((file.parents[1] for file in files if os.path.isfile(file)), ".")):  # noqa: PTH113
-            chosen: dict[str, Any] = {} if mode == "auto" else {"mode": mode}
-            self._session = wandb.setup(wandb.Settings(silent=True, **chosen))
+        self._chosen: dict[str, Any] = {} if mode == "auto" else {"mode": mode}
+        self.service = Service()
+        self._set_up()
         settings = self._session.settings
-        settings.sweep_id = None  # under `wandb agent`, it would force one run id on every run
-        settings.x_graphql_retry_wait_max_seconds = 4  # or a busy server gets few tries before a deadline
         self.mode = {"disabled": "disabled", "offline": "offline", "dryrun": "offline"}.get(
             settings.mode, "online"
         )
@@ -61,11 +57,40 @@ class Sender:
         self.entity = destination.entity or settings.entity
         self._seconds = math.ceil(settings.x_graphql_timeout_seconds or seconds)  # WANDB_HTTP_TIMEOUT
         self._open: dict[str, Any] = {}  # the runs that are streaming, by id
+        self._unended: dict[str, Update] = {}  # their latest updates
+        self._written: set[str] = set()  # the ids of the runs in offline files
         # wandb creates every missing parent of its files, and so would bring back a folder that was renamed.
         # Through a link it cannot.
         self._scratch = tempfile.TemporaryDirectory(prefix="bandit_sweep-", ignore_cleanup_errors=True)
         if folder:
             Path(self._scratch.name, "wandb").symlink_to(folder.absolute() / "wandb")
+
+    def _set_up(self) -> None:
+        # wandb reads its settings file from the current directory. Where `resume` or `upload` is typed in
+        # one that has none, the sweep's own still holds.
+        wandb, places = self._wandb, [".", *self._destination.started_in]
+        files = [Path(wandb.Settings(root_dir=place).settings_workspace) for place in places]
+        home = next((file.parents[1] for file in files if os.path.isfile(file)), ".")  # noqa: PTH113
+        with chdir(home), self.service.starting():
+            self._session = wandb.setup(wandb.Settings(silent=True, **self._chosen))
+        settings = self._session.settings
+        settings.sweep_id = None  # under `wandb agent`, it would force one run id on every run
+        settings.x_graphql_retry_wait_max_seconds = 4  # or a busy server gets few tries before a deadline
+
+    @property
+    def has_unended_runs(self) -> bool:
+        return bool(self._unended)
+
+    def restart(self) -> list[Update]:
+        """Replaces a service that has ended. Returns the updates that open its unended runs again."""
+        self._tear_down()
+        self._open.clear()
+        self._set_up()
+        return [*self._unended.values()]
+
+    def _tear_down(self) -> None:
+        with suppress(Exception, SystemExit):  # wandb raises either if its service was stopped
+            self._wandb.teardown(EXIT_CODES["interrupted"])
 
     def logged_in(self) -> bool:
         """Checks for a login, without a prompt or the network."""
@@ -89,8 +114,13 @@ class Sender:
 
     def send(self, updates: Sequence[Update]) -> dict[str, str]:
         """Returns the runs that did not arrive, by name, each with the reason."""
-        with ThreadPoolExecutor(AT_ONCE) as pool:
+        with self.service.needed(), ThreadPoolExecutor(AT_ONCE) as pool:
             errors = pool.map(self._send, updates)
+        self._unended = {
+            run_id: update
+            for run_id, update in (self._unended | {update.id: update for update in updates}).items()
+            if run_id in self._open
+        }
         refused = {update.run: error for update, error in zip(updates, errors, strict=True) if error}
         # `finish` returns just the same when the server has turned the rows down, so ask the server.
         for state in ("finished", "failed"):
@@ -102,8 +132,8 @@ class Sender:
         return refused
 
     def write_offline(self, updates: Sequence[Update]) -> None:
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            list(pool.map(self._write_offline, updates))
+        with self.service.needed(), ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(self._write_offline, [one for one in updates if one.id not in self._written]))
 
     def save_workspace(self) -> None:
         from bandit_sweep.tracking.workspace import save_workspace
@@ -119,13 +149,16 @@ class Sender:
             run.summary.update({"status": "interrupted", "error": "its job ended without a word"})
         with ThreadPoolExecutor(AT_ONCE) as pool:
             pool.map(self._abandon, [*self._open])
-        self._wandb.teardown(EXIT_CODES["interrupted"])
+        self._tear_down()
         self._scratch.cleanup()
 
     def _write_offline(self, update: Update) -> None:
         if update.id in self._open:
             self._abandon(update.id)
-        self._log(self._start(update, "offline"), update)
+        self._unended.pop(update.id, None)
+        with self.service.needed():
+            self._log(self._start(update, "offline"), update)
+        self._written.add(update.id)
 
     def _send(self, update: Update) -> str | None:
         try:
@@ -192,7 +225,8 @@ class Sender:
     @contextmanager
     def _asking(self) -> Iterator[None]:
         try:
-            yield
+            with self.service.needed():
+                yield
         except InputError:
             raise
         except Exception as error:  # wandb's errors have no common class

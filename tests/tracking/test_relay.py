@@ -5,6 +5,7 @@ import subprocess
 from contextlib import contextmanager
 
 import numpy as np
+import psutil
 import pytest
 from mock_wandb import ENTITY, MockWandb, offline_runs, steps
 
@@ -196,6 +197,31 @@ def test_a_folder_that_was_renamed_is_not_brought_back(server, logged_in, folder
                 job.deliver([update])
     assert not folder.exists()
     assert [run["state"] for run in server.runs.values()] == ["killed"] * (mode == "online")
+
+
+@pytest.mark.parametrize("mode", ["offline", "online"])
+def test_nothing_is_lost_if_wandb_core_is_stopped_in_a_delivery(server, logged_in, folder, monkeypatch, mode):
+    import wandb
+
+    first, second, _ = finished(folder)
+    init = wandb.init
+
+    def stopped_once(**given):
+        monkeypatch.setattr(wandb, "init", init)
+        (core,) = (one for one in psutil.Process().children() if one.name() == "wandb-core")
+        core.terminate()
+        return init(**given)
+
+    with relaying(folder, mode) as job:
+        job.deliver([dataclasses.replace(first, status="running")])
+        monkeypatch.setattr(wandb, "init", stopped_once)
+        job.deliver([second])
+    assert notice(folder) == ""
+    if mode == "online":
+        assert [run["state"] for run in server.runs.values()] == ["killed", "finished"]
+        assert [steps(run) for run in server.runs.values()] == [[*range(2, 101, 2)]] * 2
+    else:
+        assert b"finished" in (offline_runs(folder)[-1] / f"run-{second.id}.wandb").read_bytes()
 
 
 def test_rows_that_other_code_streamed_are_marked(server, logged_in, folder):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 from mock_wandb import offline_runs, steps
 
@@ -35,6 +36,7 @@ class Gated(bandit_sweep.Agent):
         if self.rounds == 30 and self.lane == Gated.made - 1 and Path("broken").exists():
             raise ValueError("a broken lane")
         while self.rounds == 61 and not Path("go").exists():
+            Path("waiting").touch()
             time.sleep(0.01)
         return self.rng.choice(context.arms)
 
@@ -165,6 +167,25 @@ def test_a_job_that_is_killed_outright_does_not_pass_for_finished(command, serve
     running.kill()
     assert server.reaches(lambda: [run["state"] for run in server.runs.values()] == ["killed"] * 2)
     assert [run["summaries"][-1]["status"] for run in server.runs.values()] == ["interrupted"] * 2
+
+
+@pytest.mark.long
+def test_runs_are_killed_and_not_failed_when_every_process_of_a_job_is_told_to_stop(
+    command, server, logged_in, home
+):
+    """As SLURM does on `scancel` and on preemption. wandb-core heeds the signal whatever its parent does."""
+    running = command.start(*GATED, cwd=home)
+    running.wait_until(lambda: len(server.runs) == 2 and (home / "waiting").exists())
+    processes = psutil.Process(running.pid).children(recursive=True)
+    (core,) = (process for process in processes if process.name() == "wandb-core")
+    for process in (*reversed(processes), running):
+        process.send_signal(signal.SIGTERM)
+    running.wait_until(lambda: not core.is_running() or core.status() == psutil.STATUS_ZOMBIE)
+    (home / "go").touch()
+    assert "W&B" not in running.wait().stderr
+    for run in server.runs.values():
+        assert (run["state"], steps(run)) == ("killed", [*range(4, 61, 4)])
+        assert "SIGTERM" in run["summaries"][-1]["error"]
 
 
 @pytest.mark.long
