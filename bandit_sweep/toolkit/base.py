@@ -164,7 +164,8 @@ class LaneAgent(Stateful, ABC):
 
     @cached_property
     def _best_arms(self) -> Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]:
-        return arm_chooser(self.backend)
+        # The trees' kernels run on the CPU beside any device, but their scores are on the lanes'.
+        return arm_chooser(self.backend if self.lanes.use_kernels else "torch")
 
     def pool_size(self, contexts: Contexts) -> int:
         """The length of the arm axis, padding included."""

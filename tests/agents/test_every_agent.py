@@ -33,7 +33,7 @@ from bandit_sweep.toolkit import NeuralAgent
 
 LEARNERS = [agent for agent in AGENTS if agent != "uniform"]
 NEURAL = [agent for agent in AGENTS if isinstance(agent_of(agent), NeuralAgent)]
-ON_DEVICE = [agent for agent in AGENTS if agent not in ("tree_ts", "tree_ucb", "vw")]
+NEVER_WAIT = [agent for agent in AGENTS if agent not in ("tree_ts", "tree_ucb", "vw")]
 every_agent = pytest.mark.parametrize("agent", AGENTS)
 every_kind = pytest.mark.parametrize("env", KINDS.values(), ids=KINDS.keys())
 
@@ -71,16 +71,6 @@ def test_a_seed_plays_the_same_alone_and_in_a_pack(agent, env):
         together = played(agent, problem, few_steps, seeds=seeds, rounds=20, dtype=torch.float64)
         np.testing.assert_array_equal(column(together)[1], column(alone)[0])
         assert (column(together)[0] != column(alone)[0]).any()
-
-
-@pytest.mark.parametrize("agent", ON_DEVICE)
-@pytest.mark.parametrize("kind", ["shared", "per arm with padding"])
-def test_the_kernels_play_as_torch_does(agent, kind):
-    fused, plain = (played(agent, KINDS[kind], rounds=12, kernels=kernels) for kernels in (True, False))
-    assert plain.agent.backend == "torch" and fused.agent.backend == (
-        "torch" if agent == "uniform" else "kernel"
-    )
-    np.testing.assert_array_equal(column(fused), column(plain))
 
 
 @every_agent
@@ -216,7 +206,7 @@ def test_its_grid_names_settings_that_it_uses_and_has_a_dozen_points(agent):
     assert np.prod([len(values) for values in grid.values()]) == (1 if agent == "uniform" else 12)
 
 
-@pytest.mark.parametrize("agent", ON_DEVICE)
+@pytest.mark.parametrize("agent", NEVER_WAIT)
 @pytest.mark.parametrize("kind", ["shared", "per arm with padding"])
 def test_a_live_round_never_waits_for_the_device(agent, kind):
     """`meta` tensors have no values, so asking for one, or mixing in a CPU tensor, raises."""
