@@ -119,8 +119,10 @@ def graph_faults(config: Any) -> list[str] | None:
 
 def cases() -> Iterator[tuple[str, Any]]:
     for agent in names("agent"):
+        # Trees are to be grown before the checkpoint of so short a game.
+        early = {"agent.random_rounds": 5} if agent.startswith("tree_") else {}
         for env in ("digits", "quadratic"):
-            yield f"{agent} on {env}", config_of(agent, env, {})
+            yield f"{agent} on {env}", config_of(agent, env, early)
     yield "full neural_ucb", config_of("neural_ucb", "wheel", {"agent.covariance": "full"})
     for env in names("env"):
         # Training amplifies rounding, so an environment that prefers long fits is held to short ones.
@@ -151,7 +153,7 @@ def check_results(faults_of: Callable[[Any], list[str] | None], claim: str) -> b
     for name, config in cases():
         try:
             found = faults_of(config)
-        except RuntimeError as error:
+        except (RuntimeError, TypeError) as error:  # the second is from .numpy() on the device
             found = [str(error)]
         if found is not None:
             results.append(found)
