@@ -25,13 +25,15 @@ class RewardScale(NamedTuple):
         """
         rewards = np.asarray(rewards, np.float64).ravel()
         median = float(np.quantile(rewards, 0.5, method="lower"))
-        distances = np.abs(rewards - median)
+        scratch = rewards - median  # It is used again, as a sample of many arms is large.
+        distances = np.abs(scratch, out=scratch)
         if not distances.any():
             return cls(median, median + max(1, abs(median)))
-        furthest = np.quantile(distances[distances > 0], USUAL_SHARE, method="lower")
-        usual = rewards[distances <= furthest * (1 + 1e-6)]  # ties stay ties in any units
-        low, high = float(usual.min()), float(usual.max())
-        noise = float(np.sqrt(np.square(rewards - rewards.clip(low, high)).mean()))
+        furthest = np.quantile(distances[distances > 0], USUAL_SHARE, method="lower", overwrite_input=True)
+        usual = distances <= furthest * (1 + 1e-6)  # ties stay ties in any units
+        low, high = (float(end(rewards, where=usual, initial=median)) for end in (np.min, np.max))
+        outside = np.subtract(rewards, rewards.clip(low, high, out=scratch), out=scratch)
+        noise = float(np.sqrt(np.square(outside, out=scratch).mean()))
         return cls(low, max(high, low + noise / MOST_NOISE))
 
     @property

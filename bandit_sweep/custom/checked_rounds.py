@@ -2,10 +2,12 @@
 
 import functools
 import itertools
+import math
 import reprlib
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,16 @@ from bandit_sweep.custom.environment import Environment
 from bandit_sweep.custom.signatures import wanted_by
 from bandit_sweep.errors import InputError
 
+# docs/own-environment.md states these limits.
+ARMS = 25_000
+FEATURES = 1_000_000  # of one context, or an image's numbers
+CONTEXT_NUMBERS = 50_000_000  # arms times features, where each arm has its own context
+
 _PARTS = {"the context": np.float32, "the means": np.float64, "the rewards": np.float64}
+
+
+class TooLargeError(InputError):
+    """A round is past a limit. It is refused wherever it is met, also in a sample."""
 
 
 class Round(NamedTuple):
@@ -82,7 +93,7 @@ class CheckedClass:
         try:
             return _checked(returned, first, most_arms)
         except InputError as fault:
-            raise InputError(f"{self.name}, round {t}: {fault}") from None
+            raise type(fault)(f"{self.name}, round {t}: {fault}") from None
 
 
 def next_rounds(run: Iterator[Round], count: int) -> list[Round]:
@@ -108,7 +119,10 @@ def _checked(returned: Any, first: Round | None, most_arms: float) -> Round:
         raise InputError(
             f"should return the context, the means and the rewards, not {reprlib.repr(returned)}"
         )
+    with suppress(AttributeError):  # Arrays are measured before they are copied, and lists only after.
+        _check_shapes(returned[0].shape, returned[1].shape)
     x, means, rewards = one = Round(*map(_numbers, _PARTS, returned))
+    _check_shapes(x.shape, means.shape)
     if not (x.size and 1 <= x.ndim <= 3):
         raise InputError(f"the context has shape {x.shape}; it should be [features] or [arms, features]")
     if means.ndim != 1 or not means.size or rewards.shape != means.shape:
@@ -128,6 +142,23 @@ def _checked(returned: Any, first: Round | None, most_arms: float) -> Round:
     if len(means) > most_arms:
         raise InputError(f"there are {len(means)} arms, and room for {most_arms}: raise its max_arms")
     return one
+
+
+def check_size(arms: int, features: int, per_arm: bool) -> None:
+    if arms > ARMS:
+        raise TooLargeError(f"there are {arms:,} arms: the limit is {ARMS:,}")
+    if features > FEATURES:
+        raise TooLargeError(f"a context has {features:,} features: the limit is {FEATURES:,}")
+    if per_arm and arms * features > CONTEXT_NUMBERS:
+        counts = f"{arms:,} arms have {features:,} features each"
+        raise TooLargeError(f"{counts}: the limit is {CONTEXT_NUMBERS:,} numbers a round")
+
+
+def _check_shapes(x: tuple[int, ...], means: tuple[int, ...]) -> None:
+    if len(x) == 2:
+        check_size(*x, per_arm=True)
+    else:
+        check_size(means[0] if means else 1, math.prod(x), per_arm=False)
 
 
 def _numbers(part: str, given: Any) -> NDArray[Any]:

@@ -2,31 +2,39 @@
 
 import functools
 import inspect
+import math
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.reward_scale import RewardScale
-from bandit_sweep.custom.checked_rounds import CheckedClass, Round, next_rounds
+from bandit_sweep.custom.checked_rounds import CheckedClass, Round, TooLargeError, check_size, next_rounds
 from bandit_sweep.custom.environment import Environment
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, each_round
 from bandit_sweep.errors import InputError
 
 _SAMPLED_RUNS = 4  # instances in the sample that sets the rewards' scale and the number of arms
 _LEAST_SAMPLE, _LARGE_SAMPLE = 1024, 32_768  # rounds, over all those runs
+_LARGE_SAMPLE_REWARDS = 2**25  # so with very many arms it has fewer rounds
 _WHOLE_HORIZON = 4096  # the sample has every round of a horizon up to this
 _FIRST_ROUNDS = 8  # so many are drawn twice before any run starts, and must agree
 _REDRAWS = 32  # so many instances with the same means show that drift would change nothing
 _HEADROOM = 2  # times the most arms in the sample, where their number varies
+_BLOCK_NUMBERS = 2**24  # in a block, over all lanes, unless one round has more
+
+
+class _Sample(NamedTuple):
+    sizes: set[int]  # the numbers of arms in its rounds
+    scale: RewardScale
+    pays_alike: bool
 
 
 class EnvironmentAdapter(LiveEnvironment):
@@ -51,10 +59,11 @@ class EnvironmentAdapter(LiveEnvironment):
         wanted = self._class.example.scale_rewards if self._scale_rewards is None else self._scale_rewards
         if not wanted:
             return None
-        rewards = np.concatenate(self._sample(self._count("horizon")))
-        if (rewards == rewards[0]).all():  # such as clicks too rare for the usual sample
-            rewards = np.concatenate(self._sample(self._count("horizon"), _LARGE_SAMPLE))
-        scale = RewardScale.of(rewards)
+        sample = self._sample(self._count("horizon"))
+        if sample.pays_alike:  # such as clicks too rare for the usual sample
+            rounds = min(_LARGE_SAMPLE, _LARGE_SAMPLE_REWARDS // max(sample.sizes))
+            sample = self._sample(self._count("horizon"), rounds)
+        scale = sample.scale
         return None if scale.changes_nothing else scale
 
     def why_no_drift(self, problem: Problem) -> str | None:
@@ -72,19 +81,28 @@ class EnvironmentAdapter(LiveEnvironment):
 
     def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
         """Per-arm contexts have no fixed arms to rotate, so each period gets a new instance."""
-        if self._class.first.per_arm:
-            return self._blocks(lanes, rounds, every)
-        return super().open_drifting(lanes, rounds, every)
+        return self._blocks(lanes, rounds, every)
+
+    def block_rounds(self, lanes: Lanes, rounds: int) -> int:
+        """Large rounds come in shorter blocks. That changes no result, as a run's rounds are one stream."""
+        arms, first = self._arms(rounds), self._class.first
+        numbers = 4 * arms + math.prod(first.shape) * (arms if first.per_arm else 1)  # a float64 counts twice
+        return min(max(_BLOCK_NUMBERS // (len(lanes) * numbers), 1), BLOCK_ROUNDS)
 
     def _blocks(self, lanes: Lanes, rounds: int, every: int | None) -> Callable[[int], Block]:
         """An instance may remember its earlier rounds, so any block is reached by drawing those before it."""
-        most_arms = self._arms(rounds)
+        most_arms, length = self._arms(rounds), self.block_rounds(lanes, rounds)
+
+        def run_of(seed: int) -> Iterator[Round]:
+            if not every or self._class.first.per_arm:
+                return self._class.run(seed, every, most_arms)
+            return (_rotated(one, t // every) for t, one in enumerate(self._class.run(seed)))
 
         def in_order() -> Iterator[tuple[int, Block]]:
-            runs = {seed: self._class.run(seed, every, most_arms) for seed in lanes.distinct_seeds}
+            runs = {seed: run_of(seed) for seed in lanes.distinct_seeds}
             faults: dict[int, tuple[str, BaseException]] = {}
-            for index, start in enumerate(range(0, rounds, BLOCK_ROUNDS)):
-                count, drawn = min(BLOCK_ROUNDS, rounds - start), []
+            for index, start in enumerate(range(0, rounds, length)):
+                count, drawn = min(length, rounds - start), []
                 for seed, run in runs.items():
                     try:
                         served = next_rounds(run, count)
@@ -129,23 +147,45 @@ class EnvironmentAdapter(LiveEnvironment):
         if not self._class.first.per_arm:
             return len(self._class.first.means)
         if self._class.example.max_arms is not None:
-            return self._count("max_arms")
-        sizes = {len(rewards) for rewards in self._sample(max(rounds, self._count("horizon")))}
+            arms = self._count("max_arms")
+            try:
+                check_size(arms, self._class.first.x.shape[1], per_arm=True)
+            except TooLargeError as fault:
+                raise InputError(f"{self._class.name}.max_arms says that {fault}") from None
+            return arms
+        sizes = self._sample(max(rounds, self._count("horizon"))).sizes
         return max(sizes) * (_HEADROOM if len(sizes) > 1 else 1)
 
-    def _draw_sample(self, horizon: int, least: int = _LEAST_SAMPLE) -> list[NDArray[np.float64]]:
-        """The rewards of rounds from all over the horizon. A run reports any bad round later."""
+    def _draw_sample(self, horizon: int, least: int = _LEAST_SAMPLE) -> _Sample:
+        """Of rounds from all over the horizon. A run reports any bad round later."""
         times = np.linspace(0, horizon - 1, max(min(horizon, _WHOLE_HORIZON), least)).round().astype(int)
         parts = np.array_split(generator(0, "env sample").permutation(times), _SAMPLED_RUNS)
         rewards = [self._class.first.rewards]
         for run, part in enumerate(parts):
             rng = generator(0, "env sampled run", run)
-            with suppress(InputError):
+            with _left_to_a_run():
                 instance = self._class.new(rng)
                 for t in sorted(part.tolist()):
-                    with suppress(InputError):
+                    with _left_to_a_run():
                         rewards.append(self._class.round(instance, t, rng).rewards)
-        return rewards
+        sizes, together = {len(one) for one in rewards}, np.concatenate(rewards)
+        rewards.clear()
+        return _Sample(sizes, RewardScale.of(together), bool((together == together[0]).all()))
+
+
+@contextmanager
+def _left_to_a_run() -> Iterator[None]:
+    try:
+        yield
+    except TooLargeError:
+        raise
+    except InputError:
+        pass
+
+
+def _rotated(one: Round, changes: int) -> Round:
+    """After each change, an arm's rewards have passed to the next arm."""
+    return one._replace(means=np.roll(one.means, changes), rewards=np.roll(one.rewards, changes))
 
 
 def _with_traceback(error: InputError) -> str:

@@ -41,6 +41,8 @@ class LiveGame(Game):
             self._block_at = env.open_drifting(lanes, self.problem.rounds, conditions.drift_every)
         else:
             self._block_at = env.open(lanes, self.problem.rounds)
+        own_length = getattr(env, "block_rounds", None)  # A user's environment shortens its large blocks.
+        self._block_rounds: int = own_length(lanes, self.problem.rounds) if own_length else BLOCK_ROUNDS
         self._in_flight: deque[InFlight] = deque()  # oldest first
         self._hopeless = False
         self.new_graph = None if conditions.diagnostics else graphs_for(lanes.device)
@@ -57,7 +59,7 @@ class LiveGame(Game):
         if self.conditions.holds_back:
             play_round = self._play_round_and_wait
         while not (self.done or paused):
-            index, first = divmod(self.round, BLOCK_ROUNDS)
+            index, first = divmod(self.round, self._block_rounds)
             block = self._block_at(index)
             payouts = self._as_shown(block.rewards).unbind(1)
             choices = []
@@ -77,7 +79,7 @@ class LiveGame(Game):
         self._in_flight.clear()
         block_at = functools.lru_cache(1)(self._block_at)
         for round_, (arms, health, columns) in enumerate(state["in_flight"], self.agent.round):
-            block, step = block_at(round_ // BLOCK_ROUNDS), round_ % BLOCK_ROUNDS
+            block, step = block_at(round_ // self._block_rounds), round_ % self._block_rounds
             reward = self._as_shown(block.rewards[:, step].gather(1, arms))
             self._in_flight.append(InFlight(block.contexts(step), Choice(arms, health, columns), reward))
         self.agent.waiting = len(self._in_flight)

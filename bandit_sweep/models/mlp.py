@@ -18,6 +18,7 @@ from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.core.settings import Count, NonNegative, PositiveCount, settings
 from bandit_sweep.models.network import Batch, Model, Network
+from bandit_sweep.models.size_limits import check_layers, check_parameters
 
 
 @settings
@@ -28,6 +29,9 @@ class MLP(Model):
     bias: bool
     init: Literal["fan_in", "uniform"]  # uniform within init_scale / sqrt(fan in), or within init_scale
     init_scale: NonNegative
+
+    def __post_init__(self) -> None:
+        check_layers(self.width, self.hidden_layers)
 
     def network(self, problem: Problem) -> Network:
         return MLPNetwork(self, problem)
@@ -66,6 +70,8 @@ class MLPNetwork(Network):
         for count, inputs, units in zip(blocks, sizes, sizes[1:], strict=False):
             self.layers.append(Layer(self.size, count, inputs, units))
             self.size += count * (inputs + model.bias) * units
+        shared = f": it has a first layer for each of {arms:,} arms, unlike model.arms=heads"
+        check_parameters(self.size, advice=shared if blocks[0] > 1 and disjoint else "")
         self.width = sizes[-2]
         self.outputs = blocks[-1]
         self.droppable_units = model.hidden_layers * model.width

@@ -20,6 +20,7 @@ from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.network import Batch, Model, Network
+from bandit_sweep.models.size_limits import WithinLimits, check_parameters
 
 CHUNK = 256  # rows evaluated at a time
 
@@ -78,8 +79,10 @@ class ModuleNetwork(Network):
         self._model = model
         self._shapes = {name: value for name, value in known.items() if name in named}
         self._flat_input = "in_features" in named and "input_shape" not in named
-        self._module = self._build(0).eval()
+        with WithinLimits():
+            self._module = self._build(0).eval()
         self._tensors = self._in_order(self._module)
+        check_parameters(sum(tensor.numel() for tensor in self._tensors.values()))
         self.size = sum(tensor.numel() for tensor in self._tensors.values() if tensor.requires_grad)
         if not self.size:
             raise InputError("model: the module should have parameters to train")

@@ -19,6 +19,7 @@ from bandit_sweep.core.settings import PositiveCount, settings
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.mlp import MLP, MLPNetwork
 from bandit_sweep.models.network import Batch, Model, Network
+from bandit_sweep.models.size_limits import check_layers
 
 
 @settings
@@ -27,6 +28,7 @@ class NTK(Model):
     hidden_layers: PositiveCount
 
     def __post_init__(self) -> None:
+        check_layers(self.width, self.hidden_layers)
         if self.width % 2:
             raise InputError(
                 f"model.width={self.width}: should be even, as this network has two equal halves"

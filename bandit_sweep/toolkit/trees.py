@@ -32,6 +32,8 @@ from bandit_sweep.toolkit.base import Choice
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 from bandit_sweep.toolkit.rehearsal import RehearsingAgent
 
+_INPUTS_AT_ONCE = 2**24  # On shared contexts, an event's inputs grow with the square of the arms.
+
 
 def _stage(rounds: int) -> int:
     return math.ceil(8 * math.log(rounds))
@@ -73,11 +75,15 @@ class TreeAgent(RehearsingAgent):
     def mean_and_variance(self, contexts: Contexts) -> tuple[Tensor, Tensor]:
         lanes, events = contexts.x.shape[:2]
         size = self.pool_size(contexts)
-        x = contexts.x.flatten(1, 2) if contexts.per_arm else contexts.x.repeat_interleave(size, 1)
-        mean, variance = self.ensemble.mean_and_variance(self._inputs(x, torch.arange(events * size) % size))
-        return self.lanes.put(mean.reshape(lanes, events, -1)), self.lanes.put(
-            variance.reshape(lanes, events, -1)
-        )
+        x, repeats = (contexts.x.flatten(1, 2), 1) if contexts.per_arm else (contexts.x, size)
+        pairs = torch.arange(events * size)  # of an event and an arm
+        at_once = max(_INPUTS_AT_ONCE // (lanes * (self.problem.features + self._flags)), 1)
+        parts = [
+            self.ensemble.mean_and_variance(self._inputs(x[:, part // repeats], part % size))
+            for part in pairs.split(at_once)
+        ]
+        mean, variance = (np.hstack(both).reshape(lanes, events, size) for both in zip(*parts, strict=True))
+        return self.lanes.put(mean), self.lanes.put(variance)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         seen, t = self.history, self.round
@@ -107,9 +113,14 @@ class TreeAgent(RehearsingAgent):
         self.ensemble.regrow(self._inputs(x, rows.arms), rows.rewards.numpy(force=True))
         yield
 
+    @property
+    def _flags(self) -> int:
+        """The inputs that name the arm."""
+        return 0 if self.problem.per_arm else self.problem.arms
+
     def _inputs(self, x: Tensor, arms: Tensor) -> NDArray[np.float32]:
         """x [lanes, rows, *shape] and `arms` [lanes, rows] or [rows], as [lanes, rows, inputs]."""
-        features, flags = self.problem.features, 0 if self.problem.per_arm else self.problem.arms
+        features, flags = self.problem.features, self._flags
         inputs = np.empty((*x.shape[:2], features + flags), np.float32)
         inputs[..., :features] = x.flatten(2).numpy(force=True)
         inputs[..., features:] = arms.numpy(force=True)[..., None] == np.arange(flags)

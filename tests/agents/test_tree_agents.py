@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
-from toys import KINDS, played, taught_on
+from toys import KINDS, assert_same_bits, played, taught_on
 
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.errors import InputError
@@ -100,3 +100,10 @@ def test_planning_imports_neither_the_libraries_nor_numba():
         "sys.exit(len({'lightgbm', 'vowpalwabbit', 'numba'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("kind", ["shared", "per arm with padding"])
+def test_many_arms_are_scored_in_parts_which_changes_no_bit(monkeypatch, kind):
+    whole = played("tree_ts", KINDS[kind], rounds=14)
+    monkeypatch.setattr("bandit_sweep.toolkit.trees._INPUTS_AT_ONCE", 40)
+    assert_same_bits(played("tree_ts", KINDS[kind], rounds=14), whole)

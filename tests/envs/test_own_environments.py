@@ -14,6 +14,7 @@ import torch
 import bandit_sweep
 from bandit_sweep.config.build import build_env
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.custom import environment_adapter
 from bandit_sweep.errors import InputError
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-environment.md").read_text()
@@ -115,6 +116,19 @@ def test_a_seed_meets_the_same_rounds_in_any_pack_and_for_any_length(agent):
     pack, alone = play(agent, Uneven, (3, 4), 30).rounds, play(agent, Uneven, 4, 20).rounds
     np.testing.assert_array_equal(pack.reward[30:50], alone.reward)
     assert np.isfinite(pack.regret).all() and (pack.reward[:20].values != alone.reward.values).all()
+
+
+@pytest.mark.parametrize("pools", [None, lambda t: 2 + t // 8 % 3], ids=["shared", "varying"])
+def test_large_rounds_come_in_shorter_blocks_which_changes_no_bit(monkeypatch, pools):
+    def rounds():
+        keys = {"drift.every": 11, "feedback.delay": 3}
+        return play("neural_ts", seed=(0, 1), rounds=40, keys=keys, pools=pools).rounds
+
+    whole = rounds()
+    monkeypatch.setattr(environment_adapter, "_BLOCK_NUMBERS", 200)
+    env, lanes = build_env({"env": {"_target_": Linear, "pools": pools}}), Lanes((0, 1), torch.device("cpu"))
+    assert env.open(lanes, 40)(0).means.shape[1] < 8
+    pd.testing.assert_frame_equal(rounds(), whole, check_exact=True)
 
 
 def test_a_class_that_remembers_serves_any_block_alike_whatever_was_asked_before():
