@@ -158,11 +158,18 @@ def _cells_of(column):
 
 
 def comes_back(table, path):
-    """ "read" if it does; "ambiguous" if it is refused for two meanings of which it is one; or "misread"."""
+    """One of these: read; ambiguous, if it is refused for two meanings of which it is one; plain, if its
+    points group thousands, but it is also a plain CSV file of decimals and is read so; or misread."""
     try:
-        return "read" if read_back(path) == table else "misread"
+        if (got := read_back(path)) == table:
+            return "read"
     except InputError as error:
         if "which could be" not in str(error):
             raise
+        got = None
     point, comma = (read_back(path, decimal=mark) for mark in ("point", "comma"))
-    return "ambiguous" if point != comma and table in (point, comma) else "misread"
+    if got is None:
+        return "ambiguous" if point != comma and table in (point, comma) else "misread"
+    return (
+        "plain" if (got, table) == (read_back(path, separator="comma", decimal="point"), comma) else "misread"
+    )

@@ -27,6 +27,7 @@ from bandit_sweep.features.new_files import open_new_file
 from benchmarks._dialects import comes_back, random_table, saved_at_random
 
 DAMAGES, PATIENCE = 4, 20  # for each seed; seconds
+FINE = {"read", "ambiguous", "plain"}
 PIECES = [
     *"\",;|\t\n\r\0[]{}()%$-.\\'",
     *["\ufeff", "\\ud800", "1e999", "9" * 5000, "[" * 2000, "Total", "plan", "sep=;\n", "# ", "NA", "null"],
@@ -107,7 +108,7 @@ def main(seeds=1000, first=0):
             name, content = saved_at_random(table, rng)
             (path := Path(folder, name)).write_bytes(content)
             whole[found := outcome(f"seed {seed}", comes_back, table, path)] += 1
-            if found not in ("read", "ambiguous"):
+            if found not in FINE:
                 print(f"seed {seed}: {found}", flush=True)
             ways = readers(table, rng)
             outcome(f"seed {seed}", ways[0], path)
@@ -115,7 +116,7 @@ def main(seeds=1000, first=0):
                 (path := Path(folder, f"{turn}{name}")).write_bytes(damaged(content, rng))
                 broken.update((way.__name__, outcome(f"seed {seed}", way, path)) for way in ways)
     print(f"whole files: {dict(whole)}\nreadings of damaged files: {dict(broken)}")
-    return int(bool(whole.keys() - {"read", "ambiguous"} or {end for _, end in broken} - {"read", "refused"}))
+    return int(bool(whole.keys() - FINE or {end for _, end in broken} - {"read", "refused"}))
 
 
 if __name__ == "__main__":

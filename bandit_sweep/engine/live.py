@@ -14,7 +14,7 @@ from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game
 from bandit_sweep.engine.graphs import CapturedRound, graphs_for
-from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment
+from bandit_sweep.envs.shared.base import Block, LiveEnvironment
 from bandit_sweep.toolkit.base import Choice, LaneAgent
 from bandit_sweep.toolkit.graph_rounds import next_round_kind
 
@@ -41,8 +41,7 @@ class LiveGame(Game):
             self._block_at = env.open_drifting(lanes, self.problem.rounds, conditions.drift_every)
         else:
             self._block_at = env.open(lanes, self.problem.rounds)
-        own_length = getattr(env, "block_rounds", None)  # A user's environment shortens its large blocks.
-        self._block_rounds: int = own_length(lanes, self.problem.rounds) if own_length else BLOCK_ROUNDS
+        self._block_rounds = env.block_rounds(lanes, self.problem.rounds)
         self._in_flight: deque[InFlight] = deque()  # oldest first
         self._hopeless = False
         self.new_graph = None if conditions.diagnostics else graphs_for(lanes.device)

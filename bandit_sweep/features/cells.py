@@ -112,7 +112,8 @@ class Cells:
             return "Give all of the column one unit and one env.decimal"
         if not may_be_missing:
             return "Write it as a plain, finite number"
-        key = f"add it to env.missing, as in {missing_key(cell)}" if len(cell) <= 20 else "empty the cell"
+        is_a_mark = len(cell) <= 20 and cell.isprintable()
+        key = f"add it to env.missing, as in {missing_key(cell)}" if is_a_mark else "empty the cell"
         return f"Write it as a plain, finite number; or if it marks a missing one, {key}"
 
     def texts(self) -> tuple[NDArray[np.int64], list[str]]:

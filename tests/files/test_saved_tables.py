@@ -119,6 +119,7 @@ REFUSED = {
     "stray word": (SPREAD.replace("29", "about 29"), {}, "line 7: column 'age'.*env.missing"),
     "late stray word": (many(lambda row: row / 7 if row != 2500 else "-", 3000), {}, "line 2502.*'-'"),
     "mostly a word": (many(lambda row: "unknown" if row % 5 else row), {}, "line 3.*'unknown'.*env.missing"),
+    "two lines": (CLEAN.replace("870", '"8\n\x1b[2J"'), {}, r"line 4: .*'8\\n\\x1b.*empty the cell"),
     "infinity": (CLEAN.replace("870", "1e999"), {}, "line 4.*finite"),
     "short row": (CLEAN.replace("\n29,870", "\n\n29"), {}, "line 5: only 3 of the header's 4"),
     "long row": (CLEAN.replace("870", "8,70"), {}, "line 4: more cells"),

@@ -99,6 +99,10 @@ class LiveEnvironment(Environment):
         """Move the data to the device. The result maps a block's index to the block, keeps no state
         between calls (so a checkpoint needs none) and never waits for the device."""
 
+    def block_rounds(self, lanes: Lanes, rounds: int) -> int:
+        """The length of its blocks. One that has another also has its own `open_drifting`."""
+        return BLOCK_ROUNDS
+
     def why_no_drift(self, problem: Problem) -> str | None:
         return "its arms are new in every round, so they cannot trade rewards" if problem.per_arm else None
 
