@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,14 +14,16 @@ from typing import IO, Any
 from bandit_sweep.data import limits
 from bandit_sweep.errors import InputError
 
+_BESIDE = re.compile(r"(?i)\.|(readme|licen[cs]e)(\.txt|\.md)?$")
+
 
 def _only_member(file: IO[bytes]) -> IO[bytes]:
-    """Hidden files, such as those that macOS adds, do not count."""
+    """A read-me, a licence, and hidden files such as those that macOS adds do not count."""
     archive = open_zip(file)
     members = [
         member
         for member in archive.infolist()
-        if not member.filename.endswith("/") and not PurePosixPath(member.filename).name.startswith(".")
+        if not member.filename.endswith("/") and not _BESIDE.match(PurePosixPath(member.filename).name)
     ]
     if len(members) != 1:
         raise InputError(f"{Path(file.name).name} holds {len(members):,} files: unpack it, and name one")

@@ -17,7 +17,8 @@ from bandit_sweep.errors import InputError
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?"
 _BLOCK = 2**22  # characters
 _LARGE, _SAMPLE = 20 * 10**6, 2**16  # bytes
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]  # With more to choose from, chardet mistakes cp1252.
+# With more code pages to choose from, chardet mistakes cp1252.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 # No language of cp1252 has four accented letters in a row, or these two, as other scripts and UTF-8 get.
 _GARBLED = re.compile(r"([^\0-\x7f])(?!\1)[^\0-\x7f]{3}|[\xc2\xc3][\xa0-\xbf]")
 
@@ -51,15 +52,16 @@ def find_encoding(path: Path, code_page: str | None = None) -> FoundEncoding:
     """From the first block that is not ASCII. A file that is not Unicode is in the `code_page`, or cp1252."""
     with unpacked(path) as (stream, _):
         blocks = iter(lambda: stream.read(_SAMPLE) + stream.readline(_SAMPLE), b"")
-        if (sample := next((block for block in blocks if not block.isascii()), None)) is None:
+        if (
+            sample := next((block for block in blocks if not block.isascii() or b"\0" in block), None)
+        ) is None:
             return FoundEncoding("utf-8", [])
     import chardet  # slow to import
 
-    name = chardet.detect(sample + b"\n\n", include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-    if name in (None, "utf-8", "utf-8-sig"):  # What is no text at all is refused with its line.
-        return FoundEncoding("utf-8", [])
-    if name == "utf-16" or code_page:
-        name = code_page if code_page and name != "utf-16" else "utf-16"
+    name = chardet.detect(sample + b"\n" * 4, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if name in (None, "utf-8", "utf-8-sig") or (name == "cp1252" and sample.isascii()):
+        return FoundEncoding("utf-8", [])  # What is no text at all is refused with its line.
+    if (name := code_page if name == "cp1252" else name) is not None:
         return FoundEncoding(name, [f"read as {name}"])
     words = [
         word for word in re.split(r'[ ,;|"\t\r\n]', sample.decode("cp1252", "replace")) if not word.isascii()
@@ -81,7 +83,8 @@ def read_blocks(path: Path, encoding: str, quiet: bool = False) -> Iterator[tupl
             while block := text.read(_BLOCK):
                 block += text.readline(limits.LINE + 1)
                 _check_text(block, number, path, encoding)
-                yield number, block.removeprefix("\ufeff") if number == 1 else block
+                # Files that were joined each bring their byte-order mark.
+                yield number, block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
                 number += block.count("\n")
                 show(bytes_read() / (path.stat().st_size or 1))
         except UnicodeError:
@@ -106,8 +109,7 @@ def _check_text(block: str, number: int, path: Path, encoding: str) -> None:
 def _not_text(path: Path, line: int, encoding: str) -> InputError:
     return InputError(
         f"{path.name}, line {line}: not {encoding} text (a NUL or a stray byte). Save the file as UTF-8, or "
-        "name its encoding, as in env.encoding=utf-16-le; a workbook's name ends in .xlsx, and an archive's "
-        "in .gz or .zip"
+        "name its encoding in env.encoding; a workbook's name ends in .xlsx, and an archive's in .gz or .zip"
     )
 
 

@@ -24,6 +24,21 @@ _GROUPED = re.compile(r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]
 # A long whole number is written so by a library that holds it as a float, and so by a spreadsheet.
 _FLOAT = re.compile(r"-?[0-9]+(\.0+|(\.[0-9]+)?[eE]\+[0-9]+)")
 _SHORTENED = re.compile(r"[0-9](\.[0-9]{1,5})?E\+[1-9][0-9]")
+_EXCELS_ERRORS = (  # in German, French, Spanish, Portuguese, Italian and Dutch
+    *("#nv", "#n/d", "#n/b", "#wert!", "#valeur!", "#¡valor!", "#valor!", "#valore!", "#waarde!"),
+    *(
+        "#¡div/0!",
+        "#deel/0!",
+        "#bezug!",
+        "#¡ref!",
+        "#rif!",
+        "#verw!",
+        "#zahl!",
+        "#nombre!",
+        "#¡num!",
+        "#getal!",
+    ),
+)
 _BETWEEN = "\x1f"  # joins the members of a list, whose names may hold a |
 
 
@@ -113,8 +128,12 @@ class Cells:
         if not may_be_missing:
             return "Write it as a plain, finite number"
         is_a_mark = len(cell) <= 20 and cell.isprintable()
-        key = f"add it to env.missing, as in {missing_key(cell)}" if is_a_mark else "empty the cell"
+        key = f"add it to env.missing, as in {self.missing_key(cell)}" if is_a_mark else "empty the cell"
         return f"Write it as a plain, finite number; or if it marks a missing one, {key}"
+
+    def missing_key(self, mark: str) -> str:
+        """The key that adds a `mark` to those of a missing cell, as a shell and Hydra take it."""
+        return shlex.quote(f"env.missing=[{','.join(map(_for_hydra, [mark, *self.saved.missing]))}]")
 
     def texts(self) -> tuple[NDArray[np.int64], list[str]]:
         """Each cell's index into the distinct texts, or -1 where it is missing; and those texts, trimmed."""
@@ -171,11 +190,10 @@ class Cells:
         return ~as_array(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(texts)), self._marks))
 
 
-def missing_key(mark: str) -> str:
-    """The key that makes `mark` a missing cell, as a shell and Hydra take it."""
-    if not re.fullmatch(r"[A-Za-z?*/.+-]+", mark):
-        mark = '"{}"'.format(re.sub(r'(\\*)("|$)', lambda end: 2 * end[1] + (end[2] and '\\"'), mark))
-    return shlex.quote(f"env.missing=[{mark}]")
+def _for_hydra(mark: str) -> str:
+    if re.fullmatch(r"[A-Za-z?*/.+-]+", mark):
+        return mark
+    return '"{}"'.format(re.sub(r'(\\*)("|$)', lambda end: 2 * end[1] + (end[2] and '\\"'), mark))
 
 
 def distinct(cells: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
@@ -207,6 +225,7 @@ def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
 def _missing_marks(missing: tuple[str, ...], decimal: str | None) -> tuple[pa.Array, list[float]]:
     """The texts, and the numbers, that stand for a missing cell."""
     always = ["", r"\n"]  # Databases write \N.
+    missing += _EXCELS_ERRORS if "#value!" in missing else ()
     marks = pa.array([*always, *(text.strip().lower().replace("\N{MINUS SIGN}", "-") for text in missing)])
     # Hydra writes -99.5 with a point, whatever the file does.
     plain, as_in_file = numbers_in(marks, None), numbers_in(marks, decimal)

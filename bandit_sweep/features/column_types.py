@@ -21,7 +21,7 @@ from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.names import category_name, fold, likeness
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.cells import Cells, distinct, missing_key
+from bandit_sweep.features.cells import Cells, distinct
 from bandit_sweep.features.decimal_marks import decimal_mark
 from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.numerals import as_array
@@ -97,7 +97,7 @@ def _labelled(table: RawTable, labels: Cells) -> slice | NDArray[np.int64]:
     if "NA" not in labels.saved.missing and all(map(is_code, names)) and "NA" in marks.unique().to_pylist():
         raise InputError(
             f"{labels.place(int(lacking[pc.index(marks, 'NA').as_py()]))} holds 'NA', which could be a class "
-            f"(set 'env.missing=[]') or a missing label (set {missing_key('NA')})"
+            f"(set 'env.missing=[]') or a missing label (set {labels.missing_key('NA')})"
         )
     spelt = [mark for mark in marks.unique().to_pylist() if mark]
     table.notice(
@@ -177,6 +177,14 @@ class _Inference:
                 f"column {self._name} only counts the rows, which gives the answer away if the file is "
                 f"sorted: leave it out of {self._leave_out}"
             )
+        if self._role == "feature" and (padded := self._matching(r"^0\d+$")).any():
+            whole = self._numbers[self._matching(r"^\d+$")]
+            if len(np.unique(whole)) < len(whole):
+                place, text = self._first(padded)
+                self._warnings.append(
+                    f"{place} holds {quoted(text)}, read as a number. If these are codes, in which leading "
+                    "zeros count, name the column in env.categorical"
+                )
 
     def _meant_as_numbers(self, stray: NDArray[np.bool_]) -> bool:
         """Whether half of its cells, or most of its distinct texts, look like a number."""
@@ -212,8 +220,11 @@ class _Inference:
             return names
         if usual:
             name, other = next(iter(usual.items()))
-            more = f" ({count(len(usual), 'spelling')} merged)" * (len(usual) > 1)
-            self._table.notice(f"in {self._name}, {quoted(name)} counts as {quoted(other)}{more}")
+            more = f"{count(len(usual), 'spelling')} merged; " * (len(usual) > 1)
+            self._table.notice(
+                f"in {self._name}, {quoted(name)} counts as {quoted(other)} "
+                f"({more}or else set env.spellings=keep)"
+            )
         return [usual.get(name, name) for name in names]
 
     def _not_a_number(self, place: str, text: str) -> InputError:

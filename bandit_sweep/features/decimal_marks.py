@@ -1,5 +1,6 @@
 """Finds a table's decimal mark. It has one, and the other mark groups thousands."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +17,9 @@ from bandit_sweep.features.scalars import Number
 Mark = Literal["point", "comma"]
 MARKS: tuple[Mark, Mark] = "point", "comma"
 _FIRST_ROWS = 1000  # which nearly always show the mark
+# A whole number with no mark, whatever its sign and unit.
+_WHOLE, _HUNDREDS = (rf"^[^\d.,]*[1-9]{more}[^\d.,]*$" for more in (r"\d{0,2}", r"\d\d"))
+_TELLING = 5  # Fewer numbers of a plain file may lie outside training's range by chance.
 
 
 class _Shown(NamedTuple):
@@ -34,22 +38,23 @@ class _Shown(NamedTuple):
     def meaning(self, mark: Mark) -> str:
         return f"{self.cells.marked(mark).read(self.doubtful[:1])[1][0]:.15g}"
 
-    def has(self, pattern: str) -> bool:
-        return bool(pc.any(pc.match_substring_regex(self.cells.text(), rf"^\s*-?{pattern}\s*$")).as_py())
-
 
 def decimal_mark(
     table: RawTable, columns: Sequence[Cells], settle: Callable[[_Shown], Mark | None] = lambda doubtful: None
 ) -> Mark:
-    """The one that the cells show. If none shows and it matters, `settle` decides, or the file's form."""
-    shown = [_shown_by(cells) for cells in columns if not cells.typed]
-    points, commas = sum(one.points for one in shown), sum(one.commas for one in shown)
-    if commas > points or (commas == points > 0 and table.suits_decimal_commas()):
-        table.notice("numbers have a decimal comma")
-        return "comma"
-    for one in shown:
-        if not one.doubtful or one.points or (points and not _seems_grouped(one)):
-            continue
+    """The first that a column shows. If none does and it matters, `settle` decides, or the file's form."""
+    columns = [cells for cells in columns if not cells.typed]
+    doubtful = []
+    for shown in (_shown_by(cells) for cells in columns if _has(cells, "[.,]")):
+        if shown.commas > shown.points:
+            table.notice("numbers have a decimal comma")
+            return "comma"
+        if shown.points:  # That point may be a version's, so a column that seems grouped stays in doubt.
+            doubtful = [_shown_by(cells) for cells in columns if _seems_grouped(cells)]
+            break
+        doubtful.append(shown)
+    doubtful = [one for one in doubtful if one.doubtful and not one.points]
+    for one in doubtful:
         if mark := settle(one):
             return mark
         if not _usually_has_a_point(table, one):
@@ -57,12 +62,13 @@ def decimal_mark(
                 f"{one.doubt()}, which could be {one.meaning('point')} (set env.decimal=point) or "
                 f"{one.meaning('comma')} (set env.decimal=comma)"
             )
-        if "," in one.doubtful[0] or one.has(r"[1-9]\d\d"):
-            table.notice(
-                f"{one.doubtful[0]} is read as {one.meaning('point')} (or else set env.decimal=comma)"
-            )
-            break
+    for one in [one for one in doubtful if "," in one.doubtful[0] or _has(one.cells, _HUNDREDS)][:1]:
+        table.notice(f"{one.doubtful[0]} is read as {one.meaning('point')} (or else set env.decimal=comma)")
     return "point"
+
+
+def _has(cells: Cells, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells.text(), pattern)).as_py())
 
 
 def _shown_by(cells: Cells) -> _Shown:
@@ -88,16 +94,19 @@ def _readings(cells: Cells, texts: Any) -> tuple[_Shown, bool]:
     return shown, bool(2 * (fits_point | fits_comma).sum() >= present.sum())
 
 
-def _seems_grouped(column: _Shown) -> bool:
+def _seems_grouped(cells: Cells) -> bool:
     """No program writes decimals as 1.500 beside 200: it would write 200.000, or else 1.5."""
-    return column.has(r"\d+\.\d\d0") and column.has(r"[1-9]\d\d") and not column.has(r"\d{4,}")
+    return _has(cells, _HUNDREDS) and _has(cells, r"\.\d\d0\b") and not _has(cells, r"\d{4}")
 
 
 def _usually_has_a_point(table: RawTable, column: _Shown) -> bool:
-    """Where commas part the cells, 1.234 is a decimal, and 1,234 beside 987 is not."""
+    """Where commas part the cells, 1.234 is a decimal, unless it is money; and 1,234 beside 987 is not."""
+    text = column.doubtful[0]
     if table.suits_decimal_commas():
         return False
-    return column.has(r"\p{Sc}?[1-9]\d{0,2}") if "," in column.doubtful[0] else not _seems_grouped(column)
+    if "," in text:
+        return _has(column.cells, _WHOLE) or text.startswith(("$", "£"))
+    return not (_seems_grouped(column.cells) or re.search(r"[^\d.%+-]", text))
 
 
 def read_new_numbers(
@@ -117,7 +126,8 @@ def read_new_numbers(
 
     def settle(column: _Shown) -> Mark | None:
         is_plain = "." in column.doubtful[0] and _usually_has_a_point(table, column)
-        if is_plain and trained != "comma":
+        is_telling = len(column.doubtful) >= _TELLING or _has(column.cells, _HUNDREDS)
+        if is_plain and trained != "comma" and not is_telling:
             return "point"
         usual: Mark | None = "point" if is_plain else trained
         try:
@@ -125,7 +135,7 @@ def read_new_numbers(
         except InputError:
             return usual
         mark: Mark | None = usual if point == comma else MARKS[comma > point]
-        if mark and (mark != usual or point == comma):
+        if mark and (mark != usual or (point == comma and not is_plain)):
             other = MARKS[mark == "point"]
             doubts[column.cells.name] = (
                 f"{column.doubt()}, read as {column.meaning(mark)} (env.decimal={mark}): if it is "

@@ -12,7 +12,9 @@ from bandit_sweep.data.text_input import NUMBER
 _GAP = r"['\x{2019}\pZ]"
 _IN_THREES = r"[1-9]\d{0,2}(?:%s\d{3})+"
 _INDIAN = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # 12,34,567
-_UNIT = r"\pZ?(?P<%s>[\p{Sc}%%]?)\pZ?"
+_CURRENCY = r"(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|PLN|[DNS][EKO]K|Fr\.|kr\.?|zł|Kč|Ft"
+_UNIT = rf"\pZ*(?P<%s>{_CURRENCY}|%%|)\pZ*"
+_ACCOUNTANTS_ZERO = rf"^({_CURRENCY})\pZ*-$|^-\pZ*({_CURRENCY})$"
 
 
 def _written(*wholes: str) -> str:
@@ -21,10 +23,8 @@ def _written(*wholes: str) -> str:
     return rf"^(?P<opening>[(+-]?){before}(?P<sign>-?){digits}{after}(?P<closing>[)-]?)$"
 
 
-_WITHOUT_COMMAS, _WITH_COMMAS = (
-    _written(_IN_THREES % _GAP),
-    _written(_IN_THREES % _GAP, _IN_THREES % ",", _INDIAN),
-)
+_WITHOUT_COMMAS = _written(_IN_THREES % _GAP)
+_WITH_COMMAS = _written(_IN_THREES % _GAP, _IN_THREES % ",", _INDIAN)
 
 
 def numbers_in(texts: pa.Array, decimal: str | None) -> NDArray[np.float64]:
@@ -33,12 +33,18 @@ def numbers_in(texts: pa.Array, decimal: str | None) -> NDArray[np.float64]:
         is_full_width = pc.match_substring_regex(texts, r"^[\x{ff01}-\x{ff5e} -~]+$")
         texts = pc.if_else(is_full_width, pc.utf8_normalize(texts, "NFKC"), texts)
     if decimal == "comma":
+        texts = pc.replace_substring_regex(texts, r"\b(Fr|kr)\.", r"\1,")  # This stop is no mark.
         for old, new in (".", "\0"), (",", "."), ("\0", ","):
             texts = pc.replace_substring(texts, old, new)
     is_plain = pc.match_substring_regex(texts, f"^{NUMBER}$")
     numbers = as_array(pc.if_else(is_plain, texts, None).cast("float64"))
-    if is_plain.false_count:
+    # The long patterns are slow to compile, so a word or a gap is spared them.
+    if (
+        is_plain.false_count
+        and pc.any(pc.match_substring_regex(texts.filter(pc.invert(is_plain)), r"[\d-]")).as_py()
+    ):
         pattern = _WITH_COMMAS if decimal else _WITHOUT_COMMAS
+        texts = pc.replace_substring_regex(texts, _ACCOUNTANTS_ZERO, "0")
         others = np.isnan(numbers) & as_array(pc.match_substring_regex(texts, pattern))
         if others.any():
             numbers = numbers.copy()
@@ -63,8 +69,9 @@ def _formatted(parts: pa.Array, plain: NDArray[np.float64]) -> NDArray[np.float6
         pc.equal(units, "%"), "e-2", ""
     )  # Dividing would round 33.3% otherwise than 0.333.
     numbers = as_array(pc.binary_join_element_wise(digits, exponents, "").cast("float64"))
-    is_clear = len(unit) == 1 and not (unit == "%" and (plain > 1).any())
-    is_number = among(units, "", unit * is_clear) & among(signs, "", "+", "-", "()")
+    is_clear = not (unit == "%" and (plain > 1).any())
+    has_two = ~among(joined("before"), "") & ~among(joined("after"), "")
+    is_number = among(units, "", unit * is_clear) & ~has_two & among(signs, "", "+", "-", "()")
     return np.where(is_number, np.where(among(signs, "-", "()"), -numbers, numbers), np.nan)
 
 

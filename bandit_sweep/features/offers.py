@@ -17,7 +17,7 @@ from bandit_sweep.data.user_tables.cell_text import spelt
 from bandit_sweep.data.user_tables.names import NameIndex
 from bandit_sweep.features.cells import Cells, distinct
 
-_MEMBER = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,;\s][^,;]*""")
+_MEMBER = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,;\s][^,;\n]*""")
 
 
 class Offers(NamedTuple):
@@ -90,8 +90,8 @@ def _lists_in(cells: Cells, arms: NameIndex) -> tuple[pa.Array, NDArray[Any]]:
 
 
 def _members(text: str) -> list[str]:
-    """Of ['hat', 'scarf'], NumPy's ['hat' 'scarf'] and [1 2], SQL's {hat,scarf}, or hat; scarf."""
-    text = text.strip()
+    """Of ['hat', 'scarf'], NumPy's [1 2], SQL's {hat,scarf}, R's c(1, 2), or hat; scarf."""
+    text = re.sub(r"^c(?=\()", "", text.strip())
     text = text[1:-1] if text[:1] + text[-1:] in ("[]", "{}", "()") else text
     if re.fullmatch(r"[\d\s]+", text):
         return text.split()

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.raw_table import RawTable
+from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.totals import rows_of_data
 
@@ -18,6 +19,8 @@ def read_cells(
     """By their place, less any rows of totals. With `spill`, they are mapped from that file."""
     columns = list(dict.fromkeys(columns))
     cells = cells_of(table, columns, saved, table.batches(columns), spill)
+    for column in table.faults.keys() & cells:
+        raise InputError(table.faults[column])
     if not table.may_hold_totals:
         return cells
 

@@ -1,6 +1,7 @@
 """Which of a training column's spellings are one category."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
@@ -26,16 +27,17 @@ def is_a_slip(name: str, usual: str, rows: Mapping[str, int]) -> bool:
     name, usual = _tidied(name), _tidied(usual)
     if name == usual:
         return True
-    if name.casefold() != usual.casefold() or not (_has_plain_case(name) or _has_plain_case(usual)):
+    if not (name.lower() == usual.lower() or name == usual.upper() or usual == name.upper()):
         return False
-    is_a_word = _has_plain_case(name) and _has_plain_case(usual) and re.search(r"[^\W\d]{3}", name)
-    return bool(is_a_word or is_rare)
+    plain = [_has_plain_case(name), _has_plain_case(usual)]
+    return bool((all(plain) and re.search(r"[^\W\d]{3}", name)) or (any(plain) and is_rare))
 
 
 def _tidied(name: str) -> str:
-    plain = " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", name)).split())
-    return re.sub(r"(?<=\d)\.0+$| ?\.$", "", plain)
+    """Without spare spaces, full-width forms, a closing stop, or the .0 of a whole number."""
+    narrow = re.sub("[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
+    return re.sub(r"(?<=\d)\.00?$| ?\.$", "", " ".join(re.sub("[\u200b\ufeff]", "", narrow).split()))
 
 
 def _has_plain_case(name: str) -> bool:
-    return name in (name.lower(), name.upper(), name.title(), name.capitalize())
+    return name in (name.lower(), name.upper(), name.capitalize(), string.capwords(name))

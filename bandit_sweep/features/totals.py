@@ -1,7 +1,11 @@
-"""Finds the rows of totals that a spreadsheet or an export puts below a table's rows, or above them."""
+"""Finds the rows of totals, means and the like that a spreadsheet or an export puts below or above a table.
 
+A word such as Total is not enough, as it may be a brand: the row's numbers must bear it out.
+"""
+
+import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,132 +20,201 @@ from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.numerals import as_array
 
 Columns = Mapping[int, Cells]
+Statistic = Callable[[NDArray[np.float64]], Any]
 
 _TOTAL = (
     r"(grand |sub-? ?|overall )?tota+l(s|e|en|es|t)?|sum(me|ma|a)?|somm[ae]|soma|(ins)?gesamt\w*|ergebnis|"
     r"razem|celkem|toplam|итого|всего|合计|总计|合計|総計|합계"
 )
-_PLAIN_LABEL = re.compile(rf"(?i)\W*({_TOTAL})\W*")
-_LABEL = re.compile(rf"(?i)\W*(({_TOTAL})(\W.{{,40}})?|all|overall|average|avg|mean|mittelwert|moyenne)\W*")
+# What the numbers beside each label should be. A row of totals often has a mean where a sum makes no sense.
+_LABELS: dict[str, Sequence[Statistic]] = {
+    rf"({_TOTAL})(\W.{{,40}})?|all|overall": [np.sum, np.mean],
+    r"average|avg|mean|mittelwert|moyenne|promedio": [np.mean],
+    r"median": [np.median],
+    r"min(imum)?": [np.min],
+    r"max(imum)?": [np.max],
+    r"count|rows|anzahl": [len],
+    r"sd|std?\.? ?(dev)?": [np.std, lambda numbers: np.std(numbers, ddof=1)],
+}
+_BARE_TOTAL = re.compile(rf"(?i)\W*({_TOTAL})\W*")
 _SUBTOTAL = rf"(?i)(^|\s)({_TOTAL})\W*$"
-_MOST_ROWS = 4  # of totals and means, with the empty rows above them
-_MANY = 10  # rows, beside which a gap or an outlier is telling
+_LETTER = re.compile(r"[^\W\d]")
+_MOST_ROWS = 10  # below the data, with the empty ones among them
+_MANY = 10  # rows, beside which a mean, a gap or an outlier is telling
 _FEWEST_ADDENDS = 5  # of a sum with no label, or it might be one by chance
+
+
+def rows_of_data(table: RawTable, columns: Columns, every_column: Callable[[], Columns]) -> Any:
+    """An index of the other rows, or None if there are no totals. `every_column` reads the unused too."""
+    if not (columns := _flat(columns)) or (size := len(next(iter(columns.values())).array)) < 2:
+        return None
+    whole = _Whole(table, columns, every_column)
+    at_the_end = [(range(stop, size), slice(0, stop)) for stop in range(max(size - _MOST_ROWS, 1), size)]
+    for places, body in [*at_the_end, (range(1), slice(1, size))]:
+        if not whole.texts(places[-1]):
+            continue
+        filled = [place for place in places if whole.texts(place)]
+        if all(_Row(whole, place, body).is_no_data(is_alone=len(places) == 1) for place in filled):
+            return _left_out(table, columns, filled, body, _Row(whole, filled[0], body).label)
+    return None
+
+
+def _left_out(table: RawTable, columns: Columns, rows: list[int], body: slice, label: "_Label | None") -> Any:
+    """Tells of those `rows`, and returns an index of the `body` without its subtotals."""
+    where = table.where(rows[0]).removeprefix(f"{table.title}, ")
+    what = f"totals ({quoted(label.text)})" if label else "totals or a note"
+    more = f", with {count(len(rows) - 1, 'row')} below it" * (len(rows) > 1)
+    table.notice(f"{where} is left out as {what}{more}")
+    if label is None or label.column not in columns:
+        return body
+    if not (subtotals := _subtotals(columns[label.column].at(body))).any():
+        return body
+    table.notice(f"so are {count(int(subtotals.sum()), 'subtotal')}")
+    return np.flatnonzero(~subtotals) + body.start
 
 
 class _Label(NamedTuple):
     column: int
     text: str
+    statistics: Sequence[Statistic]
 
 
-def rows_of_data(table: RawTable, columns: Columns, every_column: Callable[[], Columns]) -> Any:
-    """An index of the other rows, or None if there are no totals. `every_column` reads the unused ones too.
+class _Whole:
+    """The table, with each column's numbers once they have been parsed."""
 
-    A word such as Total is not enough, as it may be a brand: the row's numbers must bear it out.
-    """
-    if not (columns := _flat(columns)) or (size := len(next(iter(columns.values())).array)) < 2:
-        return None
-    edges = dict(table.edge_rows)
-    at_the_end = [(range(stop, size), slice(0, stop)) for stop in range(max(size - _MOST_ROWS, 1), size)]
-    for places, body in [*at_the_end, (range(1), slice(1, size))]:
-        rows = [row for place in places if (row := _Row(place, body, columns, edges)).texts]
-        if not rows or rows[-1].place != places[-1]:
-            continue
-        where, label = table.where(rows[0].place).removeprefix(f"{table.title}, "), rows[0].label
-        if label and all(row.fits_its_label(columns, every_column) for row in rows):
-            table.notice(f"{where} is left out as totals ({quoted(label.text)})")
-            if label.column in columns and (subtotals := _subtotals(columns[label.column].at(body))).any():
-                table.notice(f"so are {count(int(subtotals.sum()), 'subtotal')}")
-                return np.flatnonzero(~subtotals) + body.start
-            return body
-        if len(rows) == 1 and rows[0].holds_only_sums():
-            table.notice(f"{where} is left out as totals, since it holds the sums of the other rows")
-            return body
-    return None
+    def __init__(self, table: RawTable, columns: Columns, every_column: Callable[[], Columns]) -> None:
+        self.columns, self.every_column, self.known = columns, every_column, table.known_names
+        self.edges = dict(table.edge_rows)
+        self._texts: dict[int, dict[int, str]] = {}
+        self._numbers: dict[tuple[int, str], tuple[NDArray[Any], NDArray[Any]]] = {}
+
+    def texts(self, row: int) -> dict[int, str]:
+        """The filled cells of a row, as far as they are known."""
+        if row not in self._texts:
+            cells = self.edges.get(row)
+            texts = (
+                dict(enumerate(cells)) if cells else {at: _text(one, row) for at, one in self.columns.items()}
+            )
+            self._texts[row] = {column: text.strip() for column, text in texts.items() if text.strip()}
+        return self._texts[row]
+
+    def readings(
+        self, column: int, cells: Cells, row: int, body: slice
+    ) -> Iterator[tuple[float, NDArray[Any]]]:
+        """The row's number and the body's numbers, for each decimal mark that makes numbers of them all."""
+        text = _text(cells, row)
+        for mark in ("point", "comma"):
+            if np.isnan(value := cells.marked(mark).read([text])[1][0]):
+                continue
+            if (column, mark) not in self._numbers:
+                self._numbers[column, mark] = cells.marked(mark).read(cells.text().fill_null(""))[1:]
+            numbers, present = (array[body] for array in self._numbers[column, mark])
+            if len(numbers := numbers[present]) and not np.isnan(numbers).any():
+                yield value, numbers
+                if cells.typed or not re.search("[.,]", text):
+                    return
 
 
 class _Row:
-    """One that may hold the totals of the rows of the `body`."""
+    """One that may sum up the rows of the `body`."""
 
-    def __init__(self, place: int, body: slice, columns: Columns, edges: Mapping[int, list[str]]) -> None:
-        self.place, self._body, self._columns, self._edges = place, body, columns, edges
-        read = {column: _text(cells, place) for column, cells in columns.items()}
-        cells = {column: text.strip() for column, text in enumerate(edges.get(place, ()))} | read
-        self.texts = {column: text for column, text in cells.items() if text}
-        labels = (_Label(column, text) for column, text in self.texts.items() if _LABEL.fullmatch(text))
-        self.label = next((label for label in labels if self._is_new(*label)), None)
+    def __init__(self, whole: _Whole, place: int, body: slice) -> None:
+        self._whole, self.place, self._body = whole, place, body
+        self._is_long = body.stop - body.start >= _MANY
+        words = ((column, text) for column, text in whole.texts(place).items() if _LETTER.search(text))
+        labels = (_Label(column, text, _named_by(text)) for column, text in words)
+        self.label = next(
+            (one for one in labels if one.statistics and self._is_new(one.column, one.text)), None
+        )
 
-    def fits_its_label(self, columns: Columns, every_column: Callable[[], Columns]) -> bool:
-        return bool(self.label) and (self._sums_up(columns) or self._sums_up(_flat(every_column())))
+    def is_no_data(self, is_alone: bool) -> bool:
+        """`is_alone`: no empty row or other summary stands beside it."""
+        if label := self.label:
+            return self._fits(label, self._whole.columns) or self._fits(
+                label, _flat(self._whole.every_column())
+            )
+        return self._needs_no_label(is_alone)
 
-    def holds_only_sums(self) -> bool:
-        """Each number is its column's sum, and the other cells are empty, but for a label in any language."""
-        addends, words, stands_out = 0, 0, False
-        for column, text in self.texts.items():
-            cells = self._columns.get(column)
-            if cells is None or not _is_present(cells, text):
-                continue
-            if not re.search(r"\d", text):
-                if (words := words + 1) > 1 or not self._is_new(column, text):
-                    return False
-                continue
-            for value, others in self._readings(cells):
-                if _is_close(text, value, others.sum()):
-                    addends += int(np.count_nonzero(others))
-                    stands_out |= bool(abs(value) > np.abs(others).max())
-                    break
-            else:
-                return False
-        return stands_out and addends >= _FEWEST_ADDENDS
+    def _fits(self, label: _Label, columns: Columns) -> bool:
+        """Every number must be what its label says; but under Total, one true sum will do.
 
-    def _sums_up(self, columns: Columns) -> bool:
-        """One sum will do, or else every number must be a sum or a mean.
-
-        A filtered sheet has no exact sums, so under the bare word a gap or an outlier will do as well.
+        A filtered sheet has no true sums, so under that bare word a gap or an outlier will do as well.
         """
-        assert self.label
-        labels = columns.get(self.label.column)
-        is_doubled = labels is not None and _subtotals(labels.at(self._body)).any()
-        summaries, has_gap, has_outlier = [], False, False
+        is_total, labels = np.sum in label.statistics, columns.get(label.column)
+        parts = (
+            2 if is_total and labels and _subtotals(labels.at(self._body)).any() else 1
+        )  # Subtotals double a sum.
+        statistics = label.statistics if self._is_long else [np.sum] * is_total
+        agree, has_gap, has_outlier, is_all_zero = [], False, False, True
         for column, cells in columns.items():
-            if column == self.label.column:
+            if column == label.column:
                 continue
             if not _is_present(cells, text := _text(cells, self.place)):
-                has_gap |= bool((cells.at(self._body).texts()[0] >= 0).all())
+                has_gap |= self._is_always_filled(cells)
                 continue
-            summaries.append(False)
-            for value, others in self._readings(cells):
-                total, largest = others.sum(), np.abs(others).max()
-                is_sum = _is_close(text, value, total) or (is_doubled and _is_close(text, value, total / 2))
-                if is_sum and value and np.count_nonzero(others) > 1:
+            agree.append(len in statistics and text == str(self._body.stop - self._body.start))
+            for value, others in self._whole.readings(column, cells, self.place, self._body):
+                largest = np.abs(others).max()
+                if is_total and abs(value) > largest and _is_close(text, value, others.sum() / parts):
                     return True
-                summaries[-1] |= is_sum or _is_close(text, value, others.mean())
+                agree[-1] |= any(_is_close(text, value, of(others) / parts) for of in statistics)
                 has_outlier |= abs(value) > 2 * largest > 0
-        is_long = self._body.stop - self._body.start >= _MANY
-        is_odd = (has_gap or has_outlier) if is_long else (has_gap and not summaries)
-        return bool(summaries and all(summaries)) or (
-            is_odd and bool(_PLAIN_LABEL.fullmatch(self.label.text))
-        )
+                is_all_zero &= not value
+        is_odd = (has_gap or has_outlier) if self._is_long else (has_gap and not agree)
+        return (all(agree) and not is_all_zero) or (is_odd and bool(_BARE_TOTAL.fullmatch(label.text)))
+
+    def _needs_no_label(self, is_alone: bool) -> bool:
+        """Each number is its column's sum or mean, and the other cells are empty, but for one new word.
+
+        With no number, that word is a note if the row lacks cells that no other row lacks.
+        """
+        columns, texts = self._whole.columns, self._whole.texts(self.place)
+        words = numbers = addends = novel = 0
+        for column, text in texts.items():
+            if (cells := columns.get(column)) is None or not _is_present(cells, text):
+                continue
+            for value, others in self._whole.readings(column, cells, self.place, self._body):
+                is_sum = _is_close(text, value, others.sum())
+                if is_sum or _is_close(text, value, others.mean(), share=0):
+                    numbers += 1
+                    addends += int(np.count_nonzero(others)) * (is_sum and abs(value) > np.abs(others).max())
+                    novel += not _is_close(text, value, others, share=0).any()
+                    break
+            else:
+                if not _LETTER.search(text) or (words := words + 1) > 1 or not self._is_new(column, text):
+                    return False
+        if numbers:
+            return addends >= _FEWEST_ADDENDS or (self._is_long and novel > is_alone)
+        empty = [cells for column, cells in columns.items() if column not in texts]
+        is_a_remark = len(texts) == 1 and bool(
+            words or re.match(r"\D+: ", min(texts.values()))
+        )  # and no user's id
+        return self._is_long and is_a_remark and sum(map(self._is_always_filled, empty)) > is_alone
+
+    def _is_always_filled(self, cells: Cells) -> bool:
+        return bool((cells.at(self._body).texts()[0] >= 0).all())
 
     def _is_new(self, column: int, text: str) -> bool:
         """Whether no row of the body has it. Of a column that was not read, only the ends are known."""
-        if column in self._columns:
-            texts = pc.utf8_trim_whitespace(self._columns[column].at(self._body).text())
-            return not pc.any(pc.equal(texts, text)).as_py()
-        known = (cells for row, cells in self._edges.items() if self._body.start <= row < self._body.stop)
-        return all(cells[column].strip() != text for cells in known)
+        whole, body = self._whole, self._body
+        if text in whole.known:
+            return False
+        if column in whole.columns:
+            return not pc.any(
+                pc.equal(pc.utf8_trim_whitespace(whole.columns[column].at(body).text()), text)
+            ).as_py()
+        return all(
+            cells[column].strip() != text
+            for row, cells in whole.edges.items()
+            if body.start <= row < body.stop
+        )
 
-    def _readings(self, cells: Cells) -> Iterator[tuple[float, NDArray[np.float64]]]:
-        """Its number and the body's numbers, for each decimal mark that makes numbers of them all."""
-        text, texts = _text(cells, self.place), cells.at(self._body).text().fill_null("")
-        for marked in map(cells.marked, ("point", "comma")):
-            if np.isnan(value := marked.read([text])[1][0]):
-                continue
-            _, numbers, present = marked.read(texts)
-            if present.any() and not np.isnan(numbers[present]).any():
-                yield value, numbers[present]
-                if cells.typed or not re.search("[.,]", text):
-                    return
+
+@functools.lru_cache(maxsize=2**10)
+def _named_by(text: str) -> Sequence[Statistic]:
+    return next(
+        (named for words, named in _LABELS.items() if re.fullmatch(rf"(?i)\W*({words})\W*", text)), ()
+    )
 
 
 def _subtotals(labels: Cells) -> NDArray[np.bool_]:
@@ -164,7 +237,7 @@ def _is_present(cells: Cells, text: str) -> bool:
     return bool(cells.read([text])[2][0])
 
 
-def _is_close(text: str, value: float, exact: float) -> bool:
-    """A total is rounded as it is shown, and so are the cells that it sums."""
+def _is_close(text: str, value: float, exact: Any, share: float = 1e-3) -> Any:
+    """A total is rounded as it is shown, and may be off by a `share` as its cells are rounded too."""
     places = len(decimals[0]) if (decimals := re.search(r"(?<=[.,])\d+(?=\D*$)", text)) else 9
-    return bool(abs(value - exact) <= max(10.0**-places, 1e-3 * abs(exact)))
+    return np.abs(value - exact) <= max(10.0**-places, share * abs(value))

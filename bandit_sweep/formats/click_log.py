@@ -113,9 +113,10 @@ def _log_of(arrays: Mapping[str, Any], source: Source, schema: Schema) -> Log:
     return Log(source, schema, **own)
 
 
-def open_beside(path: Path, saved: FileSettings, wanted: Sequence[str]) -> RawTable:
-    """The table of a log's items or users. env.sheet is the log's own."""
-    return open_table(path, replace(FileSettings(**saved.file_settings()), sheet=None), wanted)
+def open_beside(path: Path, keys: LogKeys, wanted: Sequence[str]) -> RawTable:
+    """The table of a log's items or users. One workbook may hold all three, and env.sheet is the log's."""
+    saved = replace(FileSettings(**keys.file_settings()), sheet=None)
+    return open_table(path, saved, wanted, of_another=[keys.arm, keys.reward])
 
 
 class _LogParser:
@@ -335,6 +336,7 @@ class _LogParser:
             raise InputError(
                 f"env.items: {table.title} should have a column of features beside {self._keys.arm}"
             )
+        table.known_names = set(arms)
         (ids, *columns), cells = self._read(table, [key, *features])
         names = list(ids.levels or ())
         rows = only_rows(ids.values, names, cells[key.column].where, "env.items has one an arm")

@@ -4,6 +4,7 @@ import datetime
 import gzip
 import io
 import json
+import re
 import uuid
 import zipfile
 
@@ -16,7 +17,7 @@ from ways_to_save import workbook, zipped
 
 from bandit_sweep.data import limits
 from bandit_sweep.errors import InputError
-from benchmarks.saved_tables import write_workbook
+from benchmarks.saved_tables import SHEET, write_workbook
 
 SMALL = "x,plan\n1,a\n2,b\n"
 
@@ -104,6 +105,46 @@ def test_a_sheet_is_read_as_it_is_seen(table):
     assert env.describe().details["coding"]["categorical"] == {"x": ["false", "true"]}
     with pytest.raises(InputError, match=r"env\.sheet=May: .* no such sheet; it has 'Sheet'"):
         table(saved.getvalue(), "d.xlsx", sheet="May")
+
+
+def test_a_merged_cell_fills_its_rows(table):
+    frame = pd.DataFrame({"plan": ["a", "a", "a", "b", "b"], "x": range(5), "y": [7, None, 7, 7, 7]})
+    frame.set_index(["plan", "x"]).to_excel(saved := io.BytesIO())
+    env = table(saved.getvalue(), "d.xlsx")
+    assert (env.rows.outcomes.tolist(), env.rows.x[:, 2].tolist()) == ([0, 0, 0, 1, 1], [0, 1, 0, 0, 0])
+
+
+def test_a_formula_that_was_never_calculated_is_not_taken_for_a_value(table):
+    frame = pd.DataFrame({"x": [1, 2], "twice": ["=2*A2", "=2*A3"], "plan": ["a", "b"]})
+    content = workbook(frame, below=[["=SUM(A2:A3)", "=SUBTOTAL(109,B2:B3)"]])
+    assert table(content, "d.xlsx", ignore="twice").rows.x[:, 0].tolist() == [1, 2]
+    with pytest.raises(InputError, match=r"row 2: column 'twice' .* never calculated"):
+        table(content, "d.xlsx")
+    with zipfile.ZipFile(io.BytesIO(content)) as book:  # As a spreadsheet saves it, with each value.
+        parts = {name: book.read(name).decode().replace('fullCalcOnLoad="1"', "") for name in book.namelist()}
+    for value in 2, 4, 3, 6:
+        parts[SHEET] = re.sub("<v ?/>|<v></v>", f"<v>{value}</v>", parts[SHEET], count=1)
+    assert table(zipped(**parts), "d.xlsx").rows.x[:2, :2].tolist() == [[2, 1], [4, 2]]
+
+
+def test_one_workbook_may_hold_a_log_its_items_and_its_users(make_env, tmp_path):
+    sheets = {
+        "items": {"item": ["hat", "cap"], "price": [1, 2]},
+        "log": {"user": ["u", "v"], "item": ["hat", "cap"], "click": [0, 1]},
+        "users": {"user": ["v", "u"], "age": [30, 40]},
+    }
+    with pd.ExcelWriter(path := tmp_path / "all.xlsx") as book:
+        for name, columns in sheets.items():
+            pd.DataFrame(columns).to_excel(book, sheet_name=name, index=False)
+    keys = {"arm": "item", "reward": "click", "unit": "user", "logging": "uniform", "scaling": "none"}
+    log = make_env("logged", path=path, items=path, users=path, features="age", **keys).read()
+    assert (log.users[:, 0].tolist(), log.schema.items.encoding.names[0]) == ([40, 30], "price")
+
+
+@pytest.mark.parametrize("orient", ["columns", "table"])
+def test_pandas_other_forms_of_json_are_read(table, orient):
+    env = table(pd.read_csv(io.StringIO(SMALL)).to_json(orient=orient), "d.json", features="x")
+    assert env.rows.x[:, 0].tolist() == [1, 2]
 
 
 def test_json_keeps_long_identifiers_and_opens_inner_records(table):

@@ -108,6 +108,7 @@ def once(cell):
 TYPED = {
     "per cent": ("chance", lambda chances: chances.map("{:.0%}".format)),
     "Y and N": ("click", lambda clicks: clicks.map({0: "N", 1: "Y"})),
+    "german excel": ("click", lambda clicks: clicks.map({0: "FALSCH", 1: "WAHR"})),
     "a space": ("item", once("scarf ")),
     "capitals": ("item", once("SCARF")),
     "two systems": ("item", lambda items: items.mask(items.index % 3 == 1, items.str.title())),

@@ -71,6 +71,9 @@ SAME = {
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
     "names as words": (CLEAN.replace("net income", "Net_Income"), {"features": ["age", "city", "netIncome"]}),
     "full width": (CLEAN.replace("1234.5", "\uff11\uff12\uff13\uff14\uff0e\uff15"), {}),
+    "utf-16 with no mark": (CLEAN.encode("utf-16-be"), {}),
+    "psql": (CLEAN.replace(",", " | ").replace("plan\n", "plan\n-----+-----+--+--\n") + "(4 rows)\n", {}),
+    "joined files": ("\ufeff" + CLEAN.replace("29,", "\ufeffage,net income,city,plan\n29,") + "\x1a", {}),
     "slips": (CLEAN.replace("Zürich,pro", "ZÜRICH ,pro."), {}),
     "two rows of names": (",Customer,,Sales\n" + CLEAN, {}),
     "details above": ("Label,plan\nRows,4\n\n" + CLEAN, {}),
@@ -113,7 +116,7 @@ REFUSED = {
     "bad grouping": (GERMAN, {"decimal": "point"}, "line 2.*'1234,5'.*env.decimal"),
     "not utf-8": (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "line 2: not utf-8.*env.encoding"),
     "two encodings": (CLEAN.encode() + b"1,2,K\xf6ln,pro", {}, "as cp1252 it holds 'ZÃ¼rich'"),
-    "utf-16": (CLEAN.encode("utf-16-le"), {}, "line 1: not utf-8.*env.encoding"),
+    "a NUL": (CLEAN.replace("Oslo", "Oslo\0"), {}, "line 5: not utf-8.*env.encoding"),
     "not utf-16": (CLEAN, {"encoding": "utf-16"}, "not utf-16.*env.encoding"),
     "no encoding": (CLEAN, {"encoding": "hex"}, "env.encoding=hex: should name"),
     "stray word": (SPREAD.replace("29", "about 29"), {}, "line 7: column 'age'.*env.missing"),
@@ -158,7 +161,7 @@ def test_it_is_refused_in_one_line_that_names_the_cause(table, name):
     assert "\n" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("marker", ["", "n/a", " NA ", "#DIV/0!", "?", "NaN"])
+@pytest.mark.parametrize("marker", ["", "n/a", " NA ", "#DIV/0!", "#WERT!", "?", "NaN"])
 def test_a_missing_number_is_the_mean_and_a_flag(table, marker):
     env = table(f"x,c,plan\n1,u,a\n{marker},{marker},b\n5,u,a\n")
     assert env.describe().details["coding"]["features"] == ["c missing", "c=u", "x", "x missing", "intercept"]
@@ -181,11 +184,12 @@ def test_the_keys_that_messages_name_settle_the_matter(table):
     [
         (many(lambda row: row), {}, "only counts the rows"),
         (many(lambda row: "aA"[row % 3 % 2]), {}, "'A' as well as 'a'"),
+        (many(lambda row: ["0123", "123"][row % 3 % 2]), {}, "leading zeros"),
         (many(lambda row: f"d{row % 150}", 600), {}, "150 categories"),
         (many(lambda row: row // 30), {"label": "x", "shuffle": False}, "sorted"),
         (many(lambda row: ["18-24", "25-34", "65+"][row % 3]), {}, None),
     ],
-    ids=["row numbers", "case", "many categories", "sorted", "bands"],
+    ids=["row numbers", "case", "codes", "many categories", "sorted", "bands"],
 )
 def test_what_may_be_a_mistake_is_warned_of(table, content, keys, warning):
     warnings = table(content, **keys).warnings()

@@ -26,8 +26,29 @@ REWARDS = {"label": None, "rewards": ["a", "b"], "ignore": "day"}
         f"Total,{A},{B}\nAverage,{A / 30:.2f},{B / 30:.3f}",
         f"Total,{A - 20},1",
         "Total,,",
+        f",{A},{B}\n,{A / 30:.3f},{B / 30:.4f}",
+        f",{A},{B / 30:.4f}",
+        f",{A / 30:.3f},{B / 30:.4f}",
+        f"Min,0,{PAID['b'].min()}\nMedian,{PAID['a'].median()},\nCount,30,30\nStDev,,{PAID['b'].std():.3f}",
+        f"Total,{A},{B}\nSource: CRM,,",
+        f",{A},{B},Grand total",
     ],
-    ids=["label", "none", "finnish", "margins", "one sum", "means", "filtered", "unsaved formulas"],
+    ids=[
+        "label",
+        "none",
+        "finnish",
+        "margins",
+        "one sum",
+        "means",
+        "filtered",
+        "no numbers",
+        "two rows",
+        "a sum and a mean",
+        "only means",
+        "statistics",
+        "a note",
+        "analytics",
+    ],
 )
 def test_totals_in_a_column_that_is_not_read_double_no_reward(table, below):
     env = table(text(PAID) + below, **REWARDS)
@@ -51,11 +72,20 @@ def test_subtotals_go_with_the_grand_total(table):
         "x,plan\n1,a\n2,b\n3,c\n",
         "x,plan\n40,Shell\n52,Esso\n70,Total\n",
         "x,plan\n1,Total\n2,Esso\n1,Esso\n4,Total\n",
+        "x,plan\n10,Oslo\n30,Rome\n20,All\n",
         "x,plan\n10,good\n20,poor\n90,Average\n",
         "x,plan\n" + "1,a\n1,b\n" * 3 + "6,a\n",
         "x,y,plan\n" + "1,0,a\n2,0,b\n" * 6 + "9,0,Total Recall\n",
     ],
-    ids=["a sum by chance", "a brand", "a brand met before", "a rating", "a known class", "a film"],
+    ids=[
+        "a sum by chance",
+        "a brand",
+        "a brand met before",
+        "a mean by chance",
+        "a rating",
+        "a known class",
+        "a film",
+    ],
 )
 def test_a_row_of_data_stays(table, content):
     assert len(table(content).rows.x) == content.count("\n") - 1
@@ -79,3 +109,13 @@ def test_a_frames_margins_are_left_out_with_a_word_of_it():
     with pytest.warns(match="row 31 is left out as totals"):
         run = bandit_sweep.run("uniform", "table", settings={"env.path": frame, "env.rewards": ["a", "b"]})
     assert len(run.rounds) == 30
+
+
+@pytest.mark.parametrize("item", ["Bundle", "Total"])
+def test_an_item_that_the_log_shows_is_no_total(make_env, save, item):
+    items = save(f"item,price,parts\nhat,10,1\nscarf,20,2\ncap,15,1\n{item},45,4\n", "items.csv")
+    log = save(item=["hat", item] * 3, click=[0, 1] * 3)
+    keys = {"arm": "item", "reward": "click", "features": [], "logging": "uniform"}
+    assert make_env("logged", path=log, items=items, **keys).read().schema.arm_names == sorted(
+        [item, "hat"], key=str.lower
+    )

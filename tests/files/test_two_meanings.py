@@ -56,6 +56,13 @@ TWO_MEANINGS = {
     "comma": (column(["1,500", "200"]), {}, xs, {POINT: [1500, 200], COMMA: [1.5, 200]}),
     "quoted comma": (column(["1,500", "2,250"], ","), {}, xs, {POINT: [1500, 2250], COMMA: [1.5, 2.25]}),
     "point beside 200": (column(["1.500", "200"], ","), {}, xs, {POINT: [1.5, 200], COMMA: [1500, 200]}),
+    "money": (
+        column(["2.400 €", "1.250 €"], ","),
+        {},
+        xs,
+        {POINT: [pytest.approx(2.4), 1.25], COMMA: [2400, 1250]},
+    ),
+    "words": ("x,plan\n1,m2\n2,m²\n3,b\n", {}, arms, {MERGE: ["b", "m2"], KEEP: ["b", "m2", "m²"]}),
     "letters": ("x,plan\n1,a\n2,A\n3,b\n", {}, arms, {MERGE: ["a", "b"], KEEP: ["A", "a", "b"]}),
     "versions": ("x,plan\n1,1.1\n2,1.10\n3,2\n", {}, arms, {MERGE: ["1.1", "2"], KEEP: ["1.1", "1.10", "2"]}),
     "NA": (
@@ -80,7 +87,7 @@ def test_it_is_refused_with_the_key_that_settles_it(table, name):
     with pytest.raises(InputError) as refusal:
         table(content, **keys)
     for key, expected in meanings.items():
-        assert all(part in str(refusal.value) for part in key.strip("'").split("="))
+        assert all(part in str(refusal.value) for part in key.strip("']").split("="))
         assert result(table(content, **keys | as_typed(key))) == expected
 
 
@@ -94,6 +101,8 @@ def test_it_is_refused_with_the_key_that_settles_it(table, name):
         (["1,500", "987"], ",", [1500, 987]),
         (["12,34,567.5", "1'234", "2 000"], ",", [1234567.5, 1234, 2000]),
         (["$1,234.50", "-$2", "$-3", "($4.00)", "5-", "6"], ",", [1234.5, -2, -3, -4, -5, 6]),
+        (["45 kr.", "1.200,5 kr."], ";", [45, 1200.5]),
+        (["CHF 45", "CHF -", "CHF 1'200.5"], ";", [45, 0, 1200.5]),
         (["12,5 %", "0,25", "150%"], ";", [0.125, 0.25, 1.5]),
     ],
 )
@@ -113,11 +122,11 @@ def test_a_column_of_mixed_units_or_signs_is_refused(table, cells):
 
 @pytest.mark.parametrize("mark", ["-", "k.A.", "\\0", "no data", "it's off", "None", "true", "n.a,", '"a\\'])
 def test_the_key_for_a_missing_cell_can_be_pasted(table, mark):
-    content = column(["1", mark, "3"])
+    content = column(["1", mark, "NULL", "#N/A", "3"])
     with pytest.raises(InputError) as refusal:
         table(content)
     key = re.search("env.missing, as in (.*); if these", str(refusal.value))[1]
-    assert xs(table(content, **as_typed(key))) == [1, 2, 3]
+    assert xs(table(content, **as_typed(key))) == [1, 2, 2, 2, 3]
 
 
 def test_marks_that_hydra_takes_for_values_work(table):

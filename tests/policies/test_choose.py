@@ -115,6 +115,7 @@ def test_a_point_that_may_group_thousands_is_not_read_in_silence(chosen_for, inc
     table_policy("linucb", incomes).save(tmp_path / "policy")
     arms, told = chosen_for(text, policy=tmp_path / "policy")
     assert arms == ["call", "mail", "none"] and "holds '8.100', read as 8100 (env.decimal=comma)" in told
+    assert chosen_for(text.replace(";", ","), policy=tmp_path / "policy")[0] == arms
     assert chosen_for(text, "env.decimal=point", policy=tmp_path / "policy") == (["none"] * 3, "")
     table_policy("linucb", incomes.eval("income = income - 600")).save(tmp_path / "policy")
     with pytest.raises(InputError, match=r"could be 8\.1 .* or 8100 \(set env\.decimal=comma"):
@@ -175,6 +176,10 @@ def test_an_offline_run_keeps_its_policy_and_no_file_of_its_sweep_is_overwritten
     assert (
         policy.select(ROWS)["arm"] == ROWS["best"]
     ).mean() > 0.85 and policy._agent.ridge.count.sum() == 600
+
+
+def test_a_last_row_with_nothing_but_an_identifier_gets_a_choice(chosen_for):
+    assert len(chosen_for(ROWS.to_csv() + "u40,,,,\n")[0]) == len(ROWS) + 1
 
 
 def test_an_empty_column_is_told_of(chosen_for):

@@ -23,7 +23,7 @@ class Header(NamedTuple):
 
 def find_header(top: list[Row], wanted: Sequence[str], line: int | None) -> Header:
     """The first row that holds the most of the `wanted` names, unless the header's `line` is given."""
-    top = [(at, cells) for at, cells in top if filled(cells)]
+    top = [(at, cells) for at, cells in top if filled(cells) and not is_a_rule("".join(cells))]
     if not top:
         return Header(0, [], 0, 0.0, top)
     names = {column_key(name) for name in wanted}
@@ -41,6 +41,11 @@ def find_header(top: list[Row], wanted: Sequence[str], line: int | None) -> Head
 
 def filled(cells: Sequence[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
+
+
+def is_a_rule(text: str) -> bool:
+    """A line of dashes, as a database's client or Markdown draws under a header."""
+    return "---" in text and text.count("-") > 5 and not text.strip("-+|:,; \t")
 
 
 def _likeliest(rows: list[list[str]], names: set[str]) -> int:

@@ -1,7 +1,8 @@
 """A table saved as JSON: a list of records, or a record on each line."""
 
 import json
-from collections.abc import Generator, Iterator
+import re
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,11 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import quoted, read_blocks, read_lines
 from bandit_sweep.data.user_tables.cell_text import spelt
 from bandit_sweep.data.user_tables.headers import Row
+from bandit_sweep.data.user_tables.names import column_key
 from bandit_sweep.data.user_tables.row_table import RowTable
 from bandit_sweep.errors import InputError
 
+_TWO_RECORDS = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
 _SHAPE = 'it should hold a list of records such as {"age": 31, "plan": "pro"}, or a record on each line'
 
 
@@ -21,9 +24,11 @@ class JsonTable(RowTable):
     A key that a record lacks is a missing cell. A record within a record gives columns such as `user.age`.
     """
 
-    def __init__(self, path: Path, encoding: str) -> None:
+    def __init__(self, path: Path, encoding: str, wanted: Sequence[str]) -> None:
         self._path, self._encoding, self.title = path, encoding, path.name
-        self._list = self._as_list()
+        self._list = (
+            None if (text := self._one_value()) is None else _records_in(self._parsed(text, 1), wanted)
+        )
         self.unit = "line" if self._list is None else "record"
         keys: dict[str, Any] = {}
         for _, record in self._records():
@@ -41,10 +46,11 @@ class JsonTable(RowTable):
         for place, record in self._records():
             yield place, self._as_texts(map(record.get, self._keys))
 
-    def _as_list(self) -> list[Any] | None:
+    def _one_value(self) -> str | None:
+        """The file's text, or None if it has a record on each of several lines."""
         blocks, size = list[str](), 0
         for _, block in read_blocks(self._path, self._encoding, quiet=True):
-            if not blocks and not block.lstrip().startswith("["):
+            if not blocks and _TWO_RECORDS.match(block):
                 return None
             blocks.append(block)
             if (size := size + len(block)) > limits.JSON_LIST:
@@ -52,7 +58,7 @@ class JsonTable(RowTable):
                     f"{self.title} is over the limit of {limits.JSON_LIST:,} characters for a list: save a "
                     "record on each line"
                 )
-        return list(self._parsed("".join(blocks), 1)) if blocks else None
+        return "".join(blocks) or "[]"
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         for place, record in self._on_lines() if self._list is None else enumerate(self._list, 1):
@@ -72,6 +78,18 @@ class JsonTable(RowTable):
         except (ValueError, RecursionError):
             line, cause = first, "a number is too long, or the nesting too deep"
         raise InputError(f"{self.title}, line {line}: not JSON ({cause}); {_SHAPE}")
+
+
+def _records_in(value: Any, wanted: Sequence[str]) -> list[Any]:
+    """Those of a list, of the one list in an object like {"data": [...]}, or of pandas' default form."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    parts = list(value.values())
+    if parts and all(isinstance(part, dict) and all(map(str.isdigit, part)) for part in parts):
+        return [{name: cells.get(row) for name, cells in value.items()} for row in parts[0]]
+    lists = [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)]
+    is_a_record = {*map(column_key, value)} & {*map(column_key, wanted)}
+    return lists[0] if len(lists) == 1 and not is_a_record else [value]
 
 
 def _flattened(record: dict[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,16 @@ _DURATION = re.compile(r"(-?\d{1,9}) days?(?:,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d{1
 _LONG_FRACTION = re.compile(r"-?\d{1,7}\.\d{8,22}")  # as a float32 becomes once it is widened
 _BYTES = re.compile(r"b'[ -&(-~]*'")  # as Python writes them
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
-_YES_AND_NO = [("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("on", "off"), ("1", "0")]
+_YES_AND_NO = [
+    pair.split("/")
+    for words in (
+        "true/false yes/no t/f y/n on/off 1/0",
+        # Excel translates true and false.
+        "wahr/falsch vrai/faux verdadero/falso verdadeiro/falso vero/falso waar/onwaar истина/ложь",
+        "ja/nein ja/nee oui/non sí/no sì/no sim/não",
+    )
+    for pair in words.split()
+]
 TRUTHS = {word: 1.0 - place for pair in _YES_AND_NO for place, word in enumerate(pair)}
 _IGNORED = re.compile(r"[\s\u200b\ufeff]|\.\s*$")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W_])")

@@ -15,7 +15,20 @@ from bandit_sweep.errors import InputError
 
 _JSON, _WORKBOOK = {".json", ".jsonl", ".ndjson"}, {".xlsx", ".xlsm"}
 # The likeliest mistakes. The text reader refuses any other file that is not a table, with its line.
-_NOT_READ = {".7z", ".arff", ".feather", ".libsvm", ".npy", ".ods", ".pkl", ".tar", ".xls", ".xlsb", ".zst"}
+_NOT_READ = {
+    ".7z",
+    ".arff",
+    ".arrow",
+    ".feather",
+    ".libsvm",
+    ".npy",
+    ".ods",
+    ".pkl",
+    ".tar",
+    ".xls",
+    ".xlsb",
+    ".zst",
+}
 
 
 def open_table(
@@ -24,8 +37,12 @@ def open_table(
     wanted: Sequence[str],
     keeps_empty_rows: bool = False,
     code_page: str | None = None,
+    of_another: Sequence[str] = (),
 ) -> RawTable:
-    """The `wanted` names of columns show which row is the header, and which sheet holds the table."""
+    """The `wanted` names of columns show which row is the header, and which sheet holds the table.
+
+    A sheet with all the names `of_another` table is passed over.
+    """
     if path.is_dir() or PARQUET & {suffix.lower() for suffix in path.suffixes[-2:]}:
         return ParquetTable(path)
     with unpacked(path) as (stream, _):
@@ -36,7 +53,7 @@ def open_table(
     if is_parquet:
         return ParquetTable(path)
     if suffix in _WORKBOOK:
-        return WorkbookTable(path, saved, wanted, keeps_empty_rows)
+        return WorkbookTable(path, saved, wanted, keeps_empty_rows, of_another)
     if suffix in _NOT_READ:
         raise InputError(
             f"{path.name} is in a format that is not read: save the table as CSV, .xlsx, JSON or Parquet"
@@ -45,7 +62,7 @@ def open_table(
     encoding = FoundEncoding(saved.encoding, []) if saved.encoding else find_encoding(path, code_page)
     table: RawTable
     if suffix in _JSON:
-        table = JsonTable(path, encoding.name)
+        table = JsonTable(path, encoding.name, wanted)
     else:
         table = TextTable(path, encoding.name, saved, wanted, keeps_empty_rows)
     table.notices[:0] = encoding.notices

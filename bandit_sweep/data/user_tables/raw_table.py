@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pyarrow as pa
 
@@ -24,6 +24,8 @@ class RawTable(ABC):
         self.title = title
         self.notices: list[str] = []  # what its reader decided
         self.edge_rows: dict[int, list[str]] = {}  # every cell of the first and the last rows that were read
+        self.known_names: Collection[str] = ()  # which label no row of totals, as another file names them
+        self.faults: dict[int, str] = {}  # by column: why it cannot be used, once it has been read
         self.names = ["" if _NO_NAME.fullmatch(name.strip()) else name.strip() for name in header]
         self._columns: dict[str, list[int]] = {}
         for column, name in enumerate(self.names):

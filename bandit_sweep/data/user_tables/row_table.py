@@ -15,7 +15,7 @@ from bandit_sweep.core.messages import count
 from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import NUMBER, quoted
 from bandit_sweep.data.user_tables.cell_text import spelt
-from bandit_sweep.data.user_tables.headers import Header, Row, filled
+from bandit_sweep.data.user_tables.headers import Header, Row, filled, is_a_rule
 from bandit_sweep.data.user_tables.names import column_key
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
@@ -23,7 +23,11 @@ from bandit_sweep.errors import InputError
 _LAST_ROWS = 20  # that are kept whole, since the word Total may stand in a column that is not read
 _PIECE_CELLS = 2**12
 _DIGIT = re.compile(r"\d")
-_COMMENT, _PHRASE = re.compile(r"#(\s|$)|```"), re.compile(r"[^\W\d]\S*(:|\s+\S)")
+_EXTRA_TOTAL = re.compile(r"(?i)(grand )?total")
+_COMMENT, _PHRASE = (
+    re.compile(r"#(\s|$)|```|\x1a$|\(?\d+ rows\b|(Source|Notes?): "),
+    re.compile(r"[^\W\d]\S*(:|\s+\S)"),
+)
 
 
 class RowTable(RawTable):
@@ -99,24 +103,31 @@ class Sheet(RowTable):
     def _body(self) -> Generator[Row, None, None]:
         header, width = self._header.cells, len(self.names)
         waiting: list[Row] = []  # They are rows only if another follows them.
-        blank, after_gap, repeats, empty = [""] * width, False, 0, 0
+        blank, after_gap, is_usual, repeats, empty = [""] * width, False, False, 0, 0
         with closing(self._rows()) as rows:
             for line, row in rows:
-                if len(row) == width and row[-1].strip() and not after_gap and row != header:
+                if is_usual and len(row) == width and row[-1].strip() and row != header:
                     yield line, row
-                elif not "".join(row).strip(" \t,;|" if len(row) != width else None):
+                    continue
+                text, is_usual = "".join(row), False
+                if not text.strip(" \t,;|" if len(row) != width else None):
                     after_gap = True
                     if self._keeps_empty_rows and (width == 1 or len(row) >= width):
                         waiting.append((line, blank))
+                elif is_a_rule(text) and width > 1:
+                    continue
                 elif self._is_note(row, after_gap):
                     after_gap = True
                     waiting.append((line, row))
                 elif row[:width] == header and self._header.line and width > 1:
                     repeats += 1
+                elif len(row) > width and _EXTRA_TOTAL.fullmatch(
+                    "".join(row[width:])
+                ):  # as Google Analytics does
+                    self.notice(f"{self.unit} {line} is left out as totals")
                 else:
                     yield from map(self._checked, [*waiting, (line, row)])
-                    empty += len(waiting)
-                    waiting, after_gap = [], False
+                    waiting, after_gap, is_usual, empty = [], False, True, empty + len(waiting)
         if width == 1:
             yield from (one for one in waiting if one[1] is blank)
         elif waiting:
