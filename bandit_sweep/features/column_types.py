@@ -177,7 +177,8 @@ class _Inference:
                 f"column {self._name} only counts the rows, which gives the answer away if the file is "
                 f"sorted: leave it out of {self._leave_out}"
             )
-        if self._role == "feature" and (padded := self._matching(r"^0\d+$")).any():
+        are_whole = self._role == "feature" and not (self._numbers % 1 > 0).any()
+        if are_whole and (padded := self._matching(r"^0\d+$")).any():
             whole = self._numbers[self._matching(r"^\d+$")]
             if len(np.unique(whole)) < len(whole):
                 place, text = self._first(padded)

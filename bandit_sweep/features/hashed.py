@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit_sweep.data.text_input import NUMBER
-from bandit_sweep.data.user_tables.names import plain_spelling
+from bandit_sweep.data.user_tables.names import EXACT, plain_spelling
 from bandit_sweep.features.kind import Column, Kind
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _NUMBER = re.compile(NUMBER)
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_EXACT = decimal.Context(prec=decimal.MAX_PREC)
 
 
 @dataclass
@@ -61,7 +60,7 @@ def words(text: str) -> list[str]:
     library may well read 007 as 7, and then save it as 7.0."""
     text = unicodedata.normalize("NFKC", text).casefold().strip()
     if _NUMBER.fullmatch(text):
-        return [str(decimal.Decimal(text).normalize(_EXACT))]
+        return [str(decimal.Decimal(text).normalize(EXACT))]
     return [word.strip(string.punctuation) or word for word in text.split()]
 
 

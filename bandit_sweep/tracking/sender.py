@@ -115,7 +115,7 @@ class Sender:
     def send(self, updates: Sequence[Update]) -> dict[str, str]:
         """Returns the runs that did not arrive, by name, each with the reason."""
         with self.service.needed(), ThreadPoolExecutor(AT_ONCE) as pool:
-            errors = pool.map(self._send, updates)
+            errors = list(pool.map(self._send, updates))
         self._unended = {
             run_id: update
             for run_id, update in (self._unended | {update.id: update for update in updates}).items()
@@ -162,9 +162,10 @@ class Sender:
 
     def _send(self, update: Update) -> str | None:
         try:
-            if update.id not in self._open:
-                self._open[update.id] = self._start(update, "online")
-            self._log(self._open[update.id], update)
+            with self.service.needed():
+                if update.id not in self._open:
+                    self._open[update.id] = self._start(update, "online")
+                self._log(self._open[update.id], update)
         except Exception as error:
             opened = update.id in self._open
             self._abandon(update.id)

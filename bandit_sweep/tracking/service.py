@@ -10,6 +10,8 @@ import psutil
 
 from bandit_sweep.errors import InputError
 
+_EXIT_SECONDS = 10
+
 
 class ServiceEndedError(InputError):
     """The fault is not the server's, and a new service can carry on."""
@@ -47,6 +49,19 @@ class Service:
         """Once it has ended, some of wandb's calls raise, and others return as if all were well."""
         try:
             yield
+        except Exception as error:
+            if _is_a_hang_up(error):  # It closes its socket a moment before it exits.
+                psutil.wait_procs(self._processes, timeout=_EXIT_SECONDS)
+            raise
         finally:
             if self.has_ended:
                 raise ServiceEndedError("the process wandb-core was stopped")
+
+
+def _is_a_hang_up(error: BaseException | None) -> bool:
+    from wandb.sdk.mailbox import HandleAbandonedError, MailboxClosedError
+
+    kinds = (BrokenPipeError, ConnectionResetError, HandleAbandonedError, MailboxClosedError)
+    return error is not None and (
+        isinstance(error, kinds) or _is_a_hang_up(error.__cause__ or error.__context__)
+    )

@@ -22,7 +22,7 @@ _CLOCK = re.compile(r"(\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?")
 _DURATION = re.compile(r"(-?\d{1,9}) days?(?:,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?))?")
 _LONG_FRACTION = re.compile(r"-?\d{1,7}\.\d{8,22}")  # as a float32 becomes once it is widened
 _BYTES = re.compile(r"b'[ -&(-~]*'")  # as Python writes them
-_EXACT = decimal.Context(prec=decimal.MAX_PREC)
+EXACT = decimal.Context(prec=decimal.MAX_PREC)
 _YES_AND_NO = [
     pair.split("/")
     for words in (
@@ -72,7 +72,7 @@ def plain_spelling(text: str) -> str:
 def likeness(text: str) -> Decimal | str:
     """Equal for spellings that may mean one thing: other case or spaces, 1 and 1.0, or a time's forms."""
     plain = plain_spelling(text.strip())
-    return _EXACT.plus(Decimal(plain)).normalize(_EXACT) if re.fullmatch(NUMBER, plain) else fold(plain)
+    return EXACT.plus(Decimal(plain)).normalize(EXACT) if re.fullmatch(NUMBER, plain) else fold(plain)
 
 
 def category_name(text: str) -> str:

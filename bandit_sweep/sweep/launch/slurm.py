@@ -105,7 +105,9 @@ class SlurmLauncher(SubmititLauncher):
         with _answers_of_sbatch() as answers:
             handles = self._submit_array(folder, plan, settings, jobs, device)
         named = re.search(r"job \d+ on cluster (\S+)", answers[-1])
-        cluster, merged = named[1] if named else "", self.node["stderr_to_stdout"]
+        # A site's wrapper of sbatch may not pass that on.
+        asked = os.environ.get("SBATCH_CLUSTERS") or settings["additional_parameters"].get("clusters", "")
+        cluster, merged = named[1] if named else asked, self.node["stderr_to_stdout"]
         logs = {JobId(j.job_id, cluster): Path(j.paths.stdout if merged else j.paths.stderr) for j in handles}
         return _Array(JobId(handles[0].job_id.partition("_")[0], cluster), logs)
 
