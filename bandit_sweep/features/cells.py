@@ -138,7 +138,7 @@ class Cells:
     def texts(self) -> tuple[NDArray[np.int64], list[str]]:
         """Each cell's index into the distinct texts, or -1 where it is missing; and those texts, trimmed."""
         texts, which = distinct(pc.utf8_trim_whitespace(self.text()))
-        present = self._present(texts)
+        present = self.present(texts)
         return np.where(present, present.cumsum() - 1, -1)[which], texts.filter(present).to_pylist()
 
     def places(self, index: NameIndex) -> NDArray[np.int64]:
@@ -148,7 +148,7 @@ class Cells:
         self.refuse_rounded([text for text in self.rounded(spelt) if index.exactly(text) is None])
         places = np.array(index.places(spelt, self.keeps_spellings), np.int64)
         if UNSEEN in places:
-            places[~self._present(texts)] = -1
+            places[~self.present(texts)] = -1
         return places[which]
 
     def rounded(self, texts: Sequence[str]) -> list[str]:
@@ -183,7 +183,7 @@ class Cells:
     def keeps_spellings(self) -> bool:
         return self.saved.spellings == "keep" and not self.typed
 
-    def _present(self, texts: pa.Array) -> NDArray[np.bool_]:
+    def present(self, texts: pa.Array) -> NDArray[np.bool_]:
         """Which are not missing. Numbers are parsed only if a number can mark a missing cell."""
         if self._missing_numbers:
             return self.read(texts)[2]

@@ -103,15 +103,16 @@ class _Whole:
     ) -> Iterator[tuple[float, NDArray[Any]]]:
         """The row's number and the body's numbers, for each decimal mark that makes numbers of them all."""
         text = _text(cells, row)
-        for mark in ("point", "comma"):
-            if np.isnan(value := cells.marked(mark).read([text])[1][0]):
-                continue
+        for mark in ("point", "comma") if re.search(r"\d", text) else ():
             if (column, mark) not in self._numbers:
+                if np.isnan(cells.marked(mark).read([text])[1][0]):
+                    continue
                 self._numbers[column, mark] = cells.marked(mark).read(cells.text().fill_null(""))[1:]
-            numbers, present = (array[body] for array in self._numbers[column, mark])
-            if len(numbers := numbers[present]) and not np.isnan(numbers).any():
+            every, present = self._numbers[column, mark]
+            value, numbers = every[row], every[body][present[body]]
+            if len(numbers) and not np.isnan(value) and not np.isnan(numbers).any():
                 yield value, numbers
-                if cells.typed or not re.search("[.,]", text):
+                if cells.typed or not re.search(r"[.,]\d{3}\b", text):
                     return
 
 
@@ -171,7 +172,7 @@ class _Row:
         columns, texts = self._whole.columns, self._whole.texts(self.place)
         words = numbers = addends = novel = 0
         for column, text in texts.items():
-            if (cells := columns.get(column)) is None or not _is_present(cells, text):
+            if (cells := columns.get(column)) is None:
                 continue
             for value, others in self._whole.readings(column, cells, self.place, self._body):
                 is_sum = _is_close(text, value, others.sum())
@@ -181,6 +182,8 @@ class _Row:
                     novel += not _is_close(text, value, others, share=0).any()
                     break
             else:
+                if not _is_present(cells, text):
+                    continue
                 if not _LETTER.search(text) or (words := words + 1) > 1 or not self._is_new(column, text):
                     return False
         if numbers:
@@ -234,7 +237,7 @@ def _text(cells: Cells, row: int) -> str:
 
 
 def _is_present(cells: Cells, text: str) -> bool:
-    return bool(cells.read([text])[2][0])
+    return bool(cells.present(pa.array([text]))[0])
 
 
 def _is_close(text: str, value: float, exact: Any, share: float = 1e-3) -> Any:

@@ -39,6 +39,7 @@ def follow(page, command, folder):
     return names
 
 
+@pytest.mark.long
 def test_the_page_goes_from_a_log_to_a_policy_and_on_to_its_next_log(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = follow(SHOP, command, tmp_path)

@@ -135,6 +135,7 @@ def test_a_logs_cells_as_they_are_typed(make_env, save, way):
     np.testing.assert_equal(got, expected)
 
 
+@pytest.mark.long
 def test_the_command_says_what_it_decided_and_no_policy_picks_the_totals(command, save, tmp_path):
     save(workbook(with_totals(LOG, column=-1), above=[["Clicks in May"], []]), "log.xlsx")
     save(WAYS["german excel"][1](LOG[["user", "chance", "click"]]), "rows.csv")

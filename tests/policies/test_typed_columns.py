@@ -116,8 +116,15 @@ def chosen_from_file(policy, path):
     return choices_for(policy, path, {}, 0.0, False, None)["arm"]
 
 
-@pytest.mark.parametrize("role", ["features", "categorical", "hashed"])
-@pytest.mark.parametrize("name", COLUMNS)
+# The short run has each type in one of its roles.
+CASES = [
+    pytest.param(name, role, marks=[pytest.mark.long] * (turn != place % 3))
+    for place, name in enumerate(COLUMNS)
+    for turn, role in enumerate(["features", "categorical", "hashed"])
+]
+
+
+@pytest.mark.parametrize(("name", "role"), CASES)
 def test_it_chooses_on_its_training_rows_as_training_did(name, role, tmp_path):
     rng = np.random.default_rng([list(COLUMNS).index(name), len(role)])
     values = COLUMNS[name](rng)

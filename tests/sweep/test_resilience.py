@@ -67,6 +67,7 @@ def test_an_agent_without_state_restarts_and_says_so(sweep, command, lab):
     assert bits(lab / "out") == undisturbed(sweep, lab, "agent=forgetful", "rounds=300")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("damage", ["cut", "flip"])
 def test_a_damaged_checkpoint_is_named_and_costs_only_time(sweep, command, lab, damage):
     stopped(sweep, lab, "agent=dawdler", *TWO_SEEDS)
@@ -181,6 +182,7 @@ def test_two_sweeps_into_one_folder_leave_it_whole(sweep, lab):
     assert pd.read_csv(lab / "out" / "summary.csv")["status"].tolist() == ["finished"] * 12
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("module", ["mine", "helper"])
 def test_changed_code_is_never_pooled_unawares(sweep, lab, module):
     succeeded(sweep("agent=counter", "rounds=20"))
@@ -261,6 +263,7 @@ def test_resume_cannot_change_the_runs(sweep, command, lab):
     assert "no such key" in refused(command("resume", lab / "out", "hydra.launcher.partition=gpu"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("successor", [False, True])
 def test_a_folder_that_is_renamed_during_play_fails_aloud_and_loses_nothing(sweep, command, lab, successor):
     arguments = ("agent=counter", "agent.offset=0,1", "rounds=300")
