@@ -102,8 +102,14 @@ def read_lines(path: Path, encoding: str = "utf-8", quiet: bool = False) -> Iter
 
 
 def _check_text(block: str, number: int, path: Path, encoding: str) -> None:
-    if ("\0" in block or not block.isascii()) and (bad := re.search("[\0\ud800-\udfff]", block)):
-        raise _not_text(path, number + block.count("\n", 0, bad.start()), encoding)
+    """A stray byte has become a surrogate, which encoding finds far sooner than a pattern would."""
+    bad = block.find("\0")
+    try:
+        block[: bad if bad >= 0 else None].encode()
+    except UnicodeEncodeError as error:
+        bad = error.start
+    if bad >= 0:
+        raise _not_text(path, number + block.count("\n", 0, bad), encoding)
 
 
 def _not_text(path: Path, line: int, encoding: str) -> InputError:

@@ -50,7 +50,7 @@ def decimal_mark(
             table.notice("numbers have a decimal comma")
             return "comma"
         if shown.points:  # That point may be a version's, so a column that seems grouped stays in doubt.
-            doubtful = [_shown_by(cells) for cells in columns if _seems_grouped(cells)]
+            doubtful = [_shown_by(cells) for cells in columns if _seems_grouped(cells.at(slice(_FIRST_ROWS)))]
             break
         doubtful.append(shown)
     doubtful = [one for one in doubtful if one.doubtful and not one.points]

@@ -6,6 +6,7 @@ A word such as Total is not enough, as it may be a brand: the row's numbers must
 import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from bandit_sweep.core.messages import count
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.raw_table import RawTable
-from bandit_sweep.features.cells import Cells
+from bandit_sweep.features.cells import Cells, distinct
 from bandit_sweep.features.numerals import as_array
 
 Columns = Mapping[int, Cells]
@@ -107,7 +108,7 @@ class _Whole:
             if (column, mark) not in self._numbers:
                 if np.isnan(cells.marked(mark).read([text])[1][0]):
                     continue
-                self._numbers[column, mark] = cells.marked(mark).read(cells.text().fill_null(""))[1:]
+                self._numbers[column, mark] = _numbers_of(cells, mark)
             every, present = self._numbers[column, mark]
             value, numbers = every[row], every[body][present[body]]
             if len(numbers) and not np.isnan(value) and not np.isnan(numbers).any():
@@ -171,7 +172,8 @@ class _Row:
         """
         columns, texts = self._whole.columns, self._whole.texts(self.place)
         words = numbers = addends = novel = 0
-        for column, text in texts.items():
+        # Words come first, as they soonest show a row of data.
+        for column, text in sorted(texts.items(), key=lambda cell: not cell[1][0].isalpha()):
             if (cells := columns.get(column)) is None:
                 continue
             for value, others in self._whole.readings(column, cells, self.place, self._body):
@@ -226,6 +228,17 @@ def _subtotals(labels: Cells) -> NDArray[np.bool_]:
     found = as_array(pc.match_substring_regex(texts, _SUBTOTAL))
     groups = [group for text in texts.filter(found).to_pylist() if (group := re.sub(_SUBTOTAL, "", text))]
     return found & (not groups or len(set(groups) & set(texts.unique().to_pylist())) == len(groups))
+
+
+def _numbers_of(cells: Cells, mark: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """With which cells are not missing. Every table pays for this, so plain numbers take a shortcut."""
+    if mark == "point":
+        with suppress(pa.ArrowInvalid):
+            numbers = as_array(cells.text().cast(pa.float64()))
+            return numbers, np.isfinite(numbers)
+    texts, which = distinct(cells.text())
+    _, numbers, present = cells.marked(mark).read(texts)
+    return numbers[which], present[which]
 
 
 def _flat(columns: Columns) -> Columns:

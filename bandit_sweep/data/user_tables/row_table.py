@@ -7,6 +7,7 @@ from array import array
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -21,7 +22,7 @@ from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 
 _LAST_ROWS = 20  # that are kept whole, since the word Total may stand in a column that is not read
-_PIECE_CELLS = 2**12
+_PIECE_CELLS = 2**14
 _DIGIT = re.compile(r"\d")
 _EXTRA_TOTAL = re.compile(r"(?i)(grand )?total")
 _COMMENT, _PHRASE = (
@@ -40,26 +41,26 @@ class RowTable(RawTable):
 
     @abstractmethod
     def _body(self) -> Generator[Row, None, None]:
-        """The rows of data, each with a cell for every column."""
+        """The rows of data, each with just one cell for every column."""
 
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
-        """Rows become Arrow's arrays a few at a time, as Python's strings take ten times the memory."""
-        self._row_lines, self.edge_rows = array("q"), {}
-        size, step = -(-limits.BATCH_CELLS // len(columns)), max(_PIECE_CELLS // len(self.names), 100)
+        """Cells become Arrow's a few at a time, as Python's strings take ten times the memory."""
+        lines = self._row_lines = array("q")
+        width, size, self.edge_rows = len(self.names), -(-limits.BATCH_CELLS // len(columns)), {}
         last: deque[list[str]] = deque(maxlen=_LAST_ROWS)
+
+        def piece(rows: Iterator[Row]) -> list[pa.Array]:
+            cells: list[str] = []  # Lists of rows would keep the garbage collector busy.
+            for line, row in itertools.islice(rows, max(_PIECE_CELLS // width, 100)):
+                lines.append(line)
+                last.append(row)
+                cells += row
+            self.edge_rows.setdefault(0, cells[:width])
+            return [pa.array(cells[column::width], pa.string()) for column in columns] if cells else []
+
         with closing(self._body()) as body:
-            while True:
-                batch, pieces = itertools.islice(body, size), []
-                while piece := list(itertools.islice(batch, step)):
-                    lines, rows = zip(*piece, strict=True)
-                    self.edge_rows.setdefault(0, rows[0])
-                    self._row_lines.extend(lines)
-                    last.extend(rows[-_LAST_ROWS:])
-                    cells = list(zip(*rows, strict=False))
-                    pieces.append([pa.array(cells[column], pa.string()) for column in columns])
-                if not pieces:
-                    return
-                self.edge_rows |= dict(enumerate(last, len(self._row_lines) - len(last)))
+            while pieces := list(iter(partial(piece, itertools.islice(body, size)), [])):
+                self.edge_rows |= dict(enumerate(last, len(lines) - len(last)))
                 yield [pa.concat_arrays(own) for own in zip(*pieces, strict=True)]
 
     def where(self, row: int) -> str:
@@ -148,7 +149,7 @@ class Sheet(RowTable):
         line, cells = row
         if len(cells) < len(self.names) or filled(cells[len(self.names) :]):
             raise InputError(f"{self._at(line)}: {self._misfit(cells)}")
-        return row
+        return line, cells[: len(self.names)]
 
     def _misfit(self, cells: list[str]) -> str:
         if len(cells) < len(self.names):
