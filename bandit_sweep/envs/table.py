@@ -80,7 +80,6 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
         return self.rows.outcomes if self.rewards else np.array([0, 1])
 
     def decisions(self) -> list[str]:
-        self.describe()
         return self._decisions
 
     def notes(self) -> list[str]:

@@ -18,7 +18,7 @@ from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.data.user_tables.names import TRUTHS, UNSEEN, NameIndex, plain_spelling
 from bandit_sweep.data.user_tables.raw_table import is_number
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.numerals import as_array, numbers_in
+from bandit_sweep.features.numerals import MARKS, as_array, numbers_in
 
 _GROUPED = re.compile(r"[-+\N{MINUS SIGN}]?[0-9]*([.,'\u2019\s][0-9]+)+([eE][+-]?[0-9]+)?")
 # A long whole number is written so by a library that holds it as a float, and so by a spreadsheet.
@@ -83,9 +83,8 @@ class Cells:
             return self.array.cast(pa.large_string()).combine_chunks()
         return as_text(self.array)
 
-    def read(self, texts: Any, flags: bool = False) -> tuple[pa.Array, NDArray[Any], NDArray[Any]]:
+    def read(self, texts: pa.Array, flags: bool = False) -> tuple[pa.Array, NDArray[Any], NDArray[Any]]:
         """The texts trimmed, their numbers (or NaN), and which are not missing. `flags`: yes is 1, no 0."""
-        texts = pa.array(texts, pa.string()) if isinstance(texts, list) else texts
         trimmed = pc.replace_substring(pc.utf8_trim_whitespace(texts), "\N{MINUS SIGN}", "-")
         lower = pc.utf8_lower(trimmed)
         numbers = numbers_in(trimmed, None if self.typed else self.decimal)
@@ -95,6 +94,10 @@ class Cells:
             numbers = np.where(np.isnan(numbers), as_array(values), numbers)
         numbers[~present] = np.nan
         return trimmed, numbers, present
+
+    def number_in(self, text: str, decimal: str) -> float:
+        """What one cell would hold under that decimal mark, or NaN."""
+        return float(self.marked(decimal).read(pa.array([text]))[1][0])
 
     def numbers(self) -> NDArray[np.float64]:
         """NaN where a cell is missing. Refuses any other cell that is no finite number."""
@@ -123,7 +126,7 @@ class Cells:
         """For a cell that should be a number."""
         if _GROUPED.fullmatch(cell := cell.strip()):
             return "One table has one env.decimal: comma, as in 1.234,5, or point, as in 1,234.5"
-        if any(not np.isnan(self.marked(mark).read([cell])[1][0]) for mark in ("point", "comma")):
+        if any(not np.isnan(self.number_in(cell, mark)) for mark in MARKS):
             return "Give all of the column one unit and one env.decimal"
         if not may_be_missing:
             return "Write it as a plain, finite number"

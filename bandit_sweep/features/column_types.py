@@ -92,14 +92,14 @@ def _labelled(table: RawTable, labels: Cells) -> slice | NDArray[np.int64]:
     if not len(lacking := np.flatnonzero(codes < 0)):
         return slice(None)
     marks = pc.utf8_trim_whitespace(labels.at(lacking).text()).fill_null("")
+    spelt = [mark for mark in marks.unique().to_pylist() if mark]
     # Among codes such as EU and APAC, NA may be North America.
     is_code = re.compile("[A-Z]{2,5}").fullmatch
-    if "NA" not in labels.saved.missing and all(map(is_code, names)) and "NA" in marks.unique().to_pylist():
+    if "NA" not in labels.saved.missing and all(map(is_code, names)) and "NA" in spelt:
         raise InputError(
             f"{labels.place(int(lacking[pc.index(marks, 'NA').as_py()]))} holds 'NA', which could be a class "
             f"(set 'env.missing=[]') or a missing label (set {labels.missing_key('NA')})"
         )
-    spelt = [mark for mark in marks.unique().to_pylist() if mark]
     table.notice(
         f"{count(len(lacking), 'row')} without a label left out"
         + (f" (env.missing counts {listed(spelt)} as none)" if spelt else "")

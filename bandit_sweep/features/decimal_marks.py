@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,10 +12,9 @@ from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells, distinct
+from bandit_sweep.features.numerals import MARKS, Mark
 from bandit_sweep.features.scalars import Number
 
-Mark = Literal["point", "comma"]
-MARKS: tuple[Mark, Mark] = "point", "comma"
 _FIRST_ROWS = 1000  # which nearly always show the mark
 # A whole number with no mark, whatever its sign and unit.
 _WHOLE, _HUNDREDS = (rf"^[^\d.,]*[1-9]{more}[^\d.,]*$" for more in (r"\d{0,2}", r"\d\d"))
@@ -36,7 +35,7 @@ class _Shown(NamedTuple):
         return f"{self.cells.place(row)} holds {quoted(text)}"
 
     def meaning(self, mark: Mark) -> str:
-        return f"{self.cells.marked(mark).read(self.doubtful[:1])[1][0]:.15g}"
+        return f"{self.cells.number_in(self.doubtful[0], mark):.15g}"
 
 
 def decimal_mark(

@@ -1,6 +1,6 @@
 """Numbers as people write them: 8.041,04 and 337,300.00, 60% and $5, (12) and 12-."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bandit_sweep.data.text_input import NUMBER
+
+Mark = Literal["point", "comma"]
+MARKS: tuple[Mark, Mark] = "point", "comma"
 
 _GAP = r"['\x{2019}\pZ]"
 _IN_THREES = r"[1-9]\d{0,2}(?:%s\d{3})+"

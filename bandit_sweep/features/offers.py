@@ -53,10 +53,14 @@ class Offers(NamedTuple):
 
 def read_offers(cells: Cells, arms: NameIndex, per_arm: bool) -> Offers:
     """`per_arm`: whether each arm has a context of its own."""
-    lists, pool_of = _lists_in(cells, arms)
-    texts, codes = distinct(pc.utf8_trim_whitespace(lists.flatten()))
-    names, known = texts.to_pylist(), len(arms.names)
-    places = np.array(arms.places(names, cells.keeps_spellings), np.int64)
+    lists, pool_of = cells.lists()
+    names, codes, places = _looked_up(lists, arms, cells.keeps_spellings)
+    if (places < 0).any() and not pa.types.is_nested(cells.array.type):
+        has_arm = np.bincount(pc.list_parent_indices(lists).to_numpy(), places[codes] >= 0, len(lists)) > 0
+        if not has_arm.all():
+            lists = _split_again(lists, has_arm)
+            names, codes, places = _looked_up(lists, arms, cells.keeps_spellings)
+    known = len(arms.names)
     unknown = [code for code, name in enumerate(names) if name and places[code] < 0]
     places[unknown] = known + np.arange(len(unknown))
 
@@ -72,21 +76,19 @@ def read_offers(cells: Cells, arms: NameIndex, per_arm: bool) -> Offers:
     return Offers(pools, pool_of, lists, sizes, [names[code] for code in unknown])
 
 
-def _lists_in(cells: Cells, arms: NameIndex) -> tuple[pa.Array, NDArray[Any]]:
-    """The distinct lists, and each cell's index into them. A text that names no arm between bars is taken
-    for a list as a language or a person writes it."""
-    lists, pool_of = cells.lists()
-    if pa.types.is_nested(cells.array.type):
-        return lists, pool_of
+def _looked_up(
+    lists: pa.Array, arms: NameIndex, keeps_spellings: bool
+) -> tuple[list[str], NDArray[Any], NDArray[np.int64]]:
+    """The lists' distinct names, each member's index into them, and each name's place among the arms."""
     texts, codes = distinct(pc.utf8_trim_whitespace(lists.flatten()))
-    is_arm = np.array(arms.places(texts.to_pylist(), cells.keeps_spellings), np.int64)[codes] >= 0
-    has_arm = np.bincount(pc.list_parent_indices(lists).to_numpy(), is_arm, len(lists)) > 0
-    if has_arm.all():
-        return lists, pool_of
+    names = texts.to_pylist()
+    return names, codes, np.array(arms.places(names, keeps_spellings), np.int64)
+
+
+def _split_again(lists: pa.Array, has_arm: NDArray[np.bool_]) -> pa.Array:
+    """A text that names no arm between bars is taken for a list as a language or a person writes it."""
     written = zip(lists.to_pylist(), has_arm.tolist(), strict=True)
-    return pa.array(
-        [own if known else _members("|".join(own)) for own, known in written], lists.type
-    ), pool_of
+    return pa.array([own if known else _members("|".join(own)) for own, known in written], lists.type)
 
 
 def _members(text: str) -> list[str]:

@@ -31,7 +31,7 @@ def read_cells(
         return cells | (cells_of(table, others, saved, table.batches(others), file) if others else {})
 
     rows = rows_of_data(table, cells, every_column)
-    return cells if rows is None else {column: one.at(rows) for column, one in cells.items()}
+    return {column: one.at(rows) for column, one in cells.items()}
 
 
 def cells_of(

@@ -18,7 +18,7 @@ from bandit_sweep.core.messages import count
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.features.cells import Cells, distinct
-from bandit_sweep.features.numerals import as_array
+from bandit_sweep.features.numerals import MARKS, as_array
 
 Columns = Mapping[int, Cells]
 Statistic = Callable[[NDArray[np.float64]], Any]
@@ -46,9 +46,9 @@ _FEWEST_ADDENDS = 5  # of a sum with no label, or it might be one by chance
 
 
 def rows_of_data(table: RawTable, columns: Columns, every_column: Callable[[], Columns]) -> Any:
-    """An index of the other rows, or None if there are no totals. `every_column` reads the unused too."""
+    """An index of the rows that are no totals. `every_column` reads the unused columns too."""
     if not (columns := _flat(columns)) or (size := len(next(iter(columns.values())).array)) < 2:
-        return None
+        return slice(None)
     whole = _Whole(table, columns, every_column)
     at_the_end = [(range(stop, size), slice(0, stop)) for stop in range(max(size - _MOST_ROWS, 1), size)]
     for places, body in [*at_the_end, (range(1), slice(1, size))]:
@@ -57,7 +57,7 @@ def rows_of_data(table: RawTable, columns: Columns, every_column: Callable[[], C
         filled = [place for place in places if whole.texts(place)]
         if all(_Row(whole, place, body).is_no_data(is_alone=len(places) == 1) for place in filled):
             return _left_out(table, columns, filled, body, _Row(whole, filled[0], body).label)
-    return None
+    return slice(None)
 
 
 def _left_out(table: RawTable, columns: Columns, rows: list[int], body: slice, label: "_Label | None") -> Any:
@@ -104,9 +104,9 @@ class _Whole:
     ) -> Iterator[tuple[float, NDArray[Any]]]:
         """The row's number and the body's numbers, for each decimal mark that makes numbers of them all."""
         text = _text(cells, row)
-        for mark in ("point", "comma") if re.search(r"\d", text) else ():
+        for mark in MARKS if re.search(r"\d", text) else ():
             if (column, mark) not in self._numbers:
-                if np.isnan(cells.marked(mark).read([text])[1][0]):
+                if np.isnan(cells.number_in(text, mark)):
                     continue
                 self._numbers[column, mark] = _numbers_of(cells, mark)
             every, present = self._numbers[column, mark]

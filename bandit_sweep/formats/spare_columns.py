@@ -60,9 +60,9 @@ def preview(table: RawTable, saved: FileSettings) -> Preview:
     for column, whole in first.items():
         if pa.types.is_nested(whole.array.type) or not len(whole.array):
             continue
-        whole = whole if rows is None else whole.at(rows)
-        array = whole.array
-        cells = whole.at(np.arange(0, len(array), 1 + len(array) // _SAMPLE))
+        data = whole.at(rows)
+        array = data.array
+        cells = data.at(np.arange(0, len(array), 1 + len(array) // _SAMPLE))
         texts, which = distinct(cells.text())
         _, numbers, present = cells.read(texts)
         numbers = np.where(np.isnan(numbers), cells.marked("comma").read(texts)[1], numbers)
