@@ -6,15 +6,18 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
+import yaml
 from omegaconf import OmegaConf
 
 from bandit_sweep.api.frames import frames_as_files
 from bandit_sweep.api.load import rounds_frame, summary_frame, verdict_frame
 from bandit_sweep.config import preferences
+from bandit_sweep.config.build import lent_generators
 from bandit_sweep.config.checks import checked_seeds, run_config
 from bandit_sweep.config.defaults import with_defaults
 from bandit_sweep.config.describe import Describer
@@ -22,6 +25,7 @@ from bandit_sweep.config.keys import AGENT_GROUPS, CONDITION_KEYS, NOT_SETTINGS,
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.core import devices
 from bandit_sweep.core.conditions import USUAL
+from bandit_sweep.core.lane_value import UnshareableError
 from bandit_sweep.custom.environment import Environment
 from bandit_sweep.engine.offline import OfflineGame
 from bandit_sweep.errors import InputError
@@ -35,9 +39,9 @@ from bandit_sweep.report.analysis.verdict import Verdict, judge_problems, verdic
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.sweep.launch.base import Launcher
 from bandit_sweep.sweep.plan.packing import Packer
-from bandit_sweep.sweep.worker.games import game_of
+from bandit_sweep.sweep.worker.watched_game import WatchedGame, notice_of, parts
 
-Choice = str | Callable[..., Any]
+Choice = str | os.PathLike[str] | Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -85,12 +89,12 @@ def run(
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
 ) -> Played:
-    """Play a built-in agent, by name, or a subclass of `Agent`, for each seed.
+    """Play a built-in agent, by name, or your own class, for each seed.
 
-    `env` may be a subclass of `Environment`, and `model` one of `nn.Module`. `settings` has the command
-    line's dotted keys, such as {"agent.alpha": 0.5, "feedback.delay": 100}. A failed run warns. If all fail,
-    that is an error, with the traceback of the first one's exception. `env.path`, `env.items` and `env.users`
-    may be pandas frames.
+    `env` may be a subclass of `Environment`, and `model` one of `nn.Module`. Each may also be the path of a
+    YAML file. `settings` has the command line's dotted keys, such as {"agent.alpha": 0.5, "feedback.delay":
+    100}. A failed run warns. If all fail, that is an error, with the traceback of the first one's exception.
+    `env.path`, `env.items` and `env.users` may be pandas frames.
     """
     choices = {"agent": agent, "env": env, "model": model, "update": update}
     as_given = nullcontext(settings or {})  # a user's class takes a frame as it is
@@ -108,19 +112,29 @@ def _play(
     config = run_config(compose(choices, settings) | {"rounds": rounds})
     seeds = dict.fromkeys(checked_seeds(seed if isinstance(seed, Iterable) else [seed]))
     packer, describer = Packer(Launcher({}), device), Describer()
-    names = {group: getattr(choice, "__name__", str(choice)) for group, choice in choices.items()}
-    description = describer.describe(names, config)
+    names = {group: getattr(choice, "__name__", Path(str(choice)).stem) for group, choice in choices.items()}
+    with lent_generators(config):
+        description = describer.describe(names, config)
     unused = [key for key in settings if key not in description.settings and key.startswith(AGENT_GROUPS)]
     for warning in [*describer.decisions, *describer.warnings, *(f"{key} changes nothing" for key in unused)]:
         warnings.warn(warning, stacklevel=3)
 
     rows, runs, frames, errors, policies = [], [], {}, [], {}
     lacking = why_no_policy(description)
-    for pack in packer.cut(Pack("", [PlannedRun(description, one) for one in seeds], {}, "", "")):
-        game = game_of(pack, describer.env(config), devices.choose(device, pack.round_work))
-        keeper = None if lacking else Keeper(game, describer.env(config), keep_rows)
-        started = working_clock()
-        game.play()
+    packs = packer.cut(Pack("", [PlannedRun(description, one) for one in seeds], {}, "", ""))
+    waiting = [(pack, devices.choose(device, pack.round_work)) for pack in packs]
+    while waiting:
+        pack, place = waiting.pop(0)
+        try:
+            watched = WatchedGame(pack, describer.env(config), place)
+            game = watched.game
+            keeper = None if lacking else Keeper(game, describer.env(config), keep_rows)
+            started = working_clock()
+            watched.play()
+        except UnshareableError as refusal:
+            warnings.warn(notice_of(pack, refusal), stacklevel=3)
+            waiting[:0] = [(part, place) for part in parts(pack, refusal)]
+            continue
         outcomes = game.outcomes()
         seconds = (working_clock() - started) / len(pack.runs)
         for lane, (one, outcome) in enumerate(zip(pack.seeds, outcomes, strict=True)):
@@ -177,7 +191,19 @@ def _preset(group: str, choice: Choice) -> Any:
         )
     if callable(choice):
         return with_defaults(group, {"_target_": choice}) | {"_target_": None}
+    if str(choice).endswith(".yaml"):
+        return _users_file(group, Path(choice).expanduser())
     files = {file.stem: file for file in sorted((CONF / group).glob("*.yaml"))}
     if not isinstance(choice, str) or choice not in files:
         raise InputError(f"{group}={choice}: should be one of {', '.join(files)}")
     return OmegaConf.load(files[choice])
+
+
+def _users_file(group: str, path: Path) -> dict[str, Any]:
+    try:
+        node: Any = OmegaConf.to_container(OmegaConf.load(path))
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"{group}={path} cannot be read: {' '.join(str(error).split())}") from None
+    if not isinstance(node, dict) or "defaults" in node:
+        raise InputError(f"{group}={path}: should hold a _target_ and its settings, and no defaults list")
+    return with_defaults(group, node)

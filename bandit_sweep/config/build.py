@@ -2,16 +2,19 @@
 
 import dataclasses
 import inspect
-import pkgutil
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import pydantic
 import torch
 
-from bandit_sweep.config.keys import settings_in
+from bandit_sweep.config.imports import resolved
+from bandit_sweep.config.keys import NETWORK_GROUPS, names_built_in, settings_in
+from bandit_sweep.config.lane_settings import merged
 from bandit_sweep.core.contexts import Problem
-from bandit_sweep.core.per_lane import per_lane
+from bandit_sweep.core.global_generators import GlobalStream
+from bandit_sweep.core.lane_value import Uses
 from bandit_sweep.core.settings import checked
 from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.custom.agent import Agent
@@ -24,8 +27,6 @@ from bandit_sweep.models.network import Model
 from bandit_sweep.toolkit import LaneAgent, NeuralAgent
 
 Config = Mapping[str, Any]
-
-NETWORK_GROUPS = {"model": "model", "update": "training"}  # and the agent's field for each
 
 
 def build_env(config: Config) -> Environment:
@@ -56,35 +57,19 @@ def build_agent(config: Config) -> LaneAgent:
     return agent
 
 
-def lane_keys(agent: LaneAgent) -> set[str]:
-    """The dotted keys in which this agent's lanes may differ. A user's class expects plain numbers."""
-    return set(_lane_settings(agent))
+def lent_generators(config: Config) -> AbstractContextManager[None]:
+    """The global ones, for building and checking a user's agent outside a game."""
+    return nullcontext() if names_built_in(config["agent"].get("_target_")) else GlobalStream("building")
 
 
-def build_agent_for_lanes(configs: Sequence[Config], device: torch.device) -> LaneAgent:
-    """One agent with a lane for each config. They differ only in its `lane_keys`, and in unused settings."""
-    agent, *others = map(build_agent, configs)
-    lanes = [_lane_settings(one) for one in (agent, *others)]
-    if odd := {key for lane in lanes for key in lane.keys() ^ lanes[0].keys()}:
-        raise ValueError(f"{', '.join(sorted(odd))}: should be a number in all of a pack's lanes, or in none")
-    for key, (owner, name) in lanes[0].items():
-        setattr(owner, name, per_lane([getattr(*lane[key]) for lane in lanes], device))
-    return agent
+def build_agent_for_lanes(
+    configs: Sequence[Config], device: torch.device, uses: Uses | None = None, lanes: int | None = None
+) -> LaneAgent:
+    """One agent with a lane for each config. They differ only in its `lane_keys`, and in unused settings.
 
-
-def _lane_settings(agent: LaneAgent) -> dict[str, tuple[Any, str]]:
-    """For each of `lane_keys`, the object and the attribute that hold its value."""
-    if not agent.is_built_in:
-        return {}
-    owners: dict[str, Any] = {group: getattr(agent, part, None) for group, part in NETWORK_GROUPS.items()}
-    owners["agent"] = agent
-    return {
-        f"{group}.{field.name}": (owner, field.name)
-        for group, owner in owners.items()
-        if _is_checked(type(owner))
-        for field in dataclasses.fields(owner)
-        if isinstance(getattr(owner, field.name), float) or field.name == "initial_pulls"
-    }
+    A user's class gets `LaneValue`s, which report to `uses`. With `lanes`, those hold only the first so many.
+    """
+    return merged([build_agent(config) for config in configs], configs, uses or Uses(device), lanes)
 
 
 def used_settings(config: Config, agent: LaneAgent, env: Environment, problem: Problem) -> dict[str, Any]:
@@ -107,7 +92,7 @@ def target_of(group: str, node: Config) -> Any:
         raise InputError(f"{group} has no _target_: its YAML file should name a class, as module.Class")
     target = node["_target_"]
     try:
-        return target if callable(target) else pkgutil.resolve_name(target)
+        return target if callable(target) else resolved(target)
     except Exception as error:  # importing a user's module can raise anything
         raise InputError(f"{group}._target_={target} cannot be imported: {error}") from error
 

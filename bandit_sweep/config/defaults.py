@@ -2,10 +2,10 @@
 
 import dataclasses
 import functools
-import pkgutil
 import re
 from typing import Any
 
+from bandit_sweep.config.imports import resolved
 from bandit_sweep.config.keys import Config, names_built_in, settings_in
 from bandit_sweep.config.paths import CONF
 
@@ -54,6 +54,6 @@ def _imported(target: Any) -> Any:
     if not isinstance(target, str):
         return target
     try:
-        return None if names_built_in(target) else pkgutil.resolve_name(target)
+        return None if names_built_in(target) else resolved(target)
     except Exception:  # importing a user's module can raise anything, and building it will report that
         return None

@@ -12,6 +12,7 @@ Config = dict[str, Any]
 
 GROUPS = ("agent", "env", "model", "update")
 AGENT_GROUPS = ("agent.", "model.", "update.")  # the prefixes of the keys that define an agent
+NETWORK_GROUPS = {"model": "model", "update": "training"}  # and the agent's field for each
 CONDITION_KEYS = ("feedback", "drift", "diagnostics")  # at the top of a config; see `core/conditions.py`
 NOT_SETTINGS = ("_target_", "grid", "prefers", "space")  # keys of a YAML file that its class never sees
 

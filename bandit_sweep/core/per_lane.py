@@ -3,6 +3,8 @@
 Such a setting is a plain number where all lanes agree, and otherwise a float64 tensor [lanes, 1]. A number
 from `on_host` may also be a scalar tensor. Arithmetic among settings works on all three. Where one meets
 data, these functions round it just as torch would the number.
+
+A user's class gets a `LaneValue` in the tensor's place.
 """
 
 from collections.abc import Sequence
@@ -10,6 +12,8 @@ from typing import cast
 
 import torch
 from torch import Tensor
+
+from bandit_sweep.core.lane_value import LaneValue
 
 PerLane = float | Tensor
 
@@ -22,6 +26,8 @@ def per_lane(values: Sequence[float], device: torch.device) -> PerLane:
 
 def each_lane(value: PerLane, lanes: int) -> list[float]:
     """This waits for a GPU, so it is for `start`."""
+    if type(value) is LaneValue:
+        return list(value.numbers)
     return value.flatten().tolist() if isinstance(value, Tensor) else [value] * lanes
 
 
@@ -36,6 +42,8 @@ def like(data: Tensor, value: PerLane) -> PerLane:
     """`value`, ready to be combined with `data` [lanes or models, ...]."""
     if not isinstance(value, Tensor):
         return value
+    if type(value) is LaneValue:
+        return value.beside(data, of_models=True)
     value = cast(Tensor, per_model(value, data.shape[0])).to(data.dtype)
     return value if data.ndim == 2 or not value.ndim else value.view(-1, *[1] * (data.ndim - 1))
 

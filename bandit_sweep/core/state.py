@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bandit_sweep.core.lane_value import LaneValue
 from bandit_sweep.errors import InputError
 
 State = dict[str, Any]
@@ -48,6 +49,8 @@ class Stateful:
         for name, part in state.items():
             if isinstance(part, Stateful):
                 state[name] = part.lane_state(lane, lanes)
+            elif type(part) is LaneValue:
+                state[name] = part.numbers[lane]
             elif isinstance(part, Tensor) and part.ndim:
                 if len(part) % lanes:
                     raise TypeError(f"{type(self).__name__}.{name} {_NO_LANES}")

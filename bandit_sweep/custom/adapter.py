@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.global_generators import drew_since_seeding, key_of, seed_globals
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.state import State, require_keys
 from bandit_sweep.custom import pickling
@@ -24,10 +25,14 @@ from bandit_sweep.custom.signatures import wanted_by
 from bandit_sweep.toolkit import Choice, LaneAgent, NeuralAgent
 
 SUPPLIED = ("problem", "rng", "network")
+_BUILDING, _SELECTING, _UPDATING = range(3)
 
 
 class Adapter(LaneAgent):
+    """It is called within a `GlobalStream`, and seeds the global generators before each call to a lane."""
+
     backend = "python"
+    is_built_in = False
 
     def __init__(self, kind: type[Agent], options: Mapping[str, Any], **network_settings: Any) -> None:
         """`network_settings` are `model` and `training`, for an agent that borrows the network."""
@@ -54,10 +59,19 @@ class Adapter(LaneAgent):
         self._networks = [self._lend(seed) for seed in lanes.seeds] if self.learner else []
         self._agents: dict[int, Any] = {}
         self._recordings = [Recording() for _ in lanes.seeds]
+        self._keys = [key_of(seed, "agent") for seed in lanes.seeds]  # for the global generators
+        self._turns = [0] * len(lanes)  # of each lane: the draws that it has been asked to select after
+        self._reseeded: list[Any] | None = None
         for lane in range(len(lanes)):
+            self._seed(lane, _BUILDING, 0)
             supplied = {name: self._supplied(lane)[name] for name in self._wanted}
             with self._failing_alone(lane):
                 self._agents[lane] = self.kind(**self.options, **supplied)
+
+    @property
+    def learners(self) -> list[NeuralAgent]:
+        """Those behind the lent networks, one for each lane."""
+        return [network._learner for network in self._networks]
 
     def _supplied(self, lane: int) -> dict[str, Any]:
         networks = {"network": self._networks[lane]} if self._networks else {}
@@ -76,8 +90,12 @@ class Adapter(LaneAgent):
         except Exception as error:
             self.errors[lane], self.causes[lane] = traceback.format_exc(), error
 
+    def _seed(self, lane: int, call: int, count: int) -> int:
+        seed_globals(key := hash((self._keys[lane], call, count)) % 2**64)
+        return key
+
     def draw(self) -> None:
-        self._round_starts = self._rng_states()
+        self._round_starts, self._turn_starts = self._rng_states(), list(self._turns)
 
     def _rng_states(self) -> list[Any]:
         return [rng.bit_generator.state for rng in self._rngs]
@@ -93,7 +111,11 @@ class Adapter(LaneAgent):
 
     def _select(self, lane: int, context: Context) -> int:
         self._rngs[lane].bit_generator.state = self._round_starts[lane]  # the same numbers for every event
+        self._turns[lane] = self._turn_starts[lane] + 1
+        key = self._seed(lane, _SELECTING, self._turns[lane])
         answer, round_ = self._agents[lane].select(context), self.round + self.waiting
+        if self._reseeded and drew_since_seeding(key):
+            self._reseeded = None
         self._recordings[lane].erase_from(round_)  # in replay, what was recorded of an event that was dropped
         self._keep_recorded(lane, round_)
         with contextlib.suppress(TypeError):
@@ -112,6 +134,7 @@ class Adapter(LaneAgent):
                     # Asking about this event leaves the generator, and anything that the agent notes while
                     # choosing, as a live round would.
                     self._select(lane, context)
+                self._seed(lane, _UPDATING, self.round)
                 self._agents[lane].update(context, arms[lane][0], rewards[lane][0])
                 self._keep_recorded(lane, self.round)
         self.round += 1
@@ -141,25 +164,32 @@ class Adapter(LaneAgent):
         for lane in self._agents.keys() - self.errors.keys():
             with self._failing_alone(lane):
                 agents[lane] = pickle.dumps(self._agents[lane].state_dict())
-        own = pickle.dumps((self.errors, agents, self._rng_states()))
         return {
             "round": self.round,
-            "own": own,
+            "own": pickle.dumps((self.errors, agents)),
+            "streams": self.place_in_streams(),
             "recordings": pickle.dumps(self._recordings),
             "networks": [network.state_dict() for network in self._networks],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.round = state["round"]
-        self.errors, agents, generators = pickle.loads(state["own"])
+        self.errors, agents = pickle.loads(state["own"])
         self._recordings = pickle.loads(state["recordings"])
         for lane, saved in agents.items():
             with self._failing_alone(lane):
                 self._agents[lane].load_state_dict(pickle.loads(saved))
-        for rng, saved in zip(self._rngs, generators, strict=True):
-            rng.bit_generator.state = saved
+        self.return_to(state["streams"])
         for network, saved in zip(self._networks, state["networks"], strict=True):
             network.load_state_dict(saved)
+
+    def place_in_streams(self) -> State:
+        return {"generators": pickle.dumps(self._rng_states()), "turns": list(self._turns)}
+
+    def return_to(self, place: State) -> None:
+        self._turns = list(place["turns"])
+        for rng, saved in zip(self._rngs, pickle.loads(place["generators"]), strict=True):
+            rng.bit_generator.state = saved
 
     def export(self, lane: int) -> State:
         """The user's `state_dict()` if there is one, and otherwise the whole agent, as a pickle."""
@@ -199,7 +229,8 @@ class Adapter(LaneAgent):
         return dataclasses.replace(self.problem, arms=arms)
 
     def reseed(self, rng: np.random.Generator) -> None:
-        self._rngs[0].bit_generator.state = np.random.PCG64(rng.integers(2**63)).state
+        self._keys, self._turns = [int(rng.integers(2**63))], [0]
+        self._rngs[0].bit_generator.state = np.random.PCG64(self._keys[0]).state
         for network in self._networks:
             network.reseed(rng)
         self._reseeded = self._rng_states()

@@ -32,7 +32,7 @@ class Agent(ABC):
     The constructor is given the settings in the agent's YAML file, and whichever of these it names:
 
     - `problem`, with `arms`, `features`, `shape`, `per_arm` and `rounds`;
-    - `rng`, a NumPy generator, the only randomness with which a run can be repeated;
+    - `rng`, a NumPy generator that follows from the run's seed, as the global generators do too;
     - `network`, the built-in network and trainer, as `model` and `update` configure them.
 
     With `state_dict()` and `load_state_dict(state)`, an interrupted run carries on where it stopped.

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from bandit_sweep.core.global_generators import GlobalStream
 from bandit_sweep.core.lanes import generator
 from bandit_sweep.custom.environment import Environment
 from bandit_sweep.custom.signatures import wanted_by
@@ -56,15 +57,24 @@ class CheckedClass:
     @functools.cached_property
     def example(self) -> Environment:
         """Seed 0's instance, from which attributes are read."""
-        return self.new(generator(0, "env world"))
+        return self.of_period(0)
 
     @functools.cached_property
     def first(self) -> Round:
         """Seed 0's first round, whose shapes hold for all."""
-        with _users_code():
-            return self._round(self.example, 0, generator(0, "env rounds"), None, np.inf)
+        return self.first_of(self.example)
+
+    def of_period(self, period: int) -> Environment:
+        """An instance as seed 0 has after so many changes."""
+        with GlobalStream(0, "env world", period):
+            return self.new(generator(0, "env world", period))
+
+    def first_of(self, instance: Environment) -> Round:
+        with _users_code(), GlobalStream(0, "env rounds"):
+            return self._round(instance, 0, generator(0, "env rounds"), None, np.inf)
 
     def new(self, rng: np.random.Generator) -> Environment:
+        """Like `round`, it is called within a `GlobalStream`."""
         try:
             with _users_code():
                 return self._kind(**self._options, **dict.fromkeys(self._wanted, rng))
@@ -96,8 +106,9 @@ class CheckedClass:
             raise type(fault)(f"{self.name}, round {t}: {fault}") from None
 
 
-def next_rounds(run: Iterator[Round], count: int) -> list[Round]:
-    with _users_code():
+def next_rounds(run: Iterator[Round], count: int, stream: GlobalStream) -> list[Round]:
+    """`stream` is the run's own."""
+    with _users_code(), stream:
         return list(itertools.islice(run, count))
 
 

@@ -14,6 +14,7 @@ import torch
 
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.global_generators import GlobalStream
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.custom.checked_rounds import CheckedClass, Round, TooLargeError, check_size, next_rounds
@@ -70,8 +71,7 @@ class EnvironmentAdapter(LiveEnvironment):
         if not problem.per_arm:
             return None
         for period in range(1, _REDRAWS):
-            redrawn = self._class.new(generator(0, "env world", period))
-            means = self._class.round(redrawn, 0, generator(0, "env rounds")).means
+            means = self._class.first_of(self._class.of_period(period)).means
             if not np.array_equal(means, self._class.first.means):
                 return None
         return "each arm has its own context, and the constructor draws no reward function from `rng`"
@@ -100,12 +100,13 @@ class EnvironmentAdapter(LiveEnvironment):
 
         def in_order() -> Iterator[tuple[int, Block]]:
             runs = {seed: run_of(seed) for seed in lanes.distinct_seeds}
+            streams = {seed: GlobalStream(seed, "env") for seed in runs}
             faults: dict[int, tuple[str, BaseException]] = {}
             for index, start in enumerate(range(0, rounds, length)):
                 count, drawn = min(length, rounds - start), []
                 for seed, run in runs.items():
                     try:
-                        served = next_rounds(run, count)
+                        served = next_rounds(run, count, streams[seed])
                     except InputError as error:
                         served, fault = [], (_with_traceback(error), error.__cause__ or error)
                         faults |= {lane: fault for lane, own in enumerate(lanes.seeds) if own == seed}
@@ -132,8 +133,8 @@ class EnvironmentAdapter(LiveEnvironment):
         return int(value)
 
     def _try_first_rounds(self, count: int) -> None:
-        """Refuses randomness from outside `rng`, which would give each agent different rounds."""
-        tries = [next_rounds(self._class.run(0), count) for _ in range(2)]
+        """Refuses randomness that no seed reaches, which would give each agent different rounds."""
+        tries = [next_rounds(self._class.run(0), count, GlobalStream(0, "env")) for _ in range(2)]
         for t, (one, again) in enumerate(zip(*tries, strict=True)):
             pairs = zip(one, again, strict=True)
             if not all(a.shape == b.shape and np.allclose(a, b, 1e-6, 0) for a, b in pairs):
@@ -163,7 +164,7 @@ class EnvironmentAdapter(LiveEnvironment):
         rewards = [self._class.first.rewards]
         for run, part in enumerate(parts):
             rng = generator(0, "env sampled run", run)
-            with _left_to_a_run():
+            with _left_to_a_run(), GlobalStream(0, "env sampled run", run):
                 instance = self._class.new(rng)
                 for t in sorted(part.tolist()):
                     with _left_to_a_run():

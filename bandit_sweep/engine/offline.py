@@ -48,7 +48,7 @@ class OfflineGame(Game):
     def __init__(
         self, agent: LaneAgent, env: LogEnvironment, lanes: Lanes, rounds: int | None, conditions: Conditions
     ) -> None:
-        self._unstarted = copy.copy(agent)
+        self.unstarted = copy.copy(agent)
         super().__init__(agent, env, lanes, rounds, conditions)
         self.env, self._replay, self._log, self._folds = env, env.replay, env.log, env.folds
         self._first = int(env.periods.starts[env.changes.latest])  # of the events that count
@@ -59,6 +59,7 @@ class OfflineGame(Game):
         # The choices of each event's fold, and of the whole log's policy. They are -1 until it is judged.
         self._arms = np.full((2, len(lanes), len(self._log)), -1, np.int32)
         self._steps: Iterator[None] | None = None
+        self._streams: dict[str, Any] = {}  # where the agent's stood when the last stage finished
 
     @property
     def round(self) -> int:
@@ -123,11 +124,14 @@ class OfflineGame(Game):
     def state_dict(self) -> dict[str, Any]:
         agent = self.agent.state_dict() if self._finished else None  # the first stage starts again
         record = {"terms": torch.from_numpy(self._terms), "arms": torch.from_numpy(self._arms)}
-        return {"finished": self._finished, "agent": agent, "errors": dict(self._errors)} | record
+        stages = {"finished": self._finished, "agent": agent, "streams": self._streams}
+        return stages | {"errors": dict(self._errors)} | record
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state["finished"]:
             self.agent.load_state_dict(state["agent"])
+            self._streams = state["streams"]
+            self.agent.return_to(self._streams)
         self._finished, self._errors = state["finished"], dict(state["errors"])
         self._terms, self._arms = state["terms"].cpu().numpy(), state["arms"].cpu().numpy()
 
@@ -138,9 +142,10 @@ class OfflineGame(Game):
                 yield from self._play_fold(self._folds.judged[self._finished - 1])
             else:
                 orders = np.stack([self._folds.order(seed) for seed in seeds])
-                yield from self.agent.fit_log(self._rows(orders))
+                yield from self.agent.fit_log(self.rows_of(orders))
                 self._note_errors(self.agent)
             self._finished += 1
+            self._streams = self.agent.place_in_streams()
             yield
 
     def _play_fold(self, fold: int) -> Iterator[None]:
@@ -148,9 +153,9 @@ class OfflineGame(Game):
         splits = {seed: self._folds.split(seed, fold) for seed in lanes.distinct_seeds}
         if not any(len(split.judged) for split in splits.values()):
             return  # The fold is empty, as a large unit of the fold before reaches across it.
-        learner = copy.copy(self._unstarted)
+        learner = copy.copy(self.unstarted)
         learner.start(self.problem, lanes)
-        yield from learner.fit_log(self._rows(np.stack([splits[seed].training for seed in lanes.seeds])))
+        yield from learner.fit_log(self.rows_of(np.stack([splits[seed].training for seed in lanes.seeds])))
         rewards = self.env.levelled_rewards
         models = {seed: fit_rewards(self._log, rewards, split.training) for seed, split in splits.items()}
         longest = max(self._folds.largest, *(len(split.judged) for split in splits.values()))
@@ -163,12 +168,12 @@ class OfflineGame(Game):
             [generator(seed, "offline arms", fold).random(judged.shape[1]) for seed in lanes.seeds]
         )
         for part in (slice(start, start + chunk) for start in range(0, judged.shape[1], chunk)):
-            self._judge(learner, [models[seed] for seed in lanes.seeds], judged[:, part], draws[:, part])
+            self.judge(learner, [models[seed] for seed in lanes.seeds], judged[:, part], draws[:, part])
             yield
         self._note_errors(learner)
         self._note_errors(self.agent)
 
-    def _judge(
+    def judge(
         self, learner: LaneAgent, fitted: list[Fitted], events: NDArray[Any], draws: NDArray[Any]
     ) -> None:
         """`events` is [lanes, events], and -1 past a fold's end. `draws` pick the recorded arms."""
@@ -196,7 +201,7 @@ class OfflineGame(Game):
         for lane in (real & ~np.isfinite(agent.reward + shifts[0])).any(1).nonzero()[0].tolist():
             self._errors.setdefault(lane, learner.errors.get(lane) or self.agent.errors.get(lane, _DIVERGED))
 
-    def _rows(self, events: NDArray[Any]) -> LoggedRows:
+    def rows_of(self, events: NDArray[Any]) -> LoggedRows:
         log, replay, put = self._log, self._replay, self.lanes.put
 
         def played(part: slice) -> torch.Tensor:

@@ -107,7 +107,7 @@ class Policy:
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         """For each row, under its index: every arm's expected reward, in your units."""
-        with self._lock:
+        with self._lock, self._served.lent_generators():
             predicted, names = self._served.predict(self._read(_as_table(rows), "ignored")), self._names
         if predicted is None:
             raise InputError(
@@ -130,7 +130,8 @@ class Policy:
             if propensities is not None:
                 cells = arguments.one_a_row("propensities", propensities, rows, read, schema)
                 chances = arguments.checked_propensities(cells)
-            self._served.learn(read, slots, self._scale(paid) if self._scale else paid, chances)
+            with self._served.lent_generators():
+                self._served.learn(read, slots, self._scale(paid) if self._scale else paid, chances)
 
     def add_arms(self, names_or_items: Any) -> None:
         """Add arms by name, or as a frame like `env.items`. An item that it has takes the new features."""
@@ -154,7 +155,7 @@ class Policy:
             )
 
     def _as_stored(self, keep_rows: bool) -> StoredPolicy:
-        with self._lock:
+        with self._lock, self._served.lent_generators():
             agent, schema, new_arms = self._agent, self._schema, copy.deepcopy(self._served.new_arms.export())
             stored = dataclasses.replace(self._stored, learned=agent.export(0), new_arms=new_arms)
         if keep_rows:
@@ -191,7 +192,8 @@ class Policy:
     def _choose(
         self, rows: ParsedRows, epsilon: float, explore: bool, rng: np.random.Generator
     ) -> dict[str, Any]:
-        arms, propensities = self._served.choose(rows, epsilon, explore, rng)
+        with self._served.lent_generators():
+            arms, propensities = self._served.choose(rows, epsilon, explore, rng)
         if rows.size and np.isnan(propensities[0]):
             advice = ". Explore with epsilon instead" if explore else ""
             warnings.warn(

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import pickle
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from bandit_sweep.config.build import build_agent
 from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.global_generators import GlobalStream, drew_since_seeding, key_of, seed_globals
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.schema import ParsedRows, Schema
@@ -28,15 +30,22 @@ _BATCH_ROWS, _BATCH_CELLS = 20_000, 2**24  # A longer update is learnt in parts 
 
 def restored_agent(stored: StoredPolicy, untrained: bool = False) -> LaneAgent:
     problem = dataclasses.replace(Problem(**stored.problem), shape=tuple(stored.problem["shape"]))
+
+    def lent(*name: object) -> AbstractContextManager[None]:
+        return nullcontext() if isinstance(stored.config, dict) else GlobalStream(*name)
+
     try:
-        config = stored.config if isinstance(stored.config, dict) else pickle.loads(stored.config)
-        agent = build_agent(upgraded_config(config))
-        agent.check(problem)
-        agent.start(problem, Lanes((stored.seed,), torch.device("cpu")))
-        _raise_errors(agent)
-        if untrained:
-            return agent
-        agent.restore(copy.deepcopy(stored.learned))
+        with lent("import"):
+            config = stored.config if isinstance(stored.config, dict) else pickle.loads(stored.config)
+        with lent(stored.seed, "agent"):  # as in its run, so that `start` draws the same constants
+            agent = build_agent(upgraded_config(config))
+            with lent("building"):
+                agent.check(problem)
+            agent.start(problem, Lanes((stored.seed,), torch.device("cpu")))
+            _raise_errors(agent)
+            if untrained:
+                return agent
+            agent.restore(copy.deepcopy(stored.learned))
     except ImportError as error:
         raise InputError(f"the policy's own class cannot be imported ({error}): see PYTHONPATH") from error
     if not stored.reads_rows:
@@ -50,6 +59,13 @@ class ServedAgent:
     def __init__(self, agent: LaneAgent, schema: Schema, new_arms: dict[str, Any]) -> None:
         self.agent, self.schema = agent, schema
         self.new_arms = NewArms(agent, len(schema.arm_names) - schema.new_arms, schema.new_arms, new_arms)
+
+    def lent_generators(self) -> AbstractContextManager[None]:
+        """The global ones, for a user's agent. It is entered around each of the other methods."""
+        agent = self.agent
+        return (
+            nullcontext() if agent.is_built_in else GlobalStream(agent.lanes.seeds[0], "policy", agent.round)
+        )
 
     @torch.inference_mode()
     def choose(
@@ -134,10 +150,15 @@ class ServedAgent:
     def _probabilities(
         self, contexts: Contexts, explore: bool, rng: np.random.Generator
     ) -> tuple[Tensor, bool]:
-        """[1, rows, slots], and whether they are exact. If not, they are 1 for one draw of the rule."""
+        """[1, rows, slots], and whether they are exact. If not, they are those of one draw of the rule."""
+        key = None if self.agent.is_built_in else key_of(rng.bit_generator.state)
+        if key is not None:
+            seed_globals(key)
         exact = exact_probabilities(self.agent, contexts, explore)
-        if exact is not None:
-            return exact, True
+        drew = key is not None and drew_since_seeding(key)
+        # Where `select` itself draws from a global generator, each row needs a draw of its own.
+        if exact is not None and not (drew and (explore or self.agent.predict(contexts) is None)):
+            return exact, not drew
         self.agent.reseed(rng)
         chosen = sampled(self.agent, contexts)
         _raise_errors(self.agent)

@@ -4,7 +4,6 @@ import ast
 import functools
 import hashlib
 import importlib.util
-import pkgutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bandit_sweep.config.description import digest
+from bandit_sweep.config.imports import resolved
 from bandit_sweep.config.keys import names_built_in
 from bandit_sweep.config.paths import PACKAGE
 from bandit_sweep.errors import InputError
@@ -56,7 +56,7 @@ def _user_code(target: str) -> dict[str, str]:
     Hashing the first alone would miss a helper beside it, and `modulefinder` fails on namespace packages.
     """
     try:
-        first = pkgutil.resolve_name(target).__module__.partition(".")[0]
+        first = resolved(target).__module__.partition(".")[0]
     except Exception as error:  # importing a user's module can raise anything
         raise InputError(f"_target_={target} cannot be imported: {error}") from error
     found: dict[str, str] = {}

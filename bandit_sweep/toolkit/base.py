@@ -20,6 +20,7 @@ from bandit_sweep.models.backends import arm_chooser
 from bandit_sweep.models.best_arm import shared_among_best
 from bandit_sweep.models.history import MOST_SAVED_ROWS
 from bandit_sweep.models.ridge import Ridge
+from bandit_sweep.toolkit.inspection import made_by_draw, may_read_horizon, selects_as_linucb
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 
@@ -114,6 +115,19 @@ class LaneAgent(Stateful, ABC):
         """Load an `export` into a newly started agent of one lane. A missing key is an InputError."""
         self.load_state_dict(self.checked_state(state))
 
+    def _learnt_parts(self) -> State:
+        drawn = {name for name in made_by_draw(type(self)) if name.startswith("_")}
+        return {name: part for name, part in super()._learnt_parts().items() if name not in drawn}
+
+    def place_in_streams(self) -> State:
+        """The part of `state_dict` that choosing changes, though nothing is learnt."""
+        streams = {name: part for name, part in vars(self).items() if not getattr(part, "learns", True)}
+        return {name: part.state_dict() for name, part in streams.items()}
+
+    def return_to(self, place: State) -> None:
+        """Go back to a `place_in_streams`."""
+        Stateful.load_state_dict(self, place)
+
     def stop_reading_rows(self) -> None:
         """From now on, choose as a policy that was saved without its rows does."""
 
@@ -123,8 +137,9 @@ class LaneAgent(Stateful, ABC):
 
     def policy_problem(self, arms: int) -> Problem:
         """The problem on which a policy, which chooses among that many arms, starts this agent."""
-        rounds = self.problem.rounds
-        return replace(self.problem, rounds=min(rounds, MOST_SAVED_ROWS) if self.is_built_in else rounds)
+        if may_read_horizon(type(self)):
+            return self.problem
+        return replace(self.problem, rounds=min(self.problem.rounds, MOST_SAVED_ROWS))
 
     def predict(self, contexts: Contexts) -> Tensor | None:
         """Each arm's expected reward, [lanes, events, arms], without bonus or noise. Needs no `draw`."""
@@ -156,6 +171,13 @@ class LaneAgent(Stateful, ABC):
 
     def best(self, scores: Tensor, contexts: Contexts) -> Choice:
         """The arm on offer with the highest of `scores` [lanes, events, arms], ties at random."""
+        shape = *contexts.x.shape[:2], self.pool_size(contexts)
+        if not isinstance(scores, Tensor) or scores.shape != shape:
+            given = f"have shape {list(scores.shape)}" if isinstance(scores, Tensor) else "are no tensor"
+            raise ValueError(
+                f"{type(self).__name__}'s scores {given}, and should be [lanes, events, arms], here "
+                f"{list(shape)}. A tensor [lanes, arms] needs an axis for the events: write tensor[:, None]"
+            )
         return Choice(*self._best_arms(scores, self._priority, contexts.mask), scores=scores)
 
     def best_probabilities(self, scores: Tensor, contexts: Contexts) -> Tensor:
@@ -186,7 +208,15 @@ class LaneAgent(Stateful, ABC):
 
     def linear_bound(self) -> tuple[Ridge, PerLane] | None:
         """The posterior and alpha, if `select` is exactly LinUCB's rule. Replay then skips sure misses."""
-        return None
+        own = vars(self)
+        if not selects_as_linucb(type(self)) or self.overrides("best") or own.keys() & {"select", "best"}:
+            return None
+        ridge, alpha = own.get("ridge"), own.get("alpha")
+        is_plain = (
+            isinstance(ridge, Ridge) and is_built_in(ridge) and ridge.groups == self.problem.regressions
+        )
+        is_per_lane = isinstance(alpha, int | float) or getattr(alpha, "shape", ()) == (len(self.lanes), 1)
+        return (own["ridge"], own["alpha"]) if is_plain and is_per_lane else None
 
     def check(self, problem: Problem) -> None:
         """Raise InputError if the mathematics does not allow this problem."""
@@ -205,7 +235,7 @@ class LaneAgent(Stateful, ABC):
 
     @property
     def is_built_in(self) -> bool:
-        """False if it has a class of the user's, which may do anything with its settings and its rounds."""
+        """False if it has a class of the user's, whose settings and random draws are then watched."""
         return is_built_in(self)
 
     @property

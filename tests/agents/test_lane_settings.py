@@ -5,10 +5,11 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
+from test_toolkit import PAPERS, copy_of
 from toys import AGENTS, KINDS, agent_of, config_of, played
 
-from bandit_sweep.agents.neural_ucb import NeuralUCB
-from bandit_sweep.config.build import lane_keys, used_settings
+from bandit_sweep.config.build import used_settings
+from bandit_sweep.config.lane_settings import lane_keys
 
 SMALL = {"model.width": 5, "update.steps": 2, "update.batch_size": 6, "update.every": 2}
 ROUNDS = 11
@@ -124,8 +125,20 @@ def test_a_whole_grid_fits_in_one_pack(agent):
     assert config_of(agent)["agent"]["grid"].keys() <= lane_keys(agent_of(agent))
 
 
-def test_a_users_subclass_is_given_plain_numbers():
-    class Mine(NeuralUCB):
-        pass
+@pytest.mark.parametrize(("agent", "variant"), [one for one in VARIANTS if one[0] in PAPERS], ids=str)
+def test_a_copy_keeps_its_trials_in_one_pack_and_plays_as_the_original(agent, variant, tmp_path, monkeypatch):
+    copy, settings = (
+        {"agent._target_": copy_of(agent, tmp_path, monkeypatch)},
+        all_at_once(agent, SMALL | variant),
+    )
+    env = KINDS["shared"]
+    original, copied = (
+        lanes_of(played(agent, env, [one | more for one in settings], (7, 5, 7), ROUNDS + 4), env)
+        for more in ({}, copy)
+    )
+    torch.testing.assert_close(copied, original, rtol=1e-6, atol=1e-6)
 
-    assert lane_keys(agent_of("neural_ucb", {"agent._target_": Mine})) == set()
+
+def test_with_a_users_module_only_its_own_options_need_packs_of_their_own():
+    keys = lane_keys(agent_of("npr", model=torch.nn.Linear))
+    assert {"agent.sigma", "update.lr"} <= keys and not any(key.startswith("model.") for key in keys)

@@ -13,6 +13,7 @@ from toys import KINDS, column, config_of, game_of, played, resumed
 
 import bandit_sweep
 from bandit_sweep.config.build import build_agent
+from bandit_sweep.config.lane_settings import lane_keys
 from bandit_sweep.engine.replay import ReplayGame
 from bandit_sweep.errors import InputError
 
@@ -45,6 +46,13 @@ def test_the_documented_example_runs_from_outside_the_checkout_and_learns(exampl
         [sys.executable, "-c", notebook], cwd=example, capture_output=True, text=True, check=True
     )
     assert float(printed.stdout.split()[0]) == pytest.approx(mine.regret.mean())
+
+
+def test_a_borrowed_network_has_one_lane_and_so_its_settings_cannot_differ_in_a_pack():
+    class Borrower(Averages):
+        def __init__(self, network): ...
+
+    assert lane_keys(build_agent(config_of(Borrower))) == set()
 
 
 def test_a_users_module_is_found_through_its_target(tmp_path, command):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from toys import AGENTS, KINDS, agent_of, assert_same_bits, played
+from toys import AGENTS, KINDS, agent_of, assert_same_bits, game_of, played
 
 import bandit_sweep
 from bandit_sweep import toolkit
@@ -52,11 +52,21 @@ def test_a_copy_of_a_papers_agent_plays_as_the_original(agent, tmp_path, monkeyp
     assert_same_bits(copy, original)
 
 
-def test_an_edited_copy_of_linucb_is_replayed_by_its_own_rule(tmp_path, monkeypatch):
-    kind = copy_of(
-        "linucb", tmp_path, monkeypatch, lambda source: source.replace("(mean, self", "(-mean, self")
-    )
-    assert played("linucb", KINDS["per arm"], {"agent._target_": kind}, rounds=2).agent.linear_bound() is None
+@pytest.mark.parametrize(
+    ("old", "new", "skips"),
+    [
+        ("deviation)", "deviation)", True),
+        ("(mean, self", "(-mean, self", False),
+        ("@settings", "add_scaled = lambda mean, *_: -mean\n@settings", False),
+        ("    def select", "    def best(self, *given): return super().best(*given)\n    def select", False),
+    ],
+)
+def test_a_copy_of_linucb_has_replays_shortcut_until_its_rule_is_edited(
+    tmp_path, monkeypatch, old, new, skips
+):
+    kind = copy_of("linucb", tmp_path, monkeypatch, lambda source: source.replace(old, new))
+    agent = played("linucb", KINDS["per arm"], {"agent._target_": kind}, rounds=2).agent
+    assert (agent.linear_bound() is not None) == skips
 
 
 @toolkit.settings
@@ -101,8 +111,25 @@ def test_a_policy_of_a_users_class_needs_no_private_name_of_its_base(tmp_path, m
     """Those may change in any release."""
     kind = copy_of("neural_linear", tmp_path, monkeypatch)
     agent = played("neural_linear", KINDS["shared"], {"agent._target_": kind}, rounds=2).agent
-    agent.start(agent.problem, agent.lanes)
-    assert {name for name in agent.export(0) if name.startswith("_")} <= {"_priority", "_weights"}
+    assert agent.export(0).keys() == played("neural_linear", KINDS["shared"], rounds=2).agent.export(0).keys()
+
+
+@pytest.mark.parametrize(("line", "rounds"), [("", 10_000), ("HORIZON = lambda p: p.rounds", 20_000)])
+def test_a_policy_makes_room_for_a_whole_horizon_only_if_its_class_may_read_it(
+    tmp_path, monkeypatch, line, rounds
+):
+    kind = copy_of("npr", tmp_path, monkeypatch, lambda source: source + line)
+    agent = game_of("npr", KINDS["shared"], {"agent._target_": kind}, rounds=20_000).agent
+    assert agent.policy_problem(3).rounds == rounds
+
+
+def test_run_takes_a_copys_yaml_file(tmp_path, monkeypatch):
+    module, text = copy_of("npr", tmp_path, monkeypatch).__module__, (CONF / "agent" / "npr.yaml").read_text()
+    (tmp_path / "mine.yaml").write_text(text.replace("bandit_sweep.agents.npr", module))
+    copy, original = (bandit_sweep.run(one, "linear", rounds=40) for one in (tmp_path / "mine.yaml", "npr"))
+    assert copy.summary["agent"].item() == "mine" and copy.rounds["arm"].equals(original.rounds["arm"])
+    with pytest.raises(InputError, match=r"agent=lost\.yaml cannot be read"):
+        bandit_sweep.run("lost.yaml")
 
 
 def test_a_newcomers_slips_are_named():
@@ -112,7 +139,13 @@ def test_a_newcomers_slips_are_named():
     class Unstarted(Counting):
         def start(self, problem, lanes): ...
 
+    class Flat(Counting):
+        def select(self, contexts):
+            return self.best(self._paid, contexts)
+
     settings = {"agent.lam": 1.0, "agent.discount": 1.0}
+    with pytest.raises(ValueError, match=r"Flat's scores have shape \[1, 10\], .* here \[1, 1, 10\]"):
+        bandit_sweep.run(Flat, settings=settings)
     with pytest.raises(InputError, match=r"Undecorated has lam, discount\. Put @settings"):
         bandit_sweep.run(Undecorated, settings=settings | {"agent.bonus": 1.0})
     with pytest.raises(TypeError, match=r"Unstarted\.start should first call super"):

@@ -121,13 +121,8 @@ class _Fork:
         self._outbox.send((job, index))
 
     def _work(self, threads: int) -> None:
-        import numpy as np
-        import torch
-
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # until it plays, the command answers Ctrl-C
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))  # for libraries that a user's agent loads
-        np.random.seed()  # or all copies would draw the same numbers from the global generators
-        torch.default_generator.seed()
         command = multiprocessing.parent_process()
         assert command is not None
         if self._inbox in wait([self._inbox, command.sentinel]):

@@ -10,9 +10,11 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from bandit_sweep.config.build import target_of
 from bandit_sweep.config.description import digest
 from bandit_sweep.config.keys import names_built_in
 from bandit_sweep.core import devices
+from bandit_sweep.custom.agent import Agent
 from bandit_sweep.results.plan import Pack
 from bandit_sweep.sweep.launch.base import Launcher
 
@@ -82,8 +84,9 @@ class Packer:
         return Jobs(gpu_jobs, _evenly(others, max(1, most_jobs - len(gpu_jobs))))
 
     def _needs_gpu_job(self, pack: Pack) -> bool:
-        """A user's agent may use the GPU by itself, whatever the pack's device."""
-        users = not names_built_in(pack.first.config["agent"]["_target_"])
+        """A `bandit_sweep.Agent` may use the GPU by itself, whatever the pack's device."""
+        node = pack.first.config["agent"]
+        users = not names_built_in(node["_target_"]) and issubclass(target_of("agent", node), Agent)
         wanted = devices.wants_gpu(self.device, pack.round_work) or (users and self.device == "auto")
         return wanted and self.launcher.offers_gpu
 

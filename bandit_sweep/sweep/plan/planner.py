@@ -3,10 +3,11 @@
 import dataclasses
 from collections import defaultdict
 
-from bandit_sweep.config.build import build_agent, lane_keys
+from bandit_sweep.config.build import build_agent
 from bandit_sweep.config.describe import Describer
 from bandit_sweep.config.description import RunDescription, digest
 from bandit_sweep.config.keys import AGENT_GROUPS
+from bandit_sweep.config.lane_settings import lane_keys
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.sweep import code_digests

@@ -11,13 +11,16 @@ from bandit_sweep.engine import Game
 from bandit_sweep.policies.keeper import Keeper
 from bandit_sweep.results.folder import replacing
 from bandit_sweep.results.plan import Pack
+from bandit_sweep.sweep.worker.watched_game import WatchedGame
 
 
-def save(path: Path, pack: Pack, game: Game, seconds: float, keeper: Keeper | None) -> None:
+def save(
+    path: Path, pack: Pack, game: Game | WatchedGame, seconds: float, keeper: Keeper | None, **more: Any
+) -> None:
     content = {"code": pack.code, "seconds": seconds, "policies": keeper.early if keeper else None}
     try:
         with replacing(path) as file:
-            torch.save(content | {"game": game.state_dict()}, file)
+            torch.save(content | more | {"game": game.state_dict()}, file)
     except Exception as error:  # torch hides a full disk behind an error of its own
         warn(f"the checkpoint {path} could not be written: {error.__context__ or error}")
 

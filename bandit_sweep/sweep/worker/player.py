@@ -5,12 +5,15 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager, chdir
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from bandit_sweep.config.build import build_env
 from bandit_sweep.core import devices
+from bandit_sweep.core.lane_value import UnshareableError
 from bandit_sweep.core.messages import warn
 from bandit_sweep.core.periodic import periodically
 from bandit_sweep.engine import Game, Outcome
@@ -27,8 +30,8 @@ from bandit_sweep.results.runs import write_failure, write_run
 from bandit_sweep.sweep import code_digests
 from bandit_sweep.sweep.options import read_options
 from bandit_sweep.sweep.worker import checkpoints
-from bandit_sweep.sweep.worker.games import game_of
 from bandit_sweep.sweep.worker.signals import Stop
+from bandit_sweep.sweep.worker.watched_game import WatchedGame, notice_of, parts
 from bandit_sweep.tracking.mirror import Mirror
 
 _LARGE_PACK = 1e8  # bytes
@@ -47,6 +50,8 @@ class Player:
         self._game: Game | None = None
         self._keeper: Keeper | None = None  # of that game's policies, if they are wanted
         self._seconds = 0.0
+        self._parts: list[Pack] = []  # of the pack in play: itself, unless its lanes cannot share a game
+        self._saved: dict[str, Any] | None = None  # its checkpoint, until that is loaded
         self._env: tuple[str, Environment] | None = None  # the last one, by its config
         self.tick = 10.0 if remote else 0.25  # a cluster's file system is shared by many
         self.mirror = Mirror(folder, plan, self.is_stopping)
@@ -67,17 +72,15 @@ class Player:
         if not lock.acquire():
             return False
         try:
-            if missing := self._missing(pack):
+            if self._missing(pack):
                 with self._heartbeat(lock):
-                    self.mirror.begin(pack, list(missing))
                     cause = self._settle(pack, lock)
-                    self.mirror.end(cause)
                 if cause:
                     lock.beat(self._round(), cause)
                     return True
             lock.clear()
         finally:
-            self._game = self._keeper = None
+            self._game = self._keeper = self._saved = None
             lock.release()
             if pack.bytes > _LARGE_PACK:
                 gc.collect()  # an agent that refers to itself would otherwise lie beside the next
@@ -89,12 +92,32 @@ class Player:
 
     def _settle(self, pack: Pack, lock: PackLock) -> str | None:
         """Leave each missing run finished or failed; or else say why not."""
+        self.mirror.start()
         try:
             with chdir(self._directory):  # where a relative path in a user's settings leads
                 env, device = self._as_planned(pack)
         except (InputError, OSError) as error:  # not the runs' fault, so they wait for `resume`
             warn(str(error))
             return str(error)
+        self._saved = checkpoints.load(lock.checkpoint, pack, device)
+        runs = {run.name: run for run in pack.runs}
+        names = self._saved["parts"] if self._saved else [list(runs)]
+        self._parts = [replace(pack, runs=[runs[name] for name in part]) for part in names]
+        cause, place = None, 0
+        while cause is None and place < len(self._parts):
+            part = self._parts[place]
+            self.mirror.begin(part, list(missing := self._missing(part)))
+            try:
+                cause = self._settle_part(part, env, device, lock) if missing else None
+                self.mirror.end(cause)
+                place += 1
+            except UnshareableError as refusal:
+                self.mirror.end("its pack starts again in parts")
+                warn(notice_of(pack, refusal))
+                self._parts[place : place + 1] = parts(part, refusal)
+        return cause
+
+    def _settle_part(self, pack: Pack, env: Environment, device: torch.device, lock: PackLock) -> str | None:
         try:
             with chdir(self._directory):
                 game = self._play(pack, env, device, lock)
@@ -102,6 +125,8 @@ class Player:
                 return self._stop.cause
             outcomes = game.outcomes()
             played = {"backend": game.agent.backend, "device": str(device)}
+        except UnshareableError:
+            raise
         except (Exception, SystemExit):
             outcomes, played = [Outcome({}, traceback.format_exc())] * len(pack.runs), {}
         return self._write(pack, outcomes, played | {"seconds": self._seconds / len(pack.runs)})
@@ -121,13 +146,16 @@ class Player:
 
     def _play(self, pack: Pack, env: Environment, device: torch.device, lock: PackLock) -> Game:
         """Play until done or stopped, with a checkpoint now and then and on stopping."""
-        game = game_of(pack, env, device)
-        self._seconds = 0.0
+        self._game = self._keeper = None
+        watched = WatchedGame(pack, env, device)
+        game, self._seconds = watched.game, 0.0
         is_kept = keeps_policy(pack.first, self._options.wants_policies)
         self._keeper = Keeper(game, env, self._options.keep_rows) if is_kept else None
-        saved = checkpoints.load(lock.checkpoint, pack, device)
+        names = [[run.name for run in part.runs] for part in self._parts]
+        own = [run.name for run in pack.runs]
+        saved = self._saved if self._saved and self._saved["playing"] == own else None
         if saved and (not self._keeper or self._keeper.carries_on(saved["policies"])):
-            game.load_state_dict(saved.pop("game"))
+            watched.load_state_dict(saved.pop("game"))
             self._seconds = saved["seconds"]
         self._game, stop = game, self._stop
         due = time.monotonic() + self._options.checkpoint_seconds
@@ -137,7 +165,7 @@ class Player:
 
         while True:
             started = working_clock()
-            game.play(lambda: should_save() or self.mirror.stream_is_due(game.round))
+            watched.play(lambda: should_save() or self.mirror.stream_is_due(game.round))
             self._seconds += working_clock() - started
             if not (game.done or should_save()):
                 self.mirror.stream(game.round, game.outcomes)
@@ -145,7 +173,9 @@ class Player:
             paused = time.monotonic()
             stopping = stop.cause is not None
             if not game.done and game.agent.resumable and self._folder.is_in_place():
-                checkpoints.save(lock.checkpoint, pack, game, self._seconds, self._keeper)
+                checkpoints.save(
+                    lock.checkpoint, pack, watched, self._seconds, self._keeper, parts=names, playing=own
+                )
             if game.done or stopping:
                 return game
             now = time.monotonic()  # however large the state, saving takes a tenth of the time at most
