@@ -20,11 +20,7 @@ from bandit_sweep.models.network import Batch, every_event
 from bandit_sweep.models.nonzero_entries import NonzeroEntries
 from bandit_sweep.models.training import BETA1, BETA2, EPSILON
 
-
-def _sparse_below(features: int, width: int) -> int:
-    """The non-zero features in a row at which skipping the zeros no longer saves time, as measured."""
-    vectors, rest = divmod(width, VECTOR)
-    return 0 if rest else max(0, (features * vectors - 40) // (3 * max(vectors, 4) + 3))
+_MARKED_FROM, _NEVER = 2 * VECTOR, 2**62  # Skipping the zeros among fewer inputs saves no time.
 
 
 class FusedMLPNetwork(MLPNetwork):
@@ -40,10 +36,10 @@ class FusedMLPNetwork(MLPNetwork):
             outputs=self.outputs,
             bias=int(model.bias),
             parameters=self.size,
-            sparse_below=_sparse_below(problem.features, self.width),
+            marked_from=_MARKED_FROM if self.width >= VECTOR else _NEVER,
         )
         self._headless = self._layout._replace(outputs=1)  # so that rows are not sorted by their outputs
-        self._slope = torch.empty(self.size, dtype=torch.float32)
+        self._adam_room = torch.zeros(kernels.adam_floats(self._layout), dtype=torch.float32)
         self._copies: list[Tensor] = []  # converted tensors, kept alive while a kernel uses their addresses
         self._scratch_rows = 0
         self._entries: NonzeroEntries | None = None
@@ -68,7 +64,7 @@ class FusedMLPNetwork(MLPNetwork):
         if self._entries is None or self._entries.x is not history.x:  # it has grown, or been loaded
             self._entries = NonzeroEntries(history)
         if self._layout.blocks == 1 and self.width >= VECTOR and self._entries.catch_up(history.count):
-            layout = self._headless._replace(sparse_below=0)
+            layout = self._headless._replace(marked_from=_NEVER)
             listed.feature_moments(layout, *arguments, self._entries.places, self._entries.values)
         else:
             kernels.feature_moments(self._headless, *arguments)
@@ -109,7 +105,7 @@ class FusedMLPNetwork(MLPNetwork):
             return False
         models, size = batch.rows.shape
         table, penalties = _by_model(rates, models), _by_model([penalty], models).ravel()
-        arguments = addresses, self._slope.data_ptr(), table, penalties, taken, (BETA1, BETA2, EPSILON)
+        arguments = addresses, self._adam_room.data_ptr(), table, penalties, taken, (BETA1, BETA2, EPSILON)
         self._run(kernels.adam, self._layout, batch, *arguments, rows_at_once=size // len(rates))
         return True
 

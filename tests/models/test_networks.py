@@ -144,16 +144,17 @@ def test_scores_of_every_arm_match_autograd(kernels, model, problem, events):
     close((features.x[1] @ head[:, :-1].T + head[:, -1]).flatten(), values)
 
 
-@pytest.mark.parametrize(("width", "arms"), [(16, "heads"), (64, "disjoint"), (80, "heads")])
-def test_skipping_the_zeros_of_wide_rows_changes_no_bit(width, arms, monkeypatch):
+@pytest.mark.parametrize(("width", "arms"), [(16, "heads"), (50, "heads"), (64, "disjoint"), (112, "heads")])
+def test_skipping_the_zeros_of_rows_and_of_hidden_layers_changes_no_bit(width, arms, monkeypatch):
     model = MLP(width=width, hidden_layers=2, arms=arms, bias=True, init="fan_in", init_scale=2.0)
     problem = Problem(3, (203,), False, 10)
     skipping, params = ready(model, problem, True)
-    monkeypatch.setattr("bandit_sweep.models.fused_mlp._sparse_below", lambda *_: 0)
+    monkeypatch.setattr("bandit_sweep.models.fused_mlp._MARKED_FROM", 10**6)
     dense, _ = ready(model, problem, True)
     batch = random_batch(dense, LANES, 131, ["targets"])
     batch.x.mul_(torch.rand_like(batch.x) < 0.02)
     batch.x[1, 0] = 1  # a full row among the sparse ones
+    params -= 0.3 * params.abs()  # Most units are then zero, as after training.
     contexts, variances = Contexts(batch.x, False), torch.rand_like(params)
 
     def results(network):

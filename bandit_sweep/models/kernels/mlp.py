@@ -4,12 +4,23 @@ Tensors come as their addresses, as a NumPy view of one costs more than a small 
 contiguous float32, and 0 is one that is not wanted. `scratch` has `passes.scratch_bytes`.
 """
 
+from typing import Any
+
 import numpy as np
 
-from bandit_sweep.models.kernels import grouped, passes
-from bandit_sweep.models.kernels.compiler import Array, Kernel
+from bandit_sweep.models.kernels import grouped, passes, simd
+from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, inlined
 from bandit_sweep.models.kernels.passes import NO_FLOOR, ONE, ZERO, Layout, Rows, dot
-from bandit_sweep.models.kernels.simd import at, floats_at, integers_at
+from bandit_sweep.models.kernels.simd import (
+    VECTOR,
+    at,
+    floats_at,
+    integers_at,
+    load,
+    multiply_add,
+    store,
+    times,
+)
 
 CHUNK = 96  # rows scored at a time
 TINY = np.float32(1e-15)  # smaller numbers are flushed: their squares are denormal, and slow on many CPUs
@@ -34,7 +45,7 @@ def evaluate(
                 if values:
                     floats_at(values)[row] = w.errors[i]
                 if hidden:
-                    passes.copy(at(floats_at(hidden), row * width), z, width, ONE)
+                    passes.copy(at(floats_at(hidden), row * width), z, width)
                 for arm in range(count):
                     head = at(weights, top + arm * (width + net.bias))
                     bias = head[width] if net.bias else ZERO
@@ -79,7 +90,7 @@ def evaluate_with_variance(
             width, squares = net.width, at(w.spare, max(w.size, net.width) * net.width)
             for depth in range(net.depth + 1):  # a layer's gradient is the outer product of inputs and delta
                 _, _, count, inputs = passes.layer(net, w, depth)
-                for i in range(w.row_ends[w.size] if depth == 0 and w.is_sparse else w.size * count):
+                for i in range(w.size * count):
                     squares[i] = inputs[i] * inputs[i]
                 if depth < net.depth:
                     passes.apply(net, w, scales, depth, squares, w.spare, NO_FLOOR)
@@ -102,13 +113,32 @@ def gradient(net: Layout, scratch: int, batch: Rows, params: int, gradients: int
         )
 
 
+def adam_floats(net: Layout) -> int:
+    return 2 * (net.parameters // VECTOR + 1) * VECTOR + 3 * VECTOR
+
+
+@inlined
+def _descend(params: Pointer, slopes: Pointer, kept: tuple[Pointer, ...], i: int, numbers: Any) -> None:
+    """Adam's rule for the vector of parameters at i. `kept` is (first moments, second moments, centre)."""
+    penalty, beta1, beta2, gain1, gain2, unbias, epsilon, rate = numbers
+    first, second, weights = at(kept[0], i), at(kept[1], i), load(at(params, i))
+    offsets = multiply_add(-1, load(at(kept[2], i)), weights)
+    g = simd.flushed(multiply_add(penalty, offsets, load(at(slopes, i))), TINY)
+    mean = multiply_add(beta1, load(first), times(gain1, g))
+    square = multiply_add(times(gain2, g), g, times(beta2, load(second)))
+    scale = multiply_add(unbias, simd.root(square), simd.repeated(epsilon))
+    store(first, simd.flushed(mean, TINY))
+    store(second, simd.at_least(square, TINY * TINY))
+    store(at(params, i), simd.flushed(multiply_add(-rate, simd.over(mean, scale), weights), TINY))
+
+
 @Kernel
 def adam(
     net: Layout,
     scratch: int,
     batch: Rows,
     state: tuple[int, int, int, int],
-    slope: int,
+    room: int,
     rates: Array,
     penalties: Array,
     taken: int,
@@ -116,28 +146,42 @@ def adam(
 ) -> None:
     """An Adam step for each of `rates`, on consecutive parts of the batch, after `taken` earlier steps.
 
-    `state` is (params, first moments, second moments, the penalty's centre), and `slope` is scratch.
+    `state` is (params, first moments, second moments, the penalty's centre), and `room` has `adam_floats`.
     `rates` is [models or 1, steps], `penalties` is [models or 1], and `constants` are the betas and epsilon.
     """
-    count, steps, slopes = net.parameters, rates.shape[1], floats_at(slope)
-    size = batch.size // steps
-    beta1, beta2, epsilon = np.float32(constants[0]), np.float32(constants[1]), np.float32(constants[2])
-    gain1, gain2 = np.float32(1 - constants[0]), np.float32(1 - constants[1])
+    count, steps = net.parameters, rates.shape[1]
+    size, whole = batch.size // steps, count // VECTOR * VECTOR
+    # A copy of the parameters starts on a cache line, so products read it faster. It ends on a whole vector,
+    # as do the copies of the last moments and of the centre's end.
+    params, slopes, ends = (
+        floats_at(room),
+        at(floats_at(room), whole + VECTOR),
+        at(floats_at(room), 2 * (whole + VECTOR)),
+    )
+    tails = ends, at(ends, VECTOR), at(ends, 2 * VECTOR)
+    betas = np.float32(constants[0]), np.float32(constants[1])
+    gains = np.float32(1 - constants[0]), np.float32(1 - constants[1])
     for model in range(batch.models):
-        params, first = at(floats_at(state[0]), model * count), at(floats_at(state[1]), model * count)
-        second, centre = at(floats_at(state[2]), model * count), at(floats_at(state[3]), model * count)
-        penalty = np.float32(penalties[model % len(penalties)])
+        offset, penalty = model * count, np.float32(penalties[model % len(penalties)])
+        kept = (
+            at(floats_at(state[1]), offset),
+            at(floats_at(state[2]), offset),
+            at(floats_at(state[3]), offset),
+        )
+        passes.copy(params, at(floats_at(state[0]), offset), count)
+        for part in range(3):
+            store(tails[part], simd.load_first(at(kept[part], whole), count - whole))
         for step in range(steps):
             w = passes.gather(net, scratch, batch, model, step * size, size)
             passes.loss_gradient(net, w, batch, model, params, slopes)
             rate = np.float32(rates[model % len(rates), step] / (1 - constants[0] ** float(taken + step + 1)))
             unbias = np.float32((1 - constants[1] ** float(taken + step + 1)) ** -0.5)
-            for i in range(count):
-                g = slopes[i] + penalty * (params[i] - centre[i])
-                g = ZERO if abs(g) < TINY else g
-                mean = beta1 * first[i] + gain1 * g
-                square = beta2 * second[i] + gain2 * g * g
-                moved = params[i] - rate * mean / (np.sqrt(square) * unbias + epsilon)
-                first[i] = ZERO if abs(mean) < TINY else mean
-                second[i] = TINY * TINY if square < TINY * TINY else square
-                params[i] = ZERO if abs(moved) < TINY else moved
+            numbers = penalty, *betas, *gains, unbias, np.float32(constants[2]), rate
+            for i in range(0, whole, VECTOR):
+                if i % (16 * VECTOR) == 0:
+                    passes.read_ahead(net, w)
+                _descend(params, slopes, kept, i, numbers)
+            _descend(at(params, whole), at(slopes, whole), tails, 0, numbers)
+        passes.copy(at(floats_at(state[0]), offset), params, count)
+        for part in range(2):
+            passes.copy(at(kept[part], whole), tails[part], count - whole)

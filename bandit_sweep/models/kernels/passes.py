@@ -11,7 +11,7 @@ import numpy as np
 from bandit_sweep.models.kernels import sparse
 from bandit_sweep.models.kernels.compiler import Pointer, helper, inlined
 from bandit_sweep.models.kernels.grouped import sort_by_group
-from bandit_sweep.models.kernels.product import product, transpose
+from bandit_sweep.models.kernels.product import product, sum_rows, transpose
 from bandit_sweep.models.kernels.simd import (
     VECTOR,
     at,
@@ -20,14 +20,18 @@ from bandit_sweep.models.kernels.simd import (
     load,
     load_first,
     multiply_add,
-    ones_where_positive,
     prefetch,
+    repeated,
     store,
     sum_of,
+    times,
+    where_positive,
     zeros_for,
 )
+from bandit_sweep.models.kernels.sparse import WORD, words
 
 ZERO, ONE, NO_FLOOR = np.float32(0), np.float32(1), np.float32(-np.inf)
+_LINES_AT_ONCE = 24  # of the cache, that a CPU can wait for
 
 
 class Layout(NamedTuple):
@@ -38,7 +42,7 @@ class Layout(NamedTuple):
     outputs: int
     bias: int
     parameters: int
-    sparse_below: int  # rows with fewer non-zero features than this are multiplied without their zeros
+    marked_from: int  # a layer with so many inputs or more may skip those that are zero
 
 
 class Rows(NamedTuple):
@@ -69,10 +73,10 @@ class Work(NamedTuple):
     first: int  # where they start in the batch's tensors
     order: Pointer  # [size]: where each sorted row stood, counting from `first`
     ends: Pointer  # [arms + 1]: arm a's rows are ends[a] .. ends[a + 1]
-    x: Pointer  # [size, features], or only the entries that are not zero
-    is_sparse: bool
-    row_ends: Pointer  # [size + 1], if sparse; see `sparse.py`
-    places: Pointer
+    coming: Pointer  # how many of the next rows `read_ahead` has yet to ask for, then their addresses
+    x: Pointer  # [size, features]
+    is_sparse: Pointer  # [depth + 1]: whether a layer's inputs have marks; see `sparse.py`
+    marks: Pointer  # each layer's in turn, then room to transpose some
     hidden: Pointer  # [depth, size, width]
     delta: Pointer  # [depth, size, width]
     errors: Pointer  # [size]
@@ -84,8 +88,8 @@ def scratch_bytes(net: Layout, size: int) -> int:
     """What `gather` lays out."""
     floats = size * (2 * net.depth * net.width + max(net.features, net.width) + net.features + 1)
     floats += (max(size, net.width) + 1) * net.width + 2 * VECTOR
-    listed = size * net.sparse_below + net.features
-    return 4 * floats + 8 * (3 * size + max(net.blocks, net.outputs) + listed + 4)
+    marks = size * (net.features // WORD + net.depth * (net.width // WORD + 1) + 2) + 2 * WORD
+    return 4 * floats + 8 * (3 * size + max(net.blocks, net.outputs) + net.depth + marks + 5)
 
 
 @helper
@@ -101,8 +105,8 @@ def gather(net: Layout, scratch: int, batch: Rows, model: int, start: int, size:
         constants[j] = ZERO
     constants[width] = ONE
     order = integers_at(scratch + (to_errors + size + width + 2) // 2 * 8)
-    rows, row_ends, ends = at(order, size), at(order, 2 * size), at(order, 3 * size + 1)
-    places = at(ends, groups + 2)
+    rows, coming, ends = at(order, size), at(order, 2 * size), at(order, 3 * size + 1)
+    is_sparse, marks = at(ends, groups + 2), at(ends, groups + net.depth + 3)
 
     first, lane = model * batch.size + start, model // (batch.models // batch.lanes)
     stored, given = at(floats_at(batch.x), lane * batch.stored * features), at(integers_at(batch.rows), first)
@@ -115,54 +119,69 @@ def gather(net: Layout, scratch: int, batch: Rows, model: int, start: int, size:
         while run < size and rows[run] == rows[0] + run:
             run += 1
         consecutive, start = run == size, rows[0]
-    for j in range(0, 0 if consecutive else min(features, 8 * VECTOR), VECTOR):
-        for i in range(size):
-            prefetch(at(stored, rows[i] * features + j))
-    row_ends[0] = listed = 0
-    while listed < size and row_ends[listed] < net.sparse_below * (listed + 1):
-        row = at(stored, (start + listed if consecutive else rows[listed]) * features)
-        row_ends[listed + 1] = sparse.list_row(row, features, places, x, row_ends[listed])
-        listed += 1
-    is_sparse = listed == size
-    if consecutive and not is_sparse:
+    if consecutive:
         x = at(stored, start * features)
-    elif not is_sparse:
-        for j in range(
-            (features - 1) // VECTOR * VECTOR, -1, -VECTOR
-        ):  # the last vector spills into the next row
-            for i in range(size):
-                store(at(x, i * features + j), load_first(at(stored, rows[i] * features + j), features - j))
+    elif features < VECTOR:  # Each vector spills into the next row.
+        for i in range(size):
+            store(at(x, i * features), load_first(at(stored, rows[i] * features), features))
+    else:
+        for i in range(size):
+            copy(at(x, i * features), at(stored, rows[i] * features), features)
+    coming[0] = 0 if consecutive or not batch.rows else min(size, batch.models * batch.size - first - size)
+    next_lane = (first + size) // batch.size // (batch.models // batch.lanes)
+    for i in range(coming[0]):
+        coming[i + 1] = batch.x + 4 * (next_lane * batch.stored + given[size + i]) * features
+    is_sparse[0] = features >= net.marked_from and sparse.mark(marks, x, size, features)
+    for depth in range(net.depth):
+        is_sparse[depth + 1] = False
     delta, spare, errors = at(hidden, to_delta), at(hidden, 2 * to_delta), at(hidden, to_errors)
     return Work(
-        size, first, order, ends, x, is_sparse, row_ends, places, hidden, delta, errors, spare, constants
+        size, first, order, ends, coming, x, is_sparse, marks, hidden, delta, errors, spare, constants
     )
+
+
+@helper
+def _ask_for(coming: Pointer, features: int) -> None:
+    left, lines = coming[0], 0
+    while left and lines < _LINES_AT_ONCE:
+        row, last = floats_at(coming[left]), min(features, 8 * VECTOR) - 1
+        for j in range(0, last, VECTOR):
+            prefetch(at(row, j))
+        prefetch(at(row, last))
+        left, lines = left - 1, lines + last // VECTOR + 2
+    coming[0] = left
+
+
+@inlined
+def read_ahead(net: Layout, w: Work) -> None:
+    """Start to read a few of the next batch's rows. A step calls it between its parts, as rows that were all
+    asked for at once would keep it waiting for memory."""
+    if w.coming[0]:
+        _ask_for(w.coming, net.features)
 
 
 @inlined
 def dot(a: Pointer, b: Pointer, count: int) -> np.float32:
     if count == VECTOR:
         return sum_of(multiply_add(load(a), load(b), zeros_for(a)))
-    total = ZERO
-    whole = count - count % VECTOR
+    sums, whole = zeros_for(a), count - count % VECTOR
     for start in range(0, whole, VECTOR):
-        total += sum_of(multiply_add(load(at(a, start)), load(at(b, start)), zeros_for(a)))
+        sums = multiply_add(load(at(a, start)), load(at(b, start)), sums)
+    total = sum_of(sums)
     for j in range(whole, count):
         total += a[j] * b[j]
     return total
 
 
 @inlined
-def copy(into: Pointer, source: Pointer, count: int, scale: np.float32) -> None:
-    if count == VECTOR:
-        store(into, multiply_add(scale, load(source), zeros_for(source)))
-        return
+def copy(into: Pointer, source: Pointer, count: int) -> None:
     if count < VECTOR:
         for j in range(count):
-            into[j] = scale * source[j]
+            into[j] = source[j]
         return
     for start in range(0, count, VECTOR):
         j = min(start, count - VECTOR)  # the last vector may overlap the one before
-        store(at(into, j), multiply_add(scale, load(at(source, j)), zeros_for(source)))
+        store(at(into, j), load(at(source, j)))
 
 
 @inlined
@@ -173,6 +192,12 @@ def layer(net: Layout, w: Work, depth: int) -> tuple[int, int, int, Pointer]:
     start = (net.blocks * (net.features + net.bias) + (depth - 1) * (net.width + net.bias)) * net.width
     inputs = at(w.hidden, (depth - 1) * w.size * net.width)
     return start, net.outputs if depth == net.depth else 1, net.width, inputs
+
+
+@inlined
+def marks_of(net: Layout, w: Work, depth: int) -> Pointer:
+    """Those of a layer's inputs."""
+    return at(w.marks, w.size * (words(net.features) + (depth - 1) * words(net.width)) if depth else 0)
 
 
 @inlined
@@ -191,11 +216,12 @@ def apply(
         first, rows = rows_of(w, block, blocks)
         matrix, into = at(params, start + block * (count + net.bias) * width), at(results, first * width)
         bias = at(matrix, count * width) if net.bias else w.constants
-        if depth == 0 and w.is_sparse:
-            sparse.product(into, (at(w.row_ends, first), w.places, inputs), matrix, bias, rows, width, floor)
+        x, shape = (at(inputs, first * count), count, 1), (rows, count, width)
+        if w.is_sparse[depth]:
+            marks = at(marks_of(net, w, depth), first), w.size
+            sparse.product((into, width), x, (matrix, width), bias, shape, marks, floor)
         else:
-            x = at(inputs, first * count), count, 1
-            product((into, width), x, (matrix, width), (bias, 0), (rows, count, width), floor)
+            product((into, width), x, (matrix, width), (bias, 0), shape, floor)
 
 
 @helper
@@ -210,10 +236,13 @@ def _drop(net: Layout, w: Work, keep: int, units: Pointer, depth: int) -> None:
 def forward(net: Layout, w: Work, batch: Rows, params: Pointer) -> None:
     """Fills `w.hidden`."""
     for depth in range(net.depth):
+        read_ahead(net, w)
         units = at(w.hidden, depth * w.size * net.width)
         apply(net, w, params, depth, layer(net, w, depth)[3], units, ZERO)
         if batch.keep:
             _drop(net, w, batch.keep, units, depth)
+        if net.depth > 1 and net.width >= net.marked_from:
+            w.is_sparse[depth + 1] = sparse.mark(marks_of(net, w, depth + 1), units, w.size, net.width)
 
 
 @helper
@@ -229,10 +258,23 @@ def output(net: Layout, w: Work, heads: int, params: Pointer, inputs: Pointer) -
             w.errors[i] = dot(at(inputs, i * width), weights, width) + bias
 
 
+@inlined
+def _delta_of_last(delta: Pointer, units: Pointer, weights: Pointer, width: int, error: np.float32) -> None:
+    if width < VECTOR:
+        for j in range(width):
+            delta[j] = error * weights[j] if units[j] > 0 else ZERO
+        return
+    for j in range(0, width - VECTOR, VECTOR):
+        store(at(delta, j), where_positive(load(at(units, j)), times(error, load(at(weights, j)))))
+    j = width - VECTOR  # The last vector may overlap the one before.
+    store(at(delta, j), where_positive(load(at(units, j)), times(error, load(at(weights, j)))))
+
+
 @helper
 def backward(net: Layout, w: Work, batch: Rows, params: Pointer) -> None:
     """Fills `w.delta`, from the derivatives by f in `w.errors`."""
     for depth in range(net.depth - 1, -1, -1):
+        read_ahead(net, w)
         start, blocks, width, units = layer(net, w, depth + 1)
         delta = at(w.delta, depth * w.size * width)
         if depth == net.depth - 1:
@@ -242,17 +284,21 @@ def backward(net: Layout, w: Work, batch: Rows, params: Pointer) -> None:
                 for i in range(first, first + rows):
                     if batch.heads:
                         weights = at(floats_at(batch.heads), (w.first + w.order[i]) * width)
-                    copy(at(delta, i * width), weights, width, w.errors[i])
+                    _delta_of_last(at(delta, i * width), at(units, i * width), weights, width, w.errors[i])
         else:
             transpose(w.spare, at(params, start), width)
             above, shape = (at(delta, w.size * width), width, 1), (w.size, width, width)
-            product((delta, width), above, (w.spare, width), (w.constants, 0), shape, NO_FLOOR)
-        whole = w.size * width // VECTOR * VECTOR
-        for i in range(0, whole, VECTOR):
-            active = ones_where_positive(load(at(units, i)))
-            store(at(delta, i), multiply_add(active, load(at(delta, i)), zeros_for(delta)))
-        for i in range(whole, w.size * width):
-            delta[i] *= ONE if units[i] > 0 else ZERO
+            if w.is_sparse[depth + 2]:  # A unit that is zero has no delta.
+                marks = marks_of(net, w, depth + 2), w.size
+                sparse.product((delta, width), above, (w.spare, width), w.constants, shape, marks, NO_FLOOR)
+            else:
+                product((delta, width), above, (w.spare, width), (w.constants, 0), shape, NO_FLOOR)
+            whole, ones = w.size * width // VECTOR * VECTOR, repeated(ONE)
+            for i in range(0, whole, VECTOR):
+                active = where_positive(load(at(units, i)), ones)  # Or LLVM makes a slow, masked store.
+                store(at(delta, i), multiply_add(active, load(at(delta, i)), zeros_for(delta)))
+            for i in range(whole, w.size * width):
+                delta[i] *= ONE if units[i] > 0 else ZERO
         if batch.keep:
             _drop(net, w, batch.keep, delta, depth)
 
@@ -262,7 +308,9 @@ def loss_gradient(net: Layout, w: Work, batch: Rows, model: int, params: Pointer
     """Of the mean loss that `Batch.errors` defines."""
     top, outputs, width, last = layer(net, w, net.depth)
     forward(net, w, batch, params)
+    read_ahead(net, w)
     output(net, w, batch.heads, params, last)
+    read_ahead(net, w)
     lowest, highest = NO_FLOOR, -NO_FLOOR
     if (
         batch.lowest
@@ -279,29 +327,28 @@ def loss_gradient(net: Layout, w: Work, batch: Rows, model: int, params: Pointer
         f = highest if f > highest else f
         w.errors[i] = share * (f - targets[w.order[i]]) if batch.targets else share
     backward(net, w, batch, params)
-    zeros, ones = (w.constants, 0), (at(w.constants, width), 0, 0)
+    zeros, room = w.constants, marks_of(net, w, net.depth + 1)
     for depth in range(net.depth):
+        read_ahead(net, w)
         start, blocks, count, inputs = layer(net, w, depth)
         for block in range(blocks):
             first, rows = rows_of(w, block, blocks)
             matrix = at(gradient, start + block * (count + net.bias) * width)
             delta = at(w.delta, (depth * w.size + first) * width)
-            if depth == 0 and w.is_sparse:
-                listed = at(w.row_ends, first), w.places, inputs
-                sparse.transposed_product(matrix, listed, delta, rows, count, width)
+            x, shape = at(inputs, first * count), (count, rows, width)
+            if w.is_sparse[depth]:
+                marks = at(marks_of(net, w, depth), first), w.size
+                sparse.transposed_product(matrix, x, delta, zeros, shape, marks, room, NO_FLOOR)
             else:
-                x = at(inputs, first * count), 1, count
-                product((matrix, width), x, (delta, width), zeros, (count, rows, width), NO_FLOOR)
-            product(
-                (at(matrix, count * width), 0), ones, (delta, width), zeros, (net.bias, rows, width), NO_FLOOR
-            )
+                product((matrix, width), (x, 1, count), (delta, width), (zeros, 0), shape, NO_FLOOR)
+            if net.bias:
+                sum_rows(at(matrix, count * width), at(w.constants, width), 0, delta, rows, width)
+    read_ahead(net, w)
     for block in range(outputs):
         first, rows = rows_of(w, block, outputs)
         rows = 0 if batch.heads else rows
         head, errors = at(gradient, top + block * (width + net.bias)), at(w.errors, first)
-        product(
-            (head, 0), (errors, 0, 1), (at(last, first * width), width), zeros, (1, rows, width), NO_FLOOR
-        )
+        sum_rows(head, errors, 1, at(last, first * width), rows, width)
         if net.bias:
             total = ZERO
             for i in range(rows):

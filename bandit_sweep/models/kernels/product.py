@@ -4,24 +4,38 @@ A matrix is (pointer, the step from one row to the next). Each sum is taken in t
 result does not depend on the shape of the tiles.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils, codegen
 
 from bandit_sweep.models.kernels import simd
 from bandit_sweep.models.kernels.compiler import Pointer, helper
-from bandit_sweep.models.kernels.simd import INT64, VECTOR, at, intrinsic, vector_length
+from bandit_sweep.models.kernels.simd import (
+    INT64,
+    VECTOR,
+    at,
+    intrinsic,
+    load,
+    multiply_add,
+    store,
+    vector_length,
+    zeros_for,
+)
 
 Matrix = tuple[Pointer, int]
 
 # A tile of the result stays in registers, of which AVX-512 has room for 32 vectors, and other CPUs for 8.
 _CHOSEN = vars(config)["CPU_FEATURES"]  # by NUMBA_CPU_FEATURES
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-_HEIGHTS = (8, 8, 6, 6) if "+avx512f" in _FEATURES else (6,)  # the rows of a tile 1, 2, ... vectors wide
+HAS_AVX512 = "+avx512f" in _FEATURES
+_HEIGHTS = (8, 8, 6, 6) if HAS_AVX512 else (6,)  # the rows of a tile 1, 2, ... vectors wide
 _SHORT = 2  # and of a tile for the last rows
 _WIDEST = len(_HEIGHTS)
 _AHEAD = 512  # elements
+_BLOCK = 8  # the side of the squares that are transposed in registers
 
 
 @helper
@@ -69,14 +83,23 @@ def _tiles(_: Any, c: Any, a: Any, b: Any, first: Any, place: Any, floor: Any) -
             ):
                 for branch, height in zip(branches, (tall, _SHORT), strict=True):
                     with branch:
-                        rows = _emit_strip(builder, kind, matrices, place, (height, wide), arguments[-1])
+                        rows = emit_strip(builder, kind, matrices, place, (height, wide), arguments[-1])
                         builder.store(rows, covered)
         return builder.load(covered)
 
     return types.int64(c, a, b, first, place, c[0].dtype), emit
 
 
-def _emit_strip(builder: Any, kind: Any, matrices: Any, place: Any, tile: tuple[int, int], floor: Any) -> Any:
+def emit_strip(
+    builder: Any,
+    kind: Any,
+    matrices: Any,
+    place: Any,
+    tile: tuple[int, int],
+    floor: Any,
+    some_terms: Callable[..., Any] | None = None,
+) -> Any:
+    """`some_terms(rows)` is a loop over the columns of A that those rows need. By default they need all."""
     (c, a, b, first), (row, column, left, inner), (height, wide) = matrices, place, tile
 
     def smaller(x: Any, y: Any) -> Any:
@@ -93,7 +116,8 @@ def _emit_strip(builder: Any, kind: Any, matrices: Any, place: Any, tile: tuple[
         return [builder.gep(start, [INT64(j * kind.count)]) for j in range(wide)]
 
     whole = builder.udiv(left, INT64(height))
-    count = INT64(1) if height == _SHORT else builder.select(cgutils.is_true(builder, whole), whole, INT64(1))
+    is_last = height == _SHORT and not some_terms
+    count = INT64(1) if is_last else builder.select(cgutils.is_true(builder, whole), whole, INT64(1))
     with cgutils.for_range(builder, count) as tiles:
         top = builder.add(row, builder.mul(tiles.index, INT64(height)))
         totals = [
@@ -105,10 +129,16 @@ def _emit_strip(builder: Any, kind: Any, matrices: Any, place: Any, tile: tuple[
         ]
         # Left to itself, LLVM advances each line's pointer at every term, where one offset serves all.
         lines = [simd.emit_opaque(builder, line) for line in starts(a, top, INT64(0))]
-        with cgutils.for_range(builder, inner) as terms:
+        loop = (
+            some_terms([builder.add(top, i) for i in rows])
+            if some_terms
+            else cgutils.for_range(builder, inner)
+        )
+        with loop as terms:
             start = builder.gep(b[0], [builder.add(builder.mul(terms.index, b[1]), column)])
             vectors = [simd.emit_load(builder, part, kind) for part in across(start)]
-            if wide == 1 and height > _SHORT:  # so narrow a tile reads a long A faster than memory serves it
+            # So narrow a tile reads a long A faster than memory serves it.
+            if wide == 1 and height > _SHORT and not some_terms:
                 ahead = builder.add(builder.mul(terms.index, INT64(height)), INT64(_AHEAD))
                 simd.emit_prefetch(builder, builder.gep(lines[-1], [ahead]))
             offset = simd.emit_opaque(builder, builder.mul(terms.index, a[2]))
@@ -126,33 +156,62 @@ def _emit_strip(builder: Any, kind: Any, matrices: Any, place: Any, tile: tuple[
 
 
 @helper
+def sum_rows(into: Pointer, weights: Pointer, step: int, matrix: Pointer, rows: int, width: int) -> None:
+    """The sum of the rows, each times its weight. `product` would wait for each term before the next."""
+    if width < VECTOR:
+        for j in range(width):
+            into[j] = 0
+            for i in range(rows):
+                into[j] += weights[i * step] * matrix[i * width + j]
+        return
+    for column in range(0, width, VECTOR):
+        j = min(column, width - VECTOR)
+        even = odd = zeros_for(into)
+        for i in range(1, rows, 2):
+            even = multiply_add(weights[(i - 1) * step], load(at(matrix, (i - 1) * width + j)), even)
+            odd = multiply_add(weights[i * step], load(at(matrix, i * width + j)), odd)
+        if rows % 2:
+            even = multiply_add(weights[(rows - 1) * step], load(at(matrix, (rows - 1) * width + j)), even)
+        store(at(into, j), multiply_add(1, even, odd))
+
+
+@helper
 def transpose(into: Pointer, square: Pointer, size: int) -> None:
     """Of float32."""
-    if size < VECTOR:
+    if size < _BLOCK:
         for i in range(size):
             for j in range(size):
                 into[j * size + i] = square[i * size + j]
         return
-    for row in range(0, size, VECTOR):
-        for column in range(0, size, VECTOR):
-            i, j = min(row, size - VECTOR), min(column, size - VECTOR)
+    for row in range(0, size, _BLOCK):
+        for column in range(0, size, _BLOCK):
+            i, j = min(row, size - _BLOCK), min(column, size - _BLOCK)
             _transpose_block(at(into, j * size + i), at(square, i * size + j), size)
 
 
 @intrinsic
 def _transpose_block(_: Any, into: Any, source: Any, step: Any) -> Any:
+    """Shuffles are quick within 16 bytes. So each half of a register takes a quarter of the block."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, half = simd.vector_type(context, source), VECTOR // 2
-        offsets = [builder.mul(arguments[2], INT64(i)) for i in range(VECTOR)]
-        rows = [simd.emit_load(builder, builder.gep(arguments[1], [offset]), kind) for offset in offsets]
-        zipped = [i // 2 + i % 2 * VECTOR for i in range(2 * VECTOR)]
-        for _ in range(VECTOR.bit_length() - 1):  # each round moves a bit of the column's number to the row's
+        half = _BLOCK // 2
+        kind = ir.VectorType(ir.FloatType(), half)
+
+        def place(matrix: Any, row: int, column: int) -> Any:
+            return builder.gep(matrix, [builder.add(builder.mul(arguments[2], INT64(row)), INT64(column))])
+
+        for column in 0, half:
+            halves = [simd.emit_load(builder, place(arguments[1], i, column), kind) for i in range(_BLOCK)]
             rows = [
-                simd.emit_shuffle(builder, rows[i], rows[half + i], places)
-                for i in range(half)
-                for places in (zipped[:VECTOR], zipped[VECTOR:])
+                simd.emit_shuffle(builder, halves[i], halves[half + i], [*range(_BLOCK)]) for i in range(half)
             ]
-        for offset, row in zip(offsets, rows, strict=True):
-            simd.emit_store(builder, builder.gep(arguments[0], [offset]), row)
+            for _ in range(2):  # Each round moves a bit of the column's number to the row's.
+                rows = [
+                    simd.emit_shuffle(builder, rows[i], rows[i + 2], places)
+                    for i in range(2)
+                    for places in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
+                ]
+            for i, row in enumerate(rows):
+                simd.emit_store(builder, place(arguments[0], column + i, 0), row)
 
     return types.void(into, source, types.int64), emit

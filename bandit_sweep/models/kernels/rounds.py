@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bandit_sweep.models.kernels.compiler import Array, Kernel
+from bandit_sweep.models.kernels.simd import address, at
 
 
 @Kernel
@@ -40,12 +41,20 @@ def add_row(stored: Any, slot: int, x: Array, arm: Array, reward: Array) -> None
 @Kernel
 def sample_rows(arms: Array, rewards: Array, count: int, uniforms: Array, batch: Any) -> None:
     """Fills `batch` = (rows, arms, targets), each shaped like `uniforms`, from the first `count` rows."""
-    rows, played, targets = batch
-    for lane in range(rows.shape[0]):
-        for place in range(rows.shape[1]):
-            row = np.int64(uniforms[lane, place] * count)
-            rows[lane, place] = row
-            played[lane, place], targets[lane, place] = arms[lane, row], rewards[lane, row]
+    lanes, size = uniforms.shape
+    for lane in range(lanes):
+        first, draws = lane * size, at(address(uniforms), lane * size)
+        rows, played, targets = (
+            at(address(batch[0]), first),
+            at(address(batch[1]), first),
+            at(address(batch[2]), first),
+        )
+        own_arms, paid = at(address(arms), lane * arms.shape[1]), at(address(rewards), lane * arms.shape[1])
+        for place in range(size):
+            rows[place] = np.int64(draws[place] * count)
+        for place in range(size):
+            row = rows[place]
+            played[place], targets[place] = own_arms[row], paid[row]
 
 
 @Kernel

@@ -84,7 +84,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _load_first(builder: Any, pointer: Any, count: Any, kind: Any) -> Any:
+def emit_load_first(builder: Any, pointer: Any, count: Any, kind: Any) -> Any:
     places = ir.VectorType(INT32, kind.count)([*range(kind.count)])
     wanted = builder.icmp_signed("<", places, emit_repeat(builder, builder.trunc(count, INT32), kind.count))
     pointer = builder.bitcast(pointer, kind.as_pointer())
@@ -135,6 +135,12 @@ def zeros_for(_: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def repeated(_: Any, number: Any) -> Any:
+    vector = _Vector(number)
+    return vector(number), lambda _, builder, __, arguments: emit_repeat(builder, arguments[0], vector.count)
+
+
+@intrinsic
 def load(_: Any, pointer: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return emit_load(builder, arguments[0], vector_type(context, pointer))
@@ -147,7 +153,7 @@ def load_first(_: Any, pointer: Any, count: Any) -> Any:
     """Reads no more than `count` elements. The rest are zeros."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _load_first(builder, arguments[0], arguments[1], vector_type(context, pointer))
+        return emit_load_first(builder, arguments[0], arguments[1], vector_type(context, pointer))
 
     return _Vector(pointer.dtype)(pointer, types.int64), emit
 
@@ -157,7 +163,7 @@ def load_as_doubles(_: Any, floats: Any, count: Any) -> Any:
     """As `load_first`, from float32 into a vector of float64."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        narrow = _load_first(builder, arguments[0], arguments[1], ir.VectorType(ir.FloatType(), DOUBLES))
+        narrow = emit_load_first(builder, arguments[0], arguments[1], ir.VectorType(ir.FloatType(), DOUBLES))
         return builder.fpext(narrow, ir.VectorType(ir.DoubleType(), DOUBLES))
 
     return _Vector(types.float64)(floats, types.int64), emit
@@ -181,21 +187,53 @@ def multiply_add(_: Any, left: Any, right: Any, total: Any) -> Any:
 
 
 @intrinsic
+def times(_: Any, number: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fmul(emit_repeat(builder, arguments[0], vector.count), arguments[1])
+
+    return vector(vector.dtype, vector), emit
+
+
+@intrinsic
+def over(_: Any, above: Any, below: Any) -> Any:
+    return above(above, below), lambda _, builder, __, arguments: builder.fdiv(*arguments)
+
+
+@intrinsic
+def root(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.{_name(arguments[0].type)}", arguments[0].type, arguments[0])
+
+    return vector(vector), emit
+
+
+@intrinsic
+def flushed(_: Any, vector: Any, least: Any) -> Any:
+    """With zeros for the elements that are smaller in size than `least`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = arguments[0].type
+        sizes = _call(builder, f"llvm.fabs.{_name(kind)}", kind, arguments[0])
+        is_small = builder.fcmp_ordered("<", sizes, emit_repeat(builder, arguments[1], kind.count))
+        return builder.select(is_small, kind(None), arguments[0])
+
+    return vector(vector, vector.dtype), emit
+
+
+@intrinsic
 def at_least(_: Any, vector: Any, floor: Any) -> Any:
     return vector(vector, vector.dtype), lambda _, builder, __, arguments: emit_at_least(builder, *arguments)
 
 
 @intrinsic
-def ones_where_positive(_: Any, vector: Any) -> Any:
-    """And zeros elsewhere."""
+def where_positive(_: Any, signs: Any, vector: Any) -> Any:
+    """`vector`, with zeros where `signs` is not positive."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = arguments[0].type
-        return builder.select(
-            builder.fcmp_ordered(">", arguments[0], kind(None)), kind([1] * kind.count), kind(None)
-        )
+        zeros = arguments[0].type(None)
+        return builder.select(builder.fcmp_ordered(">", arguments[0], zeros), arguments[1], zeros)
 
-    return vector(vector), emit
+    return vector(signs, vector), emit
 
 
 @intrinsic
@@ -211,19 +249,5 @@ def sum_of(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def nonzero_bits(_: Any, vector: Any) -> Any:
-    """An integer whose bit i is set if element i is not zero. NaN is not zero."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        flags = builder.fcmp_unordered("!=", arguments[0], arguments[0].type(None))
-        return builder.zext(builder.bitcast(flags, ir.IntType(vector.count)), INT64)
-
-    return types.int64(vector), emit
-
-
-@intrinsic
-def lowest_bit(_: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
-
-    return types.int64(types.int64), emit
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(*arguments)
