@@ -19,22 +19,25 @@ Nothing is assumed of how the arms' rewards go together.
 
 A policy has no rows to fit on. Its updates revise the network beside stand-ins for them, and the change in
 the network's output is added to the logit.
+
+A round's formulas are functions of their arguments alone, so on the CPU each is one call of a kernel.
+`models/fused_formulas` says what they may use.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar, NamedTuple
+from operator import call
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from bandit_sweep.core.state import State, copied_to_cpu
-from bandit_sweep.models.backends import neighbour_search
+from bandit_sweep.models.backends import formula_caller, neighbour_search
 from bandit_sweep.models.logistic import linearised, newton_step
 from bandit_sweep.models.mlp import MLPNetwork
 from bandit_sweep.models.neighbours import relevance
 from bandit_sweep.models.revision import revise
-from bandit_sweep.models.ridge import Ridge
 from bandit_sweep.models.row_summary import WeightedRows
 from bandit_sweep.models.sketch import Sketch, sketched_size
 from bandit_sweep.toolkit import (
@@ -78,6 +81,47 @@ class Moments(NamedTuple):
         return torch.stack([(y - p).square(), p * (1 - p), y, y.square()], 2)
 
 
+def as_shares(rewards: Tensor, low: Tensor, span: Tensor) -> Tensor:
+    """Shares of the range at the last refit. Until the next, a reward outside it counts as its end."""
+    return ((rewards - low) / span).clamp(0, 1)
+
+
+def in_reward_units(shares: Tensor, low: Tensor, span: Tensor) -> Tensor:
+    return low[..., None] + span[..., None] * shares
+
+
+def blended(logits: Tensor, w: Tensor) -> Tensor:
+    """For `logits` [lanes, events, arms, 6]."""
+    return (logits * w[:, None]).sum(3)
+
+
+def logits_of(
+    f: Tensor,
+    means: Tensor,
+    firm: Tensor,
+    weak: Tensor,
+    nearby: Tensor | None,
+    w: Tensor,
+    low: Tensor,
+    span: Tensor,
+) -> Tensor:
+    """Each predictor's logit, and the constant 1, as [lanes, events, arms, 6]."""
+    logits = [
+        f.double(),
+        means[:, None, :, 0].expand_as(f),
+        firm,
+        weak,
+        torch.zeros_like(firm),
+        torch.ones_like(firm),
+    ]
+    if nearby is not None:  # What the nearest rows paid beyond the blend. Its prior is worth half a row.
+        (rows, paid), p = nearby.unbind(0), blended(torch.stack(logits, 3), w).sigmoid()
+        logits[NEARBY] = (paid - rows * in_reward_units(p, low, span)) / (
+            (rows + 0.5) * (span[..., None] / 4)
+        )
+    return torch.stack(logits, 3)
+
+
 def context_bonus(deviation: Tensor, squared_length: Tensor) -> Tensor:
     """Large for a lone category. Small among many features, which make the arms take turns anyway."""
     return CONTEXT_WEIGHT * deviation / squared_length.clamp(min=LEAST_SQUARED_LENGTH)
@@ -92,8 +136,46 @@ def neglect_bonus(noise: Tensor, pulls: Tensor) -> Tensor:
 def hope_bonus(deviation: Tensor, bound: Tensor, moments: Moments) -> Tensor:
     """Where no arm is known to pay as a good arm does in a good context, the least known one is tried."""
     explained_variance = moments.squared_reward - moments.reward.square() - moments.squared_error
-    hope = moments.reward.add(explained_variance.clamp(min=0).sqrt(), alpha=HOPED_DEVIATIONS).clamp(max=1)
+    hope = (moments.reward + HOPED_DEVIATIONS * explained_variance.clamp(min=0).sqrt()).clamp(max=1)
     return (HOPE_WEIGHT * deviation).clamp(max=MOST_HOPE) * (hope - bound).clamp(min=0)
+
+
+def scores_of(
+    logits: Tensor,
+    w: Tensor,
+    revision: Tensor | float,
+    x: Tensor,
+    deviation: Tensor,
+    pulls: Tensor | None,
+    sums: Tensor,
+    rows: int,
+    exploration: Tensor | float,
+    low: Tensor,
+    span: Tensor,
+) -> Tensor:
+    """x and its `deviation` are the firm regression's. Only lasting arms have `pulls`."""
+    moments = Moments(*(sums / (rows + 1)).view(-1, 4, 1, 1).unbind(1))
+    noise = moments.squared_error.sqrt() * exploration
+    # The regression's deviation is for the noise of clicks, so it is scaled to the noise that was seen.
+    deviation = deviation * (noise / moments.click_variance.sqrt())
+    squared_length = x.reshape(*logits.shape[:2], logits.shape[2] if pulls is None else 1, -1).square().sum(3)
+
+    bound = (blended(logits, w) + revision + context_bonus(deviation, squared_length)).sigmoid()
+    if pulls is not None:
+        bound = bound + neglect_bonus(noise, pulls[:, None] + 1)
+    return in_reward_units(bound + hope_bonus(deviation, bound, moments), low, span)
+
+
+def filter_step(
+    logits: Tensor, w: Tensor, x: Tensor, reward: Tensor, sums: Tensor, low: Tensor, span: Tensor
+) -> tuple[Tensor, ...]:
+    """The new `sums`. Then the row and the target on which each regression, and the blend, takes a step of
+    the extended Kalman filter from its own logit. `logits` [lanes, 1, 6] and x are the played arm's."""
+    y, blend, x = as_shares(reward, low, span), (logits * w).sum(2), x.flatten(2)
+    features = torch.ones_like(y[..., None]), x, x, logits
+    scales, targets = linearised(torch.cat([logits[:, 0, MEAN : WEAK + 1], blend], 1), y)
+    rows = (own * scale for own, scale in zip(features, scales[..., None, None].unbind(1), strict=True))
+    return sums + Moments.terms(blend.sigmoid(), y)[:, 0], *rows, *targets[..., None].unbind(1)
 
 
 @settings
@@ -101,11 +183,12 @@ class Auto(NeuralAgent):
     exploration: NonNegative  # times every bonus
 
     scores_are_outputs = False
-    rebuilt: ClassVar[tuple[str, ...]] = ("_sketch", "_nearby", "_held")
+    rebuilt: ClassVar[tuple[str, ...]] = ("_sketch", "_nearby", "_fused", "_held")
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._sketch, self._nearby = Sketch(problem, lanes), neighbour_search(self.backend)
+        self._fused = formula_caller(lanes)
         self.average = self.params.clone()
         self.means = new_ridge(lanes, problem.regressions, 1, MEAN_PRECISION)
         self.firm = new_ridge(lanes, problem.regressions, sketched_size(problem), FIRM_PRECISION)
@@ -119,59 +202,68 @@ class Auto(NeuralAgent):
         self.sums = self.span * self.span.new_tensor([0.25, 0.25, 0.5, 0.5])  # `Moments` of a fair coin
 
     def select(self, contexts: Contexts) -> Choice:
-        logits = self.logits(contexts)
-        choice = self.best(self.after_opening(self.with_bonuses(logits, contexts)), contexts)
-        return choice._replace(memo=(self.round, logits))
-
-    def with_bonuses(self, logits: Tensor, contexts: Contexts) -> Tensor:
-        moments = Moments(*(self.sums / (self.round + 1)).view(-1, 4, 1, 1).unbind(1))
-        noise = moments.squared_error.sqrt() * like(moments.squared_error, self.exploration)
-        sketched = contexts._replace(x=self._sketch(contexts.x))
-        # The regression's deviation is for the noise of clicks, so it is scaled to the noise that was seen.
-        deviation = self.firm.mean_and_deviation(sketched)[1] * (noise * moments.click_variance.rsqrt())
-        squared_length = sketched.x.reshape(*logits.shape[:2], -1, self.firm.mean.shape[2]).square().sum(3)
-
-        bound = (self.revised(logits, contexts) + context_bonus(deviation, squared_length)).sigmoid()
-        if not contexts.per_arm:
-            bound += neglect_bonus(noise, self.means.count[:, None] + 1)
-        return self.in_reward_units(bound + hope_bonus(deviation, bound, moments))
+        f, sketched = self.network.predict(self.average, contexts), self._sketched(contexts)
+        logits, deviation = self._logits(f, contexts, sketched), self.firm.mean_and_deviation(sketched)[1]
+        scores = self._caller(contexts)(
+            scores_of,
+            logits,
+            self.blend.mean,
+            self._revision(f, contexts),
+            sketched.x,
+            deviation,
+            None if contexts.per_arm else self.means.count,
+            self.sums,
+            self.round,
+            like(deviation, self.exploration),
+            self.low,
+            self.span,
+        )
+        return self.best(self.after_opening(scores), contexts)._replace(memo=(self.round, logits))
 
     def predict(self, contexts: Contexts) -> Tensor:
-        return self.in_reward_units(self.revised(self.logits(contexts), contexts).sigmoid())
+        f = self.network.predict(self.average, contexts)
+        logit = blended(self._logits(f, contexts, self._sketched(contexts)), self.blend.mean)
+        return in_reward_units((logit + self._revision(f, contexts)).sigmoid(), self.low, self.span)
 
-    def blended(self, logits: Tensor) -> Tensor:
-        return (logits * self.blend.mean[:, None]).sum(3)
+    def _caller(self, contexts: Contexts) -> Callable[..., Any]:
+        """Only the shapes of a live round come often enough to be worth fusing a formula for."""
+        return (
+            self._fused
+            if contexts.x.shape[1] == 1 and self.pool_size(contexts) == self.problem.arms
+            else call
+        )
 
-    def logits(self, contexts: Contexts) -> Tensor:
-        """Each predictor's, and the constant 1, as [lanes, events, arms, 6]."""
-        f = self.network.predict(self.average, contexts).double()
+    def _sketched(self, contexts: Contexts) -> Contexts:
+        return Contexts(self._sketch(contexts.x), contexts.per_arm, contexts.mask)
+
+    def _logits(self, f: Tensor, contexts: Contexts, sketched: Contexts) -> Tensor:
+        """f is the averaged network's output."""
         if self.training.loss != "log":  # f is then a reward, and the logit's tangent at a half converts it.
-            f = 4 * (f - self.low[..., None]) / self.span[..., None] - 2
-        sketched = contexts._replace(x=self._sketch(contexts.x))
-        firm, weak = (regression.predict(regression.mean, sketched) for regression in (self.firm, self.weak))
-        mean = self.means.mean.mT.expand_as(f)
-        logits = torch.stack([f, mean, firm, weak, torch.zeros_like(f), torch.ones_like(f)], 3)
+            f = 4 * (f.double() - self.low[..., None]) / self.span[..., None] - 2
+        firm, weak = self.firm.predict(self.firm.mean, sketched), self.weak.predict(self.weak.mean, sketched)
+        nearby = None
         if self.searches and self.reads_rows:
-            logits[..., NEARBY] = self._correction(contexts, self.blended(logits).sigmoid())
-        return logits
+            nearby = self._nearby(self.history, contexts.x.flatten(2), self.relevance, f.shape[2])
+        predictors = f, self.means.mean, firm, weak, nearby
+        return self._caller(contexts)(logits_of, *predictors, self.blend.mean, self.low, self.span)
 
-    def _correction(self, contexts: Contexts, p: Tensor) -> Tensor:
-        """What the nearest rows paid beyond p, as a change of the logit. Its prior is worth half a row."""
-        rows, paid = self._nearby(self.history, contexts.x.flatten(2), self.relevance, p.shape[2])
-        return (paid - rows * self.in_reward_units(p)) / ((rows + 0.5) * (self.span[..., None] / 4))
-
-    def regressions(self, x: Tensor) -> dict[int, tuple[Ridge, Tensor]]:
-        """By their place among the logits, each with its features of x [lanes, rows, *shape]."""
-        constant, sketched = x.new_ones(*x.shape[:2], 1), self._sketch(x).flatten(2)
-        return {MEAN: (self.means, constant), FIRM: (self.firm, sketched), WEAK: (self.weak, sketched)}
+    def _revision(self, f: Tensor, contexts: Contexts) -> Tensor | float:
+        """What a policy's updates have added to the logit: how far the network is from its average's f."""
+        return self.network.predict(self.params, contexts) - f if self.summary else 0.0
 
     def update(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
-        x, arm, y = contexts.played(choice.arms), choice.arms, self.as_shares(reward)
+        x, arm = contexts.played(choice.arms), choice.arms
         if choice.memo and choice.memo[0] == self.round:  # Nothing has been learnt since the choice.
-            logits = choice.memo[1][:, 0].take_along_dim(arm[..., None], 1)
+            logits = choice.memo[1][:, 0].gather(1, arm[..., None].expand(-1, 1, ONE + 1))
         else:
             logits = self._logits_of_played(x, arm)
-        self._learn_predictors(x, arm, y, logits)
+        self.sums, *steps = self._fused(
+            filter_step, logits, self.blend.mean, self._sketch(x), reward, self.sums, self.low, self.span
+        )
+        learners = self.means, self.firm, self.weak, self.blend
+        for learner, row, target in zip(learners, steps[:4], steps[4:], strict=True):
+            learner.add_weighted(row, arm, target, self.event_weight)
+        self.blend.mean[..., :ONE].clamp_(min=0)
         super().update(contexts, choice, reward)
         window = self.training.window
         is_due = self.round.bit_count() == 1 or (window and self.round % max(window // 4, 1) == 0)
@@ -180,19 +272,11 @@ class Auto(NeuralAgent):
 
     def _logits_of_played(self, x: Tensor, arms: Tensor) -> Tensor:
         """[lanes, rows, 6]"""
-        logits = self.logits(Contexts.of_played(x, self.problem.per_arm))
+        contexts = Contexts.of_played(x, self.problem.per_arm)
+        logits = self._logits(
+            self.network.predict(self.average, contexts), contexts, self._sketched(contexts)
+        )
         return logits.take_along_dim(arms[..., None, None] % logits.shape[2], 2).squeeze(2)
-
-    def _learn_predictors(self, x: Tensor, arm: Tensor, y: Tensor, logits: Tensor) -> None:
-        """The blend and each regression take a step of the extended Kalman filter, from their own logit."""
-        blended = (logits * self.blend.mean).sum(2)
-        scales, targets = linearised(torch.cat([logits[:, 0], blended], 1), y)
-        scale_of, target_of = scales[..., None, None].unbind(1), targets[..., None].unbind(1)
-        for place, (regression, features) in self.regressions(x).items():
-            regression.add_weighted(features * scale_of[place], arm, target_of[place], self.event_weight)
-        self.blend.add_weighted(logits * scale_of[-1], arm, target_of[-1], self.event_weight)
-        self.blend.mean[..., :ONE].clamp_(min=0)
-        self.sums += Moments.terms(blended.sigmoid(), y)[:, 0]
 
     def fit(self) -> None:
         super().fit()
@@ -200,13 +284,6 @@ class Auto(NeuralAgent):
         self.average.lerp_(self.params, 1 / min(1 + AVERAGED_SHARE * fits, MOST_AVERAGED))
         if fits % RELEVANCE_FITS == 0 and isinstance(self.network, MLPNetwork):
             self.relevance = relevance(self.network, self.average)
-
-    def revised(self, logits: Tensor, contexts: Contexts) -> Tensor:
-        """The blend, and in a policy what its updates have added: how far the network is from its average."""
-        if not self.summary:
-            return self.blended(logits)
-        now, before = (self.network.predict(params, contexts) for params in (self.params, self.average))
-        return self.blended(logits) + (now - before)
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
@@ -241,7 +318,8 @@ class Auto(NeuralAgent):
             stored.x[:, : self.history.count],
             self.as_shares(self.history.rewards[:, : self.history.count]),
         )
-        for regression, features in self.regressions(x).values():
+        constant, sketched = x.new_ones(*x.shape[:2], 1), self._sketch(x).flatten(2)
+        for regression, features in (self.means, constant), (self.firm, sketched), (self.weak, sketched):
             for _ in range(2):
                 newton_step(regression, features, stored.arms, y)
         self.blend.root.zero_().diagonal(dim1=2, dim2=3).fill_(BLEND_PRECISION**-0.5)
@@ -310,11 +388,7 @@ class Auto(NeuralAgent):
         return self.low, self.low + self.span
 
     def as_shares(self, rewards: Tensor) -> Tensor:
-        """Shares of the range at the last refit. Until the next, a reward outside it counts as its end."""
-        return ((rewards - self.low) / self.span).clamp(0, 1)
-
-    def in_reward_units(self, shares: Tensor) -> Tensor:
-        return self.low[..., None].addcmul(self.span[..., None], shares)
+        return as_shares(rewards, self.low, self.span)
 
     def with_loss(self, batch: Batch) -> Batch:
         if self.training.loss != "log":

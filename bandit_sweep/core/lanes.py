@@ -6,7 +6,7 @@ A lane's random streams follow from its seed alone, so lanes that share a seed s
 import json
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,7 @@ from bandit_sweep.core.per_lane import PerLane
 from bandit_sweep.core.state import Stateful
 
 _BLOCK = 8192  # numbers drawn for a lane at a time
+_MOST_CUT, _MOST_CUT_NUMBERS = 64, 2**14  # draws that are cut from a block at a time, and their numbers
 
 Sampler = Callable[[np.random.Generator, int], NDArray[Any]]
 
@@ -93,27 +94,47 @@ class Draws(Stateful):
         """With `below` [lanes, 1], it gives whether each number is below that."""
         self._lanes, self._sample, self._below = lanes, sample, below
         self._generators = [generator(seed, purpose) for seed in lanes.distinct_seeds]
+        self._shape: tuple[int, ...] = ()  # of the last draws
+        self._repeats = 0  # how many in a row had it
+        self._cut: Iterator[Tensor]  # the next draws of that shape
         self._keep(lanes.zeros(0), 0)
 
     def __call__(self, *shape: int) -> Tensor:
-        """The next numbers, as [lanes, *shape]. They are a view of the block: do not write to them."""
+        """The next numbers, as [lanes, *shape]. They may be a view of the block: do not write to them."""
         return on_host(lambda: self._next(shape))
 
     def _next(self, shape: tuple[int, ...]) -> Tensor:
         count = math.prod(shape)
-        if self._used + count > self._numbers.shape[1]:
-            size = max(_BLOCK // count, 1) * count
-            block = self._lanes.spread([self._sample(rng, size) for rng in self._generators])
-            self._keep(block if self._below is None else block < self._below, 0)
-        numbers = self._numbers[:, self._used : self._used + count]
+        if shape != self._shape:
+            self._shape, self._repeats, self._cut = shape, 0, iter(())
+        numbers = next(self._cut, None)
+        if numbers is None:
+            if self._used + count > self._block.shape[1]:
+                size = max(_BLOCK // count, 1) * count
+                block = self._lanes.spread([self._sample(rng, size) for rng in self._generators])
+                self._keep(block if self._below is None else block < self._below, 0)
+            numbers = self._cut_some(shape, count)
         self._used += count
-        if len(shape) != 1:
-            numbers = numbers.reshape(-1, *shape)
-        return torch.from_numpy(numbers) if isinstance(numbers, np.ndarray) else numbers
+        self._repeats += 1
+        return numbers
+
+    def _cut_some(self, shape: tuple[int, ...], count: int) -> Tensor:
+        """The next draw. On the CPU, later ones of its shape are made too, as each then costs less."""
+        lanes, size = self._block.shape
+        if not self._block.is_cpu:
+            return self._block[:, self._used : self._used + count].reshape(lanes, *shape)
+        count_or_1 = max(count, 1)
+        most = min((size - self._used) // count_or_1, _MOST_CUT_NUMBERS // (lanes * count_or_1), _MOST_CUT)
+        draws = max(min(self._repeats, most), 1)
+        numbers = self._block.numpy()[:, self._used : self._used + draws * count].reshape(
+            lanes, draws, *shape
+        )
+        self._cut = iter([torch.from_numpy(draw) for draw in np.ascontiguousarray(numbers.swapaxes(0, 1))])
+        return next(self._cut)
 
     def _keep(self, block: Tensor, used: int) -> None:
         self._block, self._used = block, used
-        self._numbers = block.numpy() if block.is_cpu else block  # NumPy makes views several times faster
+        self._cut = iter(())
 
     def state_dict(self) -> dict[str, Any]:
         generators = json.dumps([rng.bit_generator.state for rng in self._generators])

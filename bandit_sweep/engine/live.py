@@ -15,6 +15,7 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.engine.game import Game
 from bandit_sweep.engine.graphs import CapturedRound, graphs_for
 from bandit_sweep.envs.shared.base import Block, LiveEnvironment
+from bandit_sweep.models.backends import payer
 from bandit_sweep.toolkit.base import Choice, LaneAgent
 from bandit_sweep.toolkit.graph_rounds import next_round_kind
 
@@ -44,6 +45,7 @@ class LiveGame(Game):
         self._block_rounds = env.block_rounds(lanes, self.problem.rounds)
         self._in_flight: deque[InFlight] = deque()  # oldest first
         self._hopeless = False
+        self._paid = payer(agent.backend if lanes.use_kernels else "torch")
         self.new_graph = None if conditions.diagnostics else graphs_for(lanes.device)
         self.captured: dict[Hashable, CapturedRound] = {}  # by the kind of round
 
@@ -87,14 +89,14 @@ class LiveGame(Game):
     def _play_round(self, contexts: Contexts, payouts: Tensor) -> Choice:
         self.agent.draw()
         choice = self._select(contexts)
-        self.agent.update(contexts, choice, payouts.gather(1, choice.arms))
+        self.agent.update(contexts, choice, self._paid(payouts, choice.arms))
         return choice
 
     def _play_round_and_wait(self, contexts: Contexts, payouts: Tensor) -> Choice:
         agent, (delay, batch, *_) = self.agent, self.conditions
         agent.draw()
         choice = self._select(contexts)
-        self._in_flight.append(InFlight(contexts, choice, payouts.gather(1, choice.arms)))
+        self._in_flight.append(InFlight(contexts, choice, self._paid(payouts, choice.arms)))
         due = len(self._in_flight) - delay if (self.round + 1) % batch == 0 else 0
         if due == 1:
             agent.update(*self._in_flight.popleft())

@@ -1,13 +1,15 @@
 """Chooses between torch and the CPU's kernels. Those are imported late, as Numba is slow to load."""
 
 from collections.abc import Callable
+from operator import call
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.models.best_arm import best_arms
+from bandit_sweep.models.best_arm import best_arms, paid
 from bandit_sweep.models.gaussian_process import GaussianProcess, KernelName
 from bandit_sweep.models.history import History
 from bandit_sweep.models.mlp import MLP
@@ -40,6 +42,23 @@ def arm_chooser(backend: str) -> Callable[[Tensor, Tensor, Tensor | None], tuple
 
         return fused_rounds.best_arms
     return best_arms
+
+
+def payer(backend: str) -> Callable[[Tensor, Tensor], Tensor]:
+    if backend == "kernel":
+        from bandit_sweep.models import fused_rounds
+
+        return fused_rounds.paid
+    return paid
+
+
+def formula_caller(lanes: Lanes) -> Callable[..., Any]:
+    """What gives `formula(*arguments)`, for a formula that meets the same shapes in every round."""
+    if lanes.use_kernels:
+        from bandit_sweep.models.fused_formulas import computed
+
+        return computed
+    return call
 
 
 def new_gaussian_process(

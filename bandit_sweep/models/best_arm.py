@@ -15,6 +15,11 @@ def best_arms(scores: Tensor, priority: Tensor, mask: Tensor | None) -> tuple[Te
     return priority[:, :, : scores.shape[2]].masked_fill(beaten, -1).argmax(2), sums
 
 
+def paid(payouts: Tensor, arms: Tensor) -> Tensor:
+    """What `arms` [lanes, 1] pay, of `payouts` [lanes, pool]."""
+    return payouts.gather(1, arms)
+
+
 def shared_among_best(scores: Tensor, mask: Tensor | None) -> Tensor:
     """The rule's probabilities, float64 [lanes, events, arms]. NaN where a score on offer is not finite."""
     scores, sums = _on_offer(scores, mask)

@@ -1,10 +1,10 @@
 """The MLP on the CPU, in float32: the same interface, computed by the Numba kernels."""
 
+from array import array
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
@@ -15,6 +15,7 @@ from bandit_sweep.models.kernels import mlp as kernels
 from bandit_sweep.models.kernels.grouped import ROWS_AT_ONCE
 from bandit_sweep.models.kernels.passes import Layout, Rows, scratch_bytes
 from bandit_sweep.models.kernels.simd import VECTOR
+from bandit_sweep.models.kernels.tensors import empty
 from bandit_sweep.models.mlp import MLP, MLPNetwork
 from bandit_sweep.models.network import Batch, every_event
 from bandit_sweep.models.nonzero_entries import NonzeroEntries
@@ -50,7 +51,7 @@ class FusedMLPNetwork(MLPNetwork):
         return values
 
     def hidden(self, params: Tensor, batch: Batch) -> Tensor:
-        hidden = torch.empty(*batch.rows.shape, self.width, dtype=torch.float32)
+        hidden = _empty(*batch.rows.shape, self.width)
         batch = Batch(batch.x, batch.rows, batch.arms, keep=batch.keep)
         self._run(kernels.evaluate, self._headless, batch, self._address(params), 0, hidden.data_ptr(), 0, 0)
         return hidden
@@ -80,7 +81,7 @@ class FusedMLPNetwork(MLPNetwork):
         return values
 
     def gradient(self, params: Tensor, batch: Batch, step: int | None = None) -> Tensor:
-        gradients = torch.empty(params.shape, dtype=torch.float32)
+        gradients = _empty(*params.shape)
         addresses = self._address(params), gradients.data_ptr()
         self._run(kernels.gradient, self._layout, batch, *addresses, rows_at_once=batch.rows.shape[1])
         return gradients
@@ -104,8 +105,9 @@ class FusedMLPNetwork(MLPNetwork):
             self._copies.clear()
             return False
         models, size = batch.rows.shape
-        table, penalties = _by_model(rates, models), _by_model([penalty], models).ravel()
-        arguments = addresses, self._adam_room.data_ptr(), table, penalties, taken, (BETA1, BETA2, EPSILON)
+        table = _by_model([penalty, *rates], models)
+        schedule = table.buffer_info()[0], len(table) // (len(rates) + 1), len(rates)
+        arguments = addresses, self._adam_room.data_ptr(), schedule, taken, (BETA1, BETA2, EPSILON)
         self._run(kernels.adam, self._layout, batch, *arguments, rows_at_once=size // len(rates))
         return True
 
@@ -144,12 +146,15 @@ class FusedMLPNetwork(MLPNetwork):
         self._copies.clear()
 
 
-def _by_model(values: list[Any], models: int) -> NDArray[np.float64]:
+def _by_model(values: list[Any], models: int) -> "array[float]":
     """[models, values], or [1, values] if the lanes agree."""
-    if isinstance(values[0], Tensor):
-        return np.ascontiguousarray(per_model(torch.cat(values, 1), models))
-    return np.array([values], np.float64)
+    if not (isinstance(values[0], Tensor) or isinstance(values[1], Tensor)):
+        return array("d", values)
+    table = np.empty((models, len(values)))
+    for column, value in enumerate(values):
+        table[:, column : column + 1] = per_model(value, models)
+    return array("d", table.tobytes())
 
 
 def _empty(*shape: int) -> Tensor:
-    return torch.from_numpy(np.empty(shape, np.float32))  # `torch.empty` takes twice as long.
+    return empty(shape, torch.float32)

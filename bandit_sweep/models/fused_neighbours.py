@@ -1,18 +1,22 @@
 """The search for neighbours on the CPU, in float32, by a Numba kernel."""
 
-import numpy as np
-import torch
-from torch import Tensor
+from torch import Tensor, float32, float64, int64
 
 from bandit_sweep.models.history import History
 from bandit_sweep.models.kernels import neighbours as kernels
-from bandit_sweep.models.kernels.compiler import as_array
+from bandit_sweep.models.kernels.tensors import empty, ready, scratch_for
 from bandit_sweep.models.neighbours import latest_rows
 
 
 def nearby(history: History, x: Tensor, relevance: Tensor, arms: int) -> Tensor:
-    rows, sums = latest_rows(history), np.zeros((2, *x.shape[:2], arms))
-    stored = history.x.numpy().reshape(*history.arms.shape, -1), history.arms.numpy(), history.rewards.numpy()
-    contexts, distances = as_array(x, np.float32), np.empty(rows.stop - rows.start, np.float32)
-    kernels.nearby(stored, rows.start, contexts, relevance.numpy(), distances, sums)
-    return torch.from_numpy(sums)
+    rows, (lanes, events, features) = latest_rows(history), x.shape
+    stored = ready(history.x, float32), ready(history.arms, int64), ready(history.rewards, float32)
+    x, relevance, count = ready(x, float32), ready(relevance, float32), rows.stop - rows.start
+    distances, sums = scratch_for(4 * count), empty((2, lanes, events, arms), float64)
+    kernels.nearby(
+        (lanes, events, features, arms),
+        tuple(map(Tensor.data_ptr, stored)),
+        (history.arms.shape[1], rows.start, count),
+        *map(Tensor.data_ptr, (x, relevance, distances, sums)),
+    )
+    return sums

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, float32, float64, int64
 
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
@@ -14,7 +14,8 @@ from bandit_sweep.models.fused_mlp import FusedMLPNetwork
 from bandit_sweep.models.history import History
 from bandit_sweep.models.kernels import grouped, matching, posterior
 from bandit_sweep.models.kernels import ridge as kernels
-from bandit_sweep.models.kernels.compiler import as_array, as_mask
+from bandit_sweep.models.kernels.compiler import as_array
+from bandit_sweep.models.kernels.tensors import address_to_change, empty, ready
 from bandit_sweep.models.matching import CHANGE_PENALTY, by_eigenvalues
 from bandit_sweep.models.network import Network
 from bandit_sweep.models.ridge import Prior, Ridge
@@ -39,21 +40,58 @@ class FusedRidge(Ridge):
 
     def __init__(self, lanes: Lanes, groups: int, features: int, lam: float | Tensor) -> None:
         super().__init__(lanes, groups, features, lam)
-        self._scratch = (np.empty(features + 4, np.int64), np.empty(features + 4), np.empty(features))
+        self._scratch = torch.empty(kernels.scratch_bytes(features), dtype=torch.uint8)
+
+    def predict(self, weights: Tensor, contexts: Contexts) -> Tensor:
+        x, (lanes, groups, features) = contexts.x, weights.shape
+        arms = x.shape[2] if contexts.per_arm else groups
+        if (
+            x.dtype is not float32
+            or x.shape[1] != 1
+            or x.numel() != lanes * features * (arms if contexts.per_arm else 1)
+        ):
+            return super().predict(weights, contexts)
+        x, weights, results = ready(x, float32), ready(weights, float64), empty((lanes, 1, arms), float64)
+        given = weights.data_ptr(), x.data_ptr(), arms, contexts.per_arm
+        kernels.predict((lanes, groups, features), *given, results.data_ptr())
+        return results
 
     def mean_and_deviation(self, contexts: Contexts) -> tuple[Tensor, Tensor]:
-        if contexts.x.dtype != torch.float32:
+        if contexts.x.dtype is not float32:
             return super().mean_and_deviation(contexts)
-        x = as_array(contexts.x, np.float32)
-        x = x.reshape(*x.shape[:2], -1, self.mean.shape[2])
-        mask = as_mask(contexts.mask)
-        results = np.empty((2, *x.shape[:2], x.shape[2] if contexts.per_arm else self.groups))
-        kernels.mean_and_deviation(self._scratch, self.root.numpy(), self.mean.numpy(), x, mask, results)
-        return torch.from_numpy(results[0]), torch.from_numpy(results[1])
+        x, mask, (lanes, groups, features) = ready(contexts.x, float32), contexts.mask, self.mean.shape
+        events, vectors = x.shape[1], x.shape[2] if contexts.per_arm else 1
+        self._check(x, events * vectors)
+        shape = lanes, events, vectors if contexts.per_arm else groups
+        mask = None if mask is None else ready(mask.expand(shape), torch.bool)
+        means, deviations = empty(shape, float64), empty(shape, float64)
+        kernels.mean_and_deviation(
+            (lanes, groups, features),
+            self._scratch.data_ptr(),
+            (address_to_change(self.root), address_to_change(self.mean)),
+            x.data_ptr(),
+            (events, shape[2], vectors),
+            0 if mask is None else mask.data_ptr(),
+            (means.data_ptr(), deviations.data_ptr()),
+        )
+        return means, deviations
 
     def add(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
-        state = self.root.numpy(), self.mean.numpy(), self.count.numpy(), self.residual.numpy()
-        kernels.add(self._scratch, state, as_array(x).ravel(), as_array(arm, np.int64), as_array(reward))
+        self._check(x, 1)
+        is_double = x.dtype is not float32
+        x, arm, reward = (
+            ready(x, float64 if is_double else float32),
+            ready(arm, int64),
+            ready(reward, float64),
+        )
+        state = tuple(map(address_to_change, (self.root, self.mean, self.count, self.residual)))
+        row = x.data_ptr(), is_double, arm.data_ptr(), reward.data_ptr()
+        kernels.add(tuple(self.mean.shape), self._scratch.data_ptr(), state, *row)
+
+    def _check(self, x: Tensor, vectors: int) -> None:
+        lanes, _, features = self.mean.shape
+        if x.numel() != lanes * vectors * features:  # the kernel would read out of bounds
+            raise ValueError(f"contexts of shape {[*x.shape]}, for {lanes} lanes of {features} features")
 
     def matched(self, before: Tensor, after: Tensor, arms: Tensor, steps: int) -> Tensor:
         lanes, count, features = after.shape

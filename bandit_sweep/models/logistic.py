@@ -16,8 +16,8 @@ def linearised(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """What each row is multiplied by, and its new target."""
     p = logits.sigmoid()
     errors = targets - p
-    scales = (p - p * p).clamp_(min=errors.abs().div_(LONGEST_STEP).add_(1e-12)).sqrt_()
-    return scales, errors.div_(scales).addcmul_(scales, logits)
+    scales = (p - p * p).clamp(min=errors.abs() / LONGEST_STEP + 1e-12).sqrt()
+    return scales, errors / scales + scales * logits
 
 
 def newton_step(ridge: Ridge, x: Tensor, arms: Tensor, targets: Tensor) -> None:

@@ -21,7 +21,7 @@ def searched_rows(features: int) -> int:
 
 
 def latest_rows(history: History) -> slice:
-    return slice(max(history.count - searched_rows(history.x[0, 0].numel()), 0), history.count)
+    return slice(max(history.count - searched_rows(history.x.shape[2:].numel()), 0), history.count)
 
 
 def relevance(network: MLPNetwork, params: Tensor) -> Tensor:

@@ -26,16 +26,16 @@ _OPTIONS: dict[str, Any] = {
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._compiled: Callable[..., None] | None = None
+        self._compiled: Callable[..., Any] | None = None
 
-    def __call__(self, *arguments: Any) -> None:
+    def __call__(self, *arguments: Any) -> Any:
         if self._compiled is None:
             started = time.monotonic()
             self._compiled = self._compile(tuple(numba.typeof(argument) for argument in arguments))
             loading_times.append(time.monotonic() - started)
-        self._compiled(*arguments)
+        return self._compiled(*arguments)
 
     def _compile(self, signature: tuple[Any, ...]) -> Any:
         compiled: Any = numba.njit(**_OPTIONS)(self._function)
@@ -51,7 +51,13 @@ class Kernel:
         if stored is not None:
             compiled.add_overload(stored)
         compiled.disable_compile()  # an argument of another type is a bug, not a second kernel
-        return compiled
+        # Only an array can be misread. Without one, checking the types would take longer than a small kernel.
+        return compiled if any(map(_has_array, signature)) else compiled.overloads[signature].entry_point
+
+
+def _has_array(kind: Any) -> bool:
+    parts = getattr(kind, "types", ())  # of a tuple
+    return isinstance(kind, numba.types.Array) or any(map(_has_array, parts))
 
 
 @functools.cache

@@ -139,17 +139,17 @@ def adam(
     batch: Rows,
     state: tuple[int, int, int, int],
     room: int,
-    rates: Array,
-    penalties: Array,
+    schedule: tuple[int, int, int],
     taken: int,
     constants: tuple[float, float, float],
 ) -> None:
-    """An Adam step for each of `rates`, on consecutive parts of the batch, after `taken` earlier steps.
+    """An Adam step for each rate, on consecutive parts of the batch, after `taken` earlier steps.
 
     `state` is (params, first moments, second moments, the penalty's centre), and `room` has `adam_floats`.
-    `rates` is [models or 1, steps], `penalties` is [models or 1], and `constants` are the betas and epsilon.
+    `schedule` is (its address, models or 1, steps): float64 rows of the penalty, then each step's rate.
+    `constants` are the betas and epsilon.
     """
-    count, steps = net.parameters, rates.shape[1]
+    count, steps = net.parameters, schedule[2]
     size, whole = batch.size // steps, count // VECTOR * VECTOR
     # A copy of the parameters starts on a cache line, so products read it faster. It ends on a whole vector,
     # as do the copies of the last moments and of the centre's end.
@@ -162,7 +162,8 @@ def adam(
     betas = np.float32(constants[0]), np.float32(constants[1])
     gains = np.float32(1 - constants[0]), np.float32(1 - constants[1])
     for model in range(batch.models):
-        offset, penalty = model * count, np.float32(penalties[model % len(penalties)])
+        rates = at(simd.doubles_at(schedule[0]), model % schedule[1] * (steps + 1) + 1)
+        offset, penalty = model * count, np.float32(rates[-1])
         kept = (
             at(floats_at(state[1]), offset),
             at(floats_at(state[2]), offset),
@@ -174,7 +175,7 @@ def adam(
         for step in range(steps):
             w = passes.gather(net, scratch, batch, model, step * size, size)
             passes.loss_gradient(net, w, batch, model, params, slopes)
-            rate = np.float32(rates[model % len(rates), step] / (1 - constants[0] ** float(taken + step + 1)))
+            rate = np.float32(rates[step] / (1 - constants[0] ** float(taken + step + 1)))
             unbias = np.float32((1 - constants[1] ** float(taken + step + 1)) ** -0.5)
             numbers = penalty, *betas, *gains, unbias, np.float32(constants[2]), rate
             for i in range(0, whole, VECTOR):

@@ -1,35 +1,78 @@
-"""The search of `models/neighbours`."""
-
-from typing import Any
+"""The search of `models/neighbours`. Tensors come as their addresses; see `tensors.py`."""
 
 import numpy as np
 
-from bandit_sweep.models.kernels.compiler import Array, Kernel
-from bandit_sweep.models.kernels.simd import address, at
+from bandit_sweep.models.kernels import simd
+from bandit_sweep.models.kernels.compiler import Kernel, Pointer, inlined
+from bandit_sweep.models.kernels.simd import (
+    VECTOR,
+    at,
+    doubles_at,
+    floats_at,
+    integers_at,
+    load,
+    multiply_add,
+)
 from bandit_sweep.models.neighbours import FLOOR, POWER, REACH, TINY
+
+_AHEAD = 1024  # numbers that are asked for before they are read
+
+
+@inlined
+def _distances(
+    into: Pointer, rows: Pointer, count: int, context: Pointer, weights: Pointer, features: int
+) -> None:
+    whole = (features - 1) // VECTOR * VECTOR
+    left = features - whole
+    last_context, last_weights = (
+        simd.load_first(at(context, whole), left),
+        simd.load_first(at(weights, whole), left),
+    )
+    for i in range(count):
+        row = at(rows, i * features)
+        simd.prefetch(at(row, _AHEAD + whole))
+        gaps = multiply_add(-1, last_context, simd.load_first(at(row, whole), left))
+        sums = multiply_add(multiply_add(last_weights, gaps, simd.zeros_for(row)), gaps, simd.zeros_for(row))
+        for j in range(0, whole, VECTOR):
+            simd.prefetch(at(row, _AHEAD + j))
+            gaps = multiply_add(-1, load(at(context, j)), load(at(row, j)))
+            sums = multiply_add(multiply_add(load(at(weights, j)), gaps, simd.zeros_for(row)), gaps, sums)
+        into[i] = simd.sum_of(sums)
 
 
 @Kernel
-def nearby(stored: Any, first: int, x: Array, relevance: Array, distances: Array, sums: Array) -> None:
-    """`stored` = (contexts, arms, rewards), of which a row is searched for each of `distances`."""
-    rows, arms, rewards = stored
-    lanes, events, features = x.shape
-    count = len(distances)
-    for lane in range(lanes):
-        weights = at(address(relevance), lane * features)
-        for event in range(events):
-            context = at(address(x), (lane * events + event) * features)
-            total, least = 0.0, np.float32(np.inf)
-            for i in range(count):
-                row, d = at(address(rows), (lane * rows.shape[1] + first + i) * features), np.float32(0)
-                for j in range(features):
-                    gap = row[j] - context[j]
-                    d += weights[j] * gap * gap
-                distances[i], total, least = d, total + float(d), min(least, d)
-            floor = FLOOR * total / count + TINY
+def nearby(
+    shape: tuple[int, ...],
+    stored: tuple[int, ...],
+    span: tuple[int, ...],
+    x: int,
+    relevance: int,
+    scratch: int,
+    sums: int,
+) -> None:
+    """`shape` is (lanes, events, features, arms), and `stored` is a history's (x, arms, rewards). `span` is
+    its capacity, the first row to search, and how many. `scratch` has a float for each of those."""
+    (lanes, events, features, arms), (capacity, first, count), distances = shape, span, floats_at(scratch)
+    for i in range(2 * lanes * events * arms):
+        doubles_at(sums)[i] = 0
+    for lane in range(lanes if count else 0):
+        start, weights = lane * capacity + first, at(floats_at(relevance), lane * features)
+        rows = at(floats_at(stored[0]), start * features)
+        played, rewards = at(integers_at(stored[1]), start), at(floats_at(stored[2]), start)
+        for event in range(lane * events, (lane + 1) * events):
+            _distances(distances, rows, count, at(floats_at(x), event * features), weights, features)
+            total, lowest_bits = 0.0, np.int32(2**31 - 1)
+            for i in range(count):  # Floats that are not negative are in the order of their bits.
+                total += distances[i]
+                lowest_bits = min(lowest_bits, np.float32(distances[i]).view(np.int32))
+            least, floor = np.int32(lowest_bits).view(np.float32), FLOOR * total / count + TINY
             furthest = REACH * (least + floor) - floor
+            near, paid = (
+                at(doubles_at(sums), event * arms),
+                at(doubles_at(sums), (lanes * events + event) * arms),
+            )
             for i in range(count):
                 if distances[i] < furthest:
-                    weight, arm = ((least + floor) / (distances[i] + floor)) ** POWER, arms[lane, first + i]
-                    sums[0, lane, event, arm] += weight
-                    sums[1, lane, event, arm] += weight * rewards[lane, first + i]
+                    weight = ((least + floor) / (distances[i] + floor)) ** POWER
+                    near[played[i]] += weight
+                    paid[played[i]] += weight * rewards[i]

@@ -1,11 +1,30 @@
-"""The ridge posterior's scores and updates. They skip zero features and arms that are not on offer."""
+"""The ridge posterior's scores and updates. They skip zero features and arms that are not on offer.
+
+Tensors come as their addresses; see `tensors.py`. `shape` is that of the mean: (lanes, groups, features).
+"""
 
 from typing import Any
 
 import numpy as np
 
-from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, helper, part_of_kernel
-from bandit_sweep.models.kernels.simd import address, at
+from bandit_sweep.models.kernels.compiler import Kernel, Pointer, helper, inlined, part_of_kernel
+from bandit_sweep.models.kernels.simd import at, doubles_at, flags_at, floats_at, integers_at
+
+Shape = tuple[int, int, int]
+
+
+def scratch_bytes(features: int) -> int:
+    return 3 * 8 * (features + 4)
+
+
+@inlined
+def _parts_of(scratch: int, features: int) -> tuple[Pointer, Pointer, Pointer]:
+    """The places and values of x's non-zero entries, and S'x."""
+    return (
+        integers_at(scratch),
+        at(doubles_at(scratch), features + 4),
+        at(doubles_at(scratch), 2 * (features + 4)),
+    )
 
 
 @helper
@@ -42,45 +61,69 @@ def project(root: Pointer, mean: Pointer, features: int, listed: Any, spread: Po
 
 
 @Kernel
-def mean_and_deviation(scratch: Any, root: Array, mean: Array, x: Array, mask: Array, results: Array) -> None:
-    """x is [lanes, events, arms or 1, features]; `results` [2, lanes, events, arms]; `mask` may be empty."""
-    places, values, spread = address(scratch[0]), address(scratch[1]), address(scratch[2])
-    _, lanes, events, arms = results.shape
-    _, groups, features = mean.shape
-    vectors, count = x.shape[2], 0
+def predict(shape: Shape, weights: int, x: int, arms: int, per_arm: bool, results: int) -> None:
+    """For one event a lane. x is float32 [lanes, arms or 1, features]."""
+    lanes, groups, features = shape
     for lane in range(lanes):
-        for event in range(events):
-            listed = -1
-            for arm in range(arms):
-                prediction, variance = 0.0, 0.0
-                if mask.size == 0 or mask[lane, event, arm]:
-                    vector = arm if vectors > 1 else 0
-                    if vector != listed:
-                        row = at(address(x), ((lane * events + event) * vectors + vector) * features)
-                        listed, count = vector, list_nonzero(row, features, places, values)
-                    group = lane * groups + (arm if groups > 1 else 0)
-                    factor, weights = (
-                        at(address(root), group * features**2),
-                        at(address(mean), group * features),
-                    )
-                    prediction, variance = project(factor, weights, features, (places, values, count), spread)
-                results[0, lane, event, arm] = prediction
-                results[1, lane, event, arm] = np.sqrt(variance)
+        for arm in range(arms):
+            row = at(floats_at(x), (lane * arms + arm if per_arm else lane) * features)
+            own, total = at(doubles_at(weights), (lane * groups + (0 if per_arm else arm)) * features), 0.0
+            for j in range(features):
+                total += row[j] * own[j]
+            doubles_at(results)[lane * arms + arm] = total
 
 
 @Kernel
-def add(scratch: Any, state: Any, x: Array, arms: Array, rewards: Array) -> None:
-    """Potter's update of `state` = (root, mean, count, residual) by one row a lane."""
-    places, values, spread = address(scratch[0]), address(scratch[1]), address(scratch[2])
-    root, mean, counts, residual = state
-    lanes, groups, features = mean.shape
+def mean_and_deviation(
+    shape: Shape,
+    scratch: int,
+    state: tuple[int, int],
+    x: int,
+    pools: Shape,
+    mask: int,
+    results: tuple[int, int],
+) -> None:
+    """`state` is (root, mean), and `pools` is (events, arms, vectors). x is float32 [lanes, events, vectors,
+    features], where vectors is arms or 1. Both `results`, and `mask` unless 0, are [lanes, events, arms]."""
+    (lanes, groups, features), (events, arms, vectors), count = shape, pools, 0
+    places, values, spread = _parts_of(scratch, features)
     for lane in range(lanes):
-        group = arms[lane, 0] % groups
-        factor = at(address(root), (lane * groups + group) * features**2)
-        weights = at(address(mean), (lane * groups + group) * features)
-        count = list_nonzero(at(address(x), lane * features), features, places, values)
+        for event in range(lane * events, (lane + 1) * events):
+            listed = -1
+            for arm in range(arms):
+                prediction, variance = 0.0, 0.0
+                if not mask or flags_at(mask)[event * arms + arm]:
+                    vector = arm if vectors > 1 else 0
+                    if vector != listed:
+                        row = at(floats_at(x), (event * vectors + vector) * features)
+                        listed, count = vector, list_nonzero(row, features, places, values)
+                    group = lane * groups + (arm if groups > 1 else 0)
+                    factor = at(doubles_at(state[0]), group * features**2)
+                    weights = at(doubles_at(state[1]), group * features)
+                    prediction, variance = project(factor, weights, features, (places, values, count), spread)
+                doubles_at(results[0])[event * arms + arm] = prediction
+                doubles_at(results[1])[event * arms + arm] = np.sqrt(variance)
+
+
+@Kernel
+def add(
+    shape: Shape, scratch: int, state: tuple[int, ...], x: int, is_double: bool, arms: int, rewards: int
+) -> None:
+    """Potter's update of `state` = (root, mean, count, residual) by one row a lane."""
+    lanes, groups, features = shape
+    places, values, spread = _parts_of(scratch, features)
+    for lane in range(lanes):
+        group = lane * groups + integers_at(arms)[lane] % groups
+        factor, weights = (
+            at(doubles_at(state[0]), group * features**2),
+            at(doubles_at(state[1]), group * features),
+        )
+        if is_double:
+            count = list_nonzero(at(doubles_at(x), lane * features), features, places, values)
+        else:
+            count = list_nonzero(at(floats_at(x), lane * features), features, places, values)
         prediction, variance = project(factor, weights, features, (places, values, count), spread)
-        error, shrink = rewards[lane, 0] - prediction, 1 / (1 + variance)
+        error, shrink = doubles_at(rewards)[lane] - prediction, 1 / (1 + variance)
         step = shrink / (1 + np.sqrt(shrink))
         for i in range(features):
             row, gain = at(factor, i * features), 0.0
@@ -89,5 +132,5 @@ def add(scratch: Any, state: Any, x: Array, arms: Array, rewards: Array) -> None
             weights[i] += shrink * error * gain
             for j in range(features):
                 row[j] -= step * gain * spread[j]
-        counts[lane, group] += 1
-        residual[lane, group] += shrink * error * error
+        doubles_at(state[2])[group] += 1
+        doubles_at(state[3])[group] += shrink * error * error

@@ -114,6 +114,7 @@ def _pointer_to(dtype: Any) -> Any:
 
 # Pointers from a tensor's `data_ptr()`.
 floats_at, integers_at = _pointer_to(types.float32), _pointer_to(types.int64)
+doubles_at, flags_at = _pointer_to(types.float64), _pointer_to(types.uint8)
 
 
 @intrinsic

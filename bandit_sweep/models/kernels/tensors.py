@@ -1,0 +1,65 @@
+"""Tensors on their way to and from the kernels that run every round.
+
+Between two kernels, torch's own code leaves the CPU's cache, so even a NumPy view of a tensor costs more than
+a small kernel's work. These kernels take addresses, and their results' tensors are made many at a time.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_MOST_TENSORS, _MOST_VALUES = 64, 2**14  # that are made at a time
+_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int64: np.int64}
+
+
+def ready(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """The tensor, or a copy that a kernel can read. Keep it in a variable while its address is in use."""
+    if tensor.dtype is dtype and tensor.is_contiguous() and tensor.is_cpu:
+        return tensor
+    return tensor.to("cpu", dtype).contiguous()
+
+
+def address_to_change(tensor: Tensor, dtype: torch.dtype = torch.float64) -> int:
+    if tensor.dtype is not dtype or not tensor.is_contiguous() or not tensor.is_cpu:
+        raise TypeError(f"a kernel can change only a contiguous tensor of {dtype} on the CPU")
+    return tensor.data_ptr()
+
+
+def empty(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    """A new tensor, whose values nothing else shares."""
+    stock = _stock(shape, dtype)
+    tensor = next(stock.unused, None)
+    return stock.refill() if tensor is None else tensor
+
+
+def scratch_for(size: int) -> Tensor:
+    """Room for at least so many bytes, in which a kernel keeps nothing from one call to the next."""
+    return _scratch(size.bit_length())
+
+
+@functools.lru_cache(maxsize=8)
+def _scratch(bits: int) -> Tensor:
+    return torch.empty(2**bits, dtype=torch.uint8)
+
+
+class _Stock:
+    """It keeps the tensors that it has given out until it makes more, so they are freed together too."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: torch.dtype) -> None:
+        self._shape, self._dtype, self._count = shape, _NUMPY_TYPES[dtype], 0
+        self.unused: Iterator[Tensor] = iter(())
+
+    def refill(self) -> Tensor:
+        """It makes more each time, so a shape that is needed once costs one tensor."""
+        self._count = min(2 * self._count + 1, _MOST_TENSORS, _MOST_VALUES // max(math.prod(self._shape), 1))
+        with torch.inference_mode(False):  # They may be given out, and changed, outside that mode.
+            tensors = [torch.from_numpy(np.empty(self._shape, self._dtype)) for _ in range(self._count or 1)]
+        self.unused = iter(tensors[1:])
+        return tensors[0]
+
+
+_stock = functools.lru_cache(maxsize=64)(_Stock)
