@@ -84,14 +84,14 @@ def classification_rounds(env: str, seed: int, rounds: int) -> Iterator[tuple[to
             yield block.contexts(step).x[0, 0], rewards
 
 
-def command(*arguments: str) -> Usage:
+def command(*arguments: str, checkout: Path = CHECKOUT) -> Usage:
     """Run `python -m bandit_sweep`. Its children's CPU time counts once it has waited for them."""
     # As for a user, bytecode is kept from one command to the next.
-    variables = os.environ | {"PYTHONPATH": str(CHECKOUT), "PYTHONDONTWRITEBYTECODE": ""}
+    variables = os.environ | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": ""}
     started, sums = time.perf_counter(), [0]
     with tempfile.TemporaryFile("w+") as output:
         line = [sys.executable, "-m", "bandit_sweep", *arguments]
-        process = psutil.Popen(line, stdout=output, stderr=output, cwd=CHECKOUT, env=variables)
+        process = psutil.Popen(line, stdout=output, stderr=output, cwd=checkout, env=variables)
         with periodically(0.5, lambda: sums.append(_memory_of_family(process))):
             _, status, usage = os.wait4(process.pid, 0)
         if status:
