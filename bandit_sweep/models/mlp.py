@@ -17,7 +17,7 @@ from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.core.settings import Count, NonNegative, PositiveCount, settings
-from bandit_sweep.models.network import Batch, Model, Network
+from bandit_sweep.models.network import Batch, Model, Network, Pullback
 from bandit_sweep.models.size_limits import check_layers, check_parameters
 
 
@@ -116,6 +116,21 @@ class MLPNetwork(Network):
         if batch.heads is not None:
             layers[-1] = [torch.zeros_like(piece) for piece in layers[-1]]
         return torch.cat([piece.flatten(1) for pieces in layers for piece in pieces], 1)
+
+    def pullback(self, params: Tensor, batch: Batch, step: int | None = None) -> Pullback:
+        rows, params = Batch(batch.x, batch.rows, batch.arms, keep=batch.keep), params.contiguous()
+        hidden = self.hidden(params, rows)
+        f = self._output(params, hidden, rows)
+
+        def back(by_f: Tensor | None, by_hidden: Tensor | None) -> Tensor:
+            gradient = (
+                torch.zeros_like(params) if by_f is None else self.through(params, rows, f, by_f[..., 0])
+            )
+            if by_hidden is not None:  # As fixed heads, they give the gradient of the mean f.
+                gradient.add_(self.gradient(params, rows._replace(heads=by_hidden)), alpha=f.shape[1])
+            return gradient
+
+        return Pullback(f[..., None], hidden, back)
 
     def _layer_gradient(self, layer: Layer, inputs: Tensor, delta: Tensor, arms: Tensor) -> list[Tensor]:
         """In pieces [models, ...] that lie end to end in `params`."""

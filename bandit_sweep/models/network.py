@@ -32,9 +32,12 @@ class Batch(NamedTuple):
 
     def inputs(self) -> Tensor:
         """[models, size, *shape]"""
-        models = self.rows.shape[0]
-        lane, _ = _indices(1, len(self.x), models // len(self.x), False, self.rows.device)
-        return self.x[lane.T, self.rows]
+        (models, size), (lanes, stored, *shape) = self.rows.shape, self.x.shape
+        lane, _ = _indices(1, lanes, models // lanes, False, self.rows.device)
+        if not self.x.is_contiguous():
+            return self.x[lane.T, self.rows]
+        places = self.rows.add(lane.T, alpha=stored).flatten()  # Whole rows are copied several times faster.
+        return self.x.flatten(0, 1).index_select(0, places).view(models, size, *shape)
 
     def split(self, parts: int) -> list["Batch"]:
         """Equal, consecutive parts of each model's rows."""
@@ -75,13 +78,21 @@ class Batch(NamedTuple):
             values = values.clamp(lowest, highest).where(lowest < highest, values)
         return values - self.targets[models]
 
-    def losses(self, values: Tensor) -> Tensor:
-        """Each row's loss, in float64. Where f is clamped, half the square goes on as a straight line."""
+    def losses(self, values: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
+        """Each row's loss. Where f is clamped, half the square goes on as a straight line."""
         assert self.targets is not None
         if self.logistic:
-            return torch.nn.functional.softplus(values.double()) - values.double() * self.targets
-        errors, misses = self.errors(values).double(), (values - self.targets).double()
+            return torch.nn.functional.softplus(values.to(dtype)) - values.to(dtype) * self.targets
+        errors, misses = self.errors(values).to(dtype), (values - self.targets).to(dtype)
         return errors * (misses - errors / 2)
+
+
+class Pullback(NamedTuple):
+    """A forward pass on a batch, for a loss that is differentiated elsewhere."""
+
+    outputs: Tensor  # of each row's arm, [models, size, outputs an arm]; the first is f
+    hidden: Tensor  # [models, size, width]
+    back: Callable[[Tensor | None, Tensor | None], Tensor]  # from a loss's derivatives by those, its gradient
 
 
 def in_order(x: Tensor, arms: Tensor) -> Batch:
@@ -118,6 +129,7 @@ class Network(ABC):
     size: int  # trainable parameters; any BatchNorm statistics follow them in `params`
     width: int  # of the last hidden layer
     outputs: int  # 1, or one an arm; with one, the last hidden layer differs from arm to arm
+    outputs_per_arm = 1  # f, and any others that a loss of the agent's own fits
     row_work: int  # multiply-adds to evaluate one row
     row_floats: int  # activations that training keeps for one row
     has_features = True  # whether the output is linear in a last hidden layer
@@ -154,6 +166,23 @@ class Network(ABC):
 
         Given the number of a training `step`, BatchNorm's statistics move, in `params` itself.
         """
+
+    @abstractmethod
+    def pullback(self, params: Tensor, batch: Batch, step: int | None = None) -> Pullback:
+        """`step` is as in `gradient`. The batch's targets and heads are not used."""
+
+    def through(self, params: Tensor, batch: Batch, f: Tensor, slopes: Tensor) -> Tensor:
+        """The gradient of sum(slopes * f), where `f` is the batch's `values`.
+
+        Each row is given the target that makes its error its slope, scaled so that rounding loses little.
+        """
+        size = slopes.abs().amax(1, keepdim=True).clamp_(min=1e-30)
+        rows = Batch(batch.x, batch.rows, batch.arms, (f - slopes / size).to(f.dtype), keep=batch.keep)
+        return self.gradient(params, rows) * (size * f.shape[1])
+
+    def held_out_losses(self, params: Tensor, batch: Batch) -> Tensor:
+        """How badly each row is predicted, float64 [models, size]."""
+        return batch.errors(self.values(params, batch)).double().square()
 
     def weights(self, params: Tensor) -> Tensor:
         """A view of the trainable part."""
@@ -199,6 +228,9 @@ class Model(ABC):
     @abstractmethod
     def network(self, problem: Problem) -> Network:
         """Raises InputError if the problem does not suit it."""
+
+    def warnings(self, problem: Problem) -> list[str]:
+        return []
 
     def unused_settings(self, problem: Problem) -> set[str]:
         return set()

@@ -10,6 +10,7 @@ away from th_0, so a few of them move it only a little. Minibatch steps would ad
 update, and the usual penalty would shrink what the new rows say nothing of.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -32,25 +33,36 @@ def revise(
     offsets: Tensor | float = 0.0,
 ) -> None:
     """Changes one lane's `params` in place. `weights`, and any `offsets` to f, are [1, rows]."""
+    first_losses = batch.losses(network.values(params, batch).double() + offsets)
+
+    def loss_and_slope(trial: Tensor) -> tuple[Tensor, Tensor]:
+        values = network.values(trial, batch)
+        f = values.double() + offsets
+        slope = network.through(trial, batch, values, weights * batch.errors(f))
+        return (weights * (batch.losses(f) - first_losses)).sum(), slope
+
+    minimise(network, training, params, loss_and_slope, weights, batch.logistic)
+
+
+def minimise(
+    network: Network,
+    training: Training,
+    params: Tensor,
+    loss_and_slope: Callable[[Tensor], tuple[Tensor, Tensor]],
+    weights: Tensor,
+    logistic: bool,
+) -> None:
+    """Moves `params` towards the least of that loss and the penalty. The loss is 0 where they are now."""
     from scipy.optimize import minimize  # slow to import
 
     trial, start, rows = params.clone(), network.weights(params).double(), max(float(weights.sum()), 1)
-    lam = rows * float(training.penalty(rows)) + (_FURTHER_LOGISTIC_LAM if batch.logistic else 0)
-    first_losses = batch.losses(network.values(params, batch).double() + offsets)
+    lam = rows * float(training.penalty(rows)) + (_FURTHER_LOGISTIC_LAM if logistic else 0)
 
     def objective(flat: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         step = torch.from_numpy(flat).view_as(start)
         network.weights(trial).copy_(start + step)
-        values = network.values(trial, batch)
-        f = values.double() + offsets
-        loss = (weights * (batch.losses(f) - first_losses)).sum() + lam / 2 * step.square().sum()
-        # A batch has no weights, so each row is given the target that makes its error the weighted one.
-        errors = weights * batch.errors(f)
-        size = errors.abs().max().clamp(min=1e-30)
-        targets = (values - errors / size).to(values.dtype)
-        slope = network.gradient(trial, Batch(batch.x, batch.rows, batch.arms, targets))
-        slope = slope * size * values.shape[1] + lam * step
-        return float(loss), slope.flatten().numpy()
+        loss, slope = loss_and_slope(trial)
+        return float(loss + lam / 2 * step.square().sum()), (slope + lam * step).flatten().numpy()
 
     options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS, "ftol": 1e-6}
     found = minimize(objective, 0 * start.flatten().numpy(), jac=True, method="L-BFGS-B", options=options)

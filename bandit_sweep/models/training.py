@@ -81,12 +81,23 @@ class Trainer(Stateful):
         training, steps = self.training, steps or self.training.steps
         penalty = training.penalty(stored)
         fused_adam = getattr(self.network, "fused_adam", None)  # It takes all the steps in one call.
-        if fused_adam and training.optimizer == "adam" and training.clip is None:
-            state = (self.params, self.first, self.second, self.centre)
+        is_plain_adam = training.optimizer == "adam" and training.clip is None
+        state = (self.params, self.first, self.second, self.centre)
+        if fused_adam and is_plain_adam:
             rates = [training.rate(step) for step in range(self.taken, self.taken + steps)]
             if fused_adam(state, batch, rates, penalty, self.taken):
                 self.taken += steps
                 return
+        if is_plain_adam and self.network.backend == "kernel" and all(map(_suits_a_kernel, state)):
+            from bandit_sweep.models.fused_adam import adam_step  # Numba is slow to load.
+
+            for part in batch.split(steps):
+                slope = self.network.gradient(self.params, part, self.taken)
+                adam_step(
+                    state, slope, training.rate(self.taken), penalty, self.taken, (BETA1, BETA2, EPSILON)
+                )
+                self.taken += 1
+            return
         penalty = like(self.centre, penalty)
         for part in batch.split(steps):
             self._descend(self.slope(part, penalty=penalty))
@@ -123,3 +134,7 @@ class Trainer(Stateful):
             self.second.lerp_(slope.square(), 1 - BETA2)
             scale = (self.second / on_host(lambda: 1 - BETA2**self.taken)).sqrt_().add_(EPSILON)
             weights.addcdiv_(self.first * stride, scale)
+
+
+def _suits_a_kernel(tensor: Tensor) -> bool:
+    return tensor.dtype is torch.float32 and tensor.is_contiguous()

@@ -15,6 +15,7 @@ from bandit_sweep.errors import InputError
 from bandit_sweep.models.backends import new_ridge, new_sampler
 from bandit_sweep.models.mlp import MLP
 from bandit_sweep.models.network import Batch, in_order
+from bandit_sweep.models.own_loss.rows import Rows
 from bandit_sweep.models.thompson import PriorShape
 from bandit_sweep.toolkit.base import Choice, LaneAgent
 from bandit_sweep.toolkit.inverse_gap import InverseGapAgent
@@ -49,6 +50,7 @@ __all__ = [
     "PriorShape",
     "Probability",
     "Problem",
+    "Rows",
     "TreeAgent",
     "add_scaled",
     "in_order",

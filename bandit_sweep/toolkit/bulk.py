@@ -136,8 +136,7 @@ def fit_network(
             trainer.fit(batch_of(places).among(members), len(rows), _STEPS_A_CALL)
             average.add_(trainer.params, alpha=1 / calls)
             yield
-        errors = held_batch.errors(trainer.network.values(average, held_batch))
-        loss = (errors.double().square() * held_weights).sum(1, keepdim=True)
+        loss = (trainer.network.held_out_losses(average, held_batch) * held_weights).sum(1, keepdim=True)
         # A loss of NaN counts as the best, so that the lane is seen to have diverged.
         best = average if least is None else average.where(~(loss > least), best)
         least, calls = loss if least is None else loss.minimum(least), 2 * calls

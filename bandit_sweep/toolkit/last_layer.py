@@ -11,7 +11,6 @@ from torch import Tensor
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.settings import Positive, settings
-from bandit_sweep.errors import InputError
 from bandit_sweep.models.backends import new_ridge
 from bandit_sweep.models.network import in_order
 from bandit_sweep.models.row_summary import WeightedRows
@@ -24,6 +23,7 @@ from bandit_sweep.toolkit.neural import NeuralAgent
 class LastLayerAgent(NeuralAgent):
     lam: Positive
 
+    needs_hidden_layer = True
     scores_are_outputs = False
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
@@ -62,10 +62,3 @@ class LastLayerAgent(NeuralAgent):
         yield from fit_ridge(
             self.ridge, rows, lambda part: self.row_features(rows.played(part), rows.arms[:, part])
         )
-
-    def check(self, problem: Problem) -> None:
-        if not self.model.network(problem).has_features:
-            raise InputError(
-                f"model: {type(self).__name__} regresses on the last hidden layer, "
-                "so the module should return the result of an nn.Linear"
-            )

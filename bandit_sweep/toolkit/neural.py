@@ -13,6 +13,7 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane, each_lane, like
 from bandit_sweep.core.settings import settings
 from bandit_sweep.core.state import Names, is_built_in
+from bandit_sweep.errors import InputError
 from bandit_sweep.models.backends import new_history, new_network
 from bandit_sweep.models.history import History
 from bandit_sweep.models.network import Batch, Bounds, Model, in_order
@@ -22,18 +23,17 @@ from bandit_sweep.models.training import Trainer, Training
 from bandit_sweep.toolkit.base import Choice
 from bandit_sweep.toolkit.bulk import fit_network
 from bandit_sweep.toolkit.logged_rows import LoggedRows
-from bandit_sweep.toolkit.rehearsal import RehearsingAgent
+from bandit_sweep.toolkit.own_loss import OwnLossAgent
 
 
 @settings
-class NeuralAgent(RehearsingAgent):
+class NeuralAgent(OwnLossAgent):
     """As it stands, it plays the arm with the highest prediction."""
 
     model: Model
     training: Training  # the `update` config group
 
     rebuilt: ClassVar[Names] = (
-        "network",
         "opening_ends",
         "_opening_order",
         "_opening_rounds",
@@ -41,15 +41,21 @@ class NeuralAgent(RehearsingAgent):
         "_range_before",
     )
     reads_rows = True  # False once a policy's stored rows are only kept to be saved
+    needs_hidden_layer: ClassVar[bool] = False  # whether a module that has no last hidden layer is refused
     scores_are_outputs: ClassVar[bool] = True  # of the network, so logits under the log loss; or else rewards
 
     @property
     def params(self) -> Tensor:
         return self.trainer.params
 
+    @property
+    def loss_name(self) -> str:
+        """`update.loss`, which does not apply to a `loss` of the agent's own: f is then taken as it is."""
+        return self.training.loss if type(self).loss is OwnLossAgent.loss else "squared"
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
-        self.network = new_network(self.model, problem, lanes)
+        self.network = self._own(new_network(self.model, problem, lanes), self.history_limit())
         self.history = new_history(problem, lanes, self.backend, self.history_limit())
         self.trainer = Trainer(self.network, self.training, self.initial_params())
         self._row_draws = lanes.uniform("rows")
@@ -83,7 +89,7 @@ class NeuralAgent(RehearsingAgent):
         return self.as_rewards(self.network.predict(self.params, contexts).double())
 
     def as_fitted(self, predicted: Tensor) -> Tensor:
-        if self.training.loss != "clamped":
+        if self.loss_name != "clamped":
             return predicted
         lowest, highest = (end.view(-1, 1, 1) for end in (self.history.lowest, self.history.highest))
         return predicted.clamp(lowest, highest).where(lowest < highest, predicted)
@@ -119,6 +125,7 @@ class NeuralAgent(RehearsingAgent):
         """Take in whatever else the agent keeps of a row, before the row is stored and the network fitted."""
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
+        self._keep_extras(x, arm, reward)
         self.observe(x, arm, reward)
         self.history.add(x, arm, reward)
         if self.summary:
@@ -136,6 +143,8 @@ class NeuralAgent(RehearsingAgent):
         """All rows are stored before any fit. No fit is dropped: a batch would then also cost training."""
         if self.summary:
             self._range_before = tuple(end.clone() for end in self.reward_range())
+            if self._extras:
+                self._extras.clear()
             with self.rehearsing():
                 yield
             return
@@ -151,15 +160,27 @@ class NeuralAgent(RehearsingAgent):
     def revise(self, new: WeightedRows, rewards: Tensor) -> None:
         old, models = self.stand_ins(), len(self.params)
         x, arms, weights = (torch.cat(parts, 1) for parts in zip(old, new, strict=True))
-        held = self.network.values(self.params, in_order(old.x, old.arms).repeated(models)).double()
-        if self.training.loss == "log":  # The new rewards may have widened the range that the logits span.
-            low, high = self._range_before
-            held = low + (high - low) * held.sigmoid()
-        elif self.training.loss == "clamped" and self.history.lowest < self.history.highest:
-            held = held.clamp(self.history.lowest, self.history.highest)
+        held = self._held_rewards(old)
         targets = torch.cat([held, rewards.expand(models, -1)], 1).to(self.lanes.dtype)
         batch = self.with_loss(in_order(x, arms).repeated(models)._replace(targets=targets))
-        revise(self.network, self.training, self.params, batch, weights)
+        if self._extras:
+            self._revise_by_own_loss(batch, (old.weights, new.weights))
+        else:
+            revise(self.network, self.training, self.params, batch, weights)
+
+    def _held_rewards(self, old: WeightedRows) -> Tensor:
+        """What each model now predicts for the stand-ins."""
+        models = len(self.params)
+        if self._extras and models == 1 and self.loss_name == "squared":  # Its f may be no reward.
+            predicted = self.predict(Contexts.of_played(old.x, self.problem.per_arm))
+            return predicted.gather(2, old.arms[..., None]).squeeze(2)
+        held = self.network.values(self.params, in_order(old.x, old.arms).repeated(models)).double()
+        if self.loss_name == "log":  # The new rewards may have widened the range that the logits span.
+            low, high = self._range_before
+            held = low + (high - low) * held.sigmoid()
+        elif self.loss_name == "clamped" and self.history.lowest < self.history.highest:
+            held = held.clamp(self.history.lowest, self.history.highest)
+        return held
 
     def stop_reading_rows(self) -> None:
         self.reads_rows = False
@@ -170,6 +191,8 @@ class NeuralAgent(RehearsingAgent):
 
     def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
         """The network is fitted first. An agent with an `observe` of its own is then shown each row."""
+        for part in rows.parts() if self._extras else ():
+            self._keep_extras(rows.played(part), rows.arms[:, part], rows.rewards[:, part])
         if not self.overrides("observe"):
             yield from self.fit_network_to(rows, rows.stored_in(self.history))
             yield from self.observe_in_bulk(rows)
@@ -202,9 +225,9 @@ class NeuralAgent(RehearsingAgent):
 
     def with_loss(self, batch: Batch) -> Batch:
         """`batch`, whose targets are rewards, made ready for `update.loss`."""
-        if self.training.loss == "clamped":
+        if self.loss_name == "clamped":
             return batch._replace(bounds=(self.history.lowest, self.history.highest))
-        if self.training.loss == "log":
+        if self.loss_name == "log":
             assert batch.targets is not None
             low, high = self.reward_range()
             return batch._replace(targets=(batch.targets - low) / (high - low), logistic=True)
@@ -216,7 +239,7 @@ class NeuralAgent(RehearsingAgent):
 
     def as_rewards(self, f: Tensor) -> Tensor:
         """The rewards that the network's outputs, [lanes, ...], predict."""
-        if self.training.loss != "log":
+        if self.loss_name != "log":
             return f
         low, high = self.reward_range()
         return like(f, low) + like(f, high - low) * f.sigmoid()
@@ -239,16 +262,24 @@ class NeuralAgent(RehearsingAgent):
         return self.with_loss(self.history.sample(self._row_draws(batches * self.training.batch_size)))
 
     def check(self, problem: Problem) -> None:
-        self.model.network(problem)
+        network = self.model.network(problem)
+        if not network.has_features and (
+            self.needs_hidden_layer or self.outputs_per_arm() > network.outputs_per_arm
+        ):
+            raise InputError(
+                f"model: {type(self).__name__} builds on the last hidden layer, "
+                "so the module should return the result of an nn.Linear"
+            )
 
     def warnings(self, problem: Problem) -> list[str]:
-        if self.training.dense_rounds == 0 and self.training.every >= problem.rounds > 1:
-            every = self.training.every
-            return [f"update.every={every} with {problem.rounds} rounds: the network is never fitted"]
-        return []
+        found, every = self.model.warnings(problem), self.training.every
+        if self.training.dense_rounds == 0 and every >= problem.rounds > 1:
+            return [*found, f"update.every={every} with {problem.rounds} rounds: the network is never fitted"]
+        return found
 
     def unused_settings(self, problem: Problem) -> set[str]:
-        return self.model.unused_settings(problem) | self.training.unused_settings()
+        own_loss = {"update.loss"} if self.overrides("loss") else set()
+        return self.model.unused_settings(problem) | self.training.unused_settings() | own_loss
 
     @property
     def is_built_in(self) -> bool:

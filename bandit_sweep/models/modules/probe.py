@@ -1,0 +1,120 @@
+"""Tries a module on made-up rows, to find in which ways it can be played and still give its own results."""
+
+import random
+import traceback
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bandit_sweep.models.modules.flat import FlatModule, seeded
+from bandit_sweep.models.modules.noise import Noise
+from bandit_sweep.models.modules.passes import Pass, forward
+
+CPU = torch.device("cpu")
+MODELS, ROWS = 2, 5
+_TOLERANCE = 1e-3  # of the results' size
+_MOST_PARAMETERS = 2**25  # One model of a larger module is work enough, and the trial would fill the memory.
+_LIBRARIES = Path(torch.__file__).parent, Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Traits:
+    """`draws` and `mixes_rows` hold the values of `training` under which it does so."""
+
+    why_not_batched: str | None = None
+    draws: tuple[bool, ...] = (False, True)
+    mixes_rows: tuple[bool, ...] = (False, True)  # or moves its buffers
+
+    def splits(self, training: bool) -> bool:
+        """Whether a batch's rows can be computed a part at a time."""
+        return training not in self.draws and training not in self.mixes_rows
+
+
+@torch.inference_mode(False)
+def traits_of(flat: FlatModule) -> Traits:
+    if flat.size > _MOST_PARAMETERS:
+        return Traits(f"it has more than {_MOST_PARAMETERS:,} parameters")
+    with seeded(0, CPU):
+        traits = _traits(flat, *made_up(flat))
+    flat.rebuild()
+    return traits
+
+
+def made_up(flat: FlatModule) -> tuple[Tensor, Tensor, Tensor]:
+    """Parameters, contexts and arms. Contexts from 0 to 1 also suit a module that takes their logarithms."""
+    params = flat.built_params().float().repeat(MODELS, 1)
+    params[:, : flat.size] += 0.01 * torch.randn(MODELS, flat.size)
+    return (
+        params,
+        torch.rand(MODELS, ROWS, *flat.problem.shape).float(),
+        torch.randint(flat.outputs, (MODELS, ROWS)),
+    )
+
+
+def agree(found: Tensor, expected: Tensor) -> bool:
+    return bool(
+        (found.nan_to_num() - expected.nan_to_num()).norm() <= _TOLERANCE * expected.nan_to_num().norm()
+    )
+
+
+def _traits(flat: FlatModule, params: Tensor, x: Tensor, arms: Tensor) -> Traits:
+    keys, attributes, generators = torch.arange(MODELS)[:, None], _attributes(flat), host_generators()
+    draws: set[bool] = set()
+
+    def run(training: bool, models: slice, rows: slice = slice(None)) -> Pass:
+        noise = Noise.of(keys[models])
+        one = forward(
+            flat, params[models].clone(), x[models, rows].clone(), arms[models, rows], training, noise
+        )
+        draws.update([training] if noise.drew else [])
+        return one
+
+    def mixes_rows(training: bool) -> bool:
+        part, buffers = run(training, slice(1), slice(2, None)), params[:1, flat.size :].clone()
+        part.store_buffers(buffers)
+        return not (agree(part.outputs, alone[training][:1, 2:]) and buffers.equal(params[:1, flat.size :]))
+
+    modes = False, True
+    alone = {mode: torch.cat([run(mode, slice(i, i + 1)).outputs for i in range(MODELS)]) for mode in modes}
+    traits = Traits(None, tuple(draws), tuple(filter(mixes_rows, modes)))
+    if changed := [name for name, value in _attributes(flat).items() if attributes.get(name, value) != value]:
+        advice = "All lanes share that number, and a checkpoint loses it: keep it in a buffer"
+        return replace(traits, why_not_batched=f"it changes its attribute {changed[0]}. {advice}")
+    if host_generators() != generators:
+        return replace(traits, why_not_batched="it draws from NumPy's or Python's generator")
+    try:
+        for training, expected in alone.items():
+            together = run(training, slice(None))
+            together.back(expected.detach(), None)
+            if not agree(together.outputs, expected):
+                return replace(traits, why_not_batched="its results differ under torch.func.vmap")
+    except Exception as error:  # A user's module can raise anything.
+        return replace(traits, why_not_batched=_cause(error))
+    return traits
+
+
+def _attributes(flat: FlatModule) -> dict[str, float]:
+    return {
+        f"{path or type(layer).__name__}.{name}": value
+        for path, layer in flat.module.named_modules()
+        for name, value in vars(layer).items()
+        if isinstance(value, int | float) and name != "training"
+    }
+
+
+def host_generators() -> tuple[Any, ...]:
+    _, words, *place = np.random.get_state()
+    return np.asarray(words).tobytes(), place, random.getstate()
+
+
+def _cause(error: Exception) -> str:
+    """The user's line that `vmap` refused, and the first sentence of the refusal."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [one for one in frames if not any(map(Path(one.filename).is_relative_to, _LIBRARIES))]
+    line = f"`{own[-1].line}` ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else "it"
+    sentence = str(error).removeprefix("vmap: ").split("\n")[0].split(". ")[0].rstrip(".")
+    return f"torch.func.vmap cannot batch {line}: {sentence}"

@@ -1,0 +1,58 @@
+"""`models/revision.py` for a loss of the agent's own, which need not be least where f meets the reward.
+
+The stand-ins keep that loss's curvature, but its slope at the present parameters is taken away, so that only
+the new rows pull. A square holds their further outputs, of which a made-up reward says nothing.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from bandit_sweep.models.network import Batch
+from bandit_sweep.models.own_loss.network import OwnLossNetwork
+from bandit_sweep.models.own_loss.rows import Rows
+from bandit_sweep.models.revision import minimise
+from bandit_sweep.models.training import Training
+
+
+def revise_by_own_loss(
+    network: OwnLossNetwork,
+    training: Training,
+    params: Tensor,
+    batch: Batch,
+    weights: tuple[Tensor, Tensor],
+    rewind: Callable[[], None],
+) -> None:
+    """`weights` are those of the batch's stand-ins, and of the new rows after them, each [1, rows].
+
+    `rewind` puts the agent's random streams back, so that the loss is the same function at every call.
+    """
+    old = weights[0].shape[1]
+    anchors: list[tuple[Tensor, Tensor]] = []  # the first value of each of the loss's inputs, and its slope
+    firsts: list[Tensor] = []  # the objective at the present parameters, where the search begins
+
+    def objective(rows: Rows) -> Tensor:
+        rewind()
+        losses = network.losses(rows).double()
+        inputs = [
+            rows.outputs,
+            *([rows.hidden] if network.has_features else []),
+            *network.learnt(params).values(),
+        ]
+        total = (weights[0] * losses[:, :old]).sum()
+        for place, one in enumerate(inputs):
+            if place == len(anchors):
+                (slope,) = torch.autograd.grad(total, one, retain_graph=True, materialize_grads=True)
+                anchors.append((one.detach(), slope))
+            total = total - (anchors[place][1] * (one - anchors[place][0])).double().sum()
+        drift = (rows.outputs - anchors[0][0])[:, :old, 1:].double().square().sum(2)
+        return total + (weights[0] * drift).sum() / 2 + (weights[1] * losses[:, old:]).sum()
+
+    def loss_and_slope(trial: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, hidden, back = network.pullback(trial, batch)
+        loss, (by_outputs, by_hidden, by_further) = network.slopes(trial, batch, outputs, hidden, objective)
+        firsts.extend([] if firsts else [loss])
+        return loss - firsts[0], torch.cat([by_further, back(by_outputs, by_hidden)], 1)
+
+    minimise(network, training, params, loss_and_slope, torch.cat(weights, 1), batch.logistic)
