@@ -53,7 +53,7 @@ def names(group: str) -> list[str]:
     return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
 
 
-def config_of(agent: str, env: str, settings: dict[str, Any], model: str = "mlp") -> Any:
+def config_of(agent: Any, env: str, settings: dict[str, Any], model: Any = "mlp") -> Any:
     return compose({"agent": agent, "env": env, "model": model, "update": "adam"}, settings)
 
 
@@ -73,9 +73,11 @@ def loop_cost(config: Any, lanes: int, rounds: int) -> Cost:
     return Cost(1e6 * seconds / lanes / rounds, float(np.mean(regrets)))
 
 
-def classification_rounds(env: str, seed: int, rounds: int) -> Iterator[tuple[torch.Tensor, list[float]]]:
+def classification_rounds(
+    env: str, seed: int, rounds: int, settings: dict[str, Any] | None = None
+) -> Iterator[tuple[torch.Tensor, list[float]]]:
     """The context and each arm's reward in the rounds that our agents meet under this seed."""
-    environment = build_env(config_of("uniform", env, {}))
+    environment = build_env(config_of("uniform", env, settings or {}))
     assert isinstance(environment, LiveEnvironment)
     block_at = environment.open(Lanes((seed,), torch.device("cpu")), rounds)
     for index in range(-(-rounds // BLOCK_ROUNDS)):

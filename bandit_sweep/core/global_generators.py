@@ -37,6 +37,11 @@ def drew_since_seeding(key: int) -> bool:
     return upcoming() != upcoming()
 
 
+def host_generators() -> list[Any]:
+    """The states of Python's generator and of NumPy's, which are equal only if nothing has drawn between."""
+    return _state()[:2]
+
+
 class GlobalStream:
     """Within it the generators go on from where it last left them. Outside it they are the caller's."""
 

@@ -16,13 +16,12 @@ from bandit_sweep.models.kernels.simd import (
     VECTOR,
     address,
     at,
-    at_least,
     floats_at,
     integers_at,
     load,
     load_first,
     multiply_add,
-    ones_where_positive,
+    repeated,
     store,
     sum_of,
     zeros_for,
@@ -98,7 +97,7 @@ def _copy(out: Pointer, source: Pointer, n: Pointer) -> None:
             _copy_row(into, line, columns)
         elif out_step == 1 and step == 0 and columns >= VECTOR:
             for j in range(0, columns, VECTOR):
-                store(at(into, min(j, columns - VECTOR)), _repeated(line[0]))
+                store(at(into, min(j, columns - VECTOR)), repeated(line[0]))
         else:
             for j in range(columns):
                 into[j * out_step] = line[j * step]
@@ -128,12 +127,6 @@ def _copy_row(into: Pointer, source: Pointer, count: int) -> None:
     for start in range(0, count, VECTOR):
         j = min(start, count - VECTOR)  # The last vector may overlap the one before.
         store(at(into, j), load(at(source, j)))
-
-
-@inlined
-def _repeated(number: Any) -> Any:
-    zeros = zeros_for(floats_at(0))
-    return multiply_add(number, ones_where_positive(at_least(zeros, _ONE)), zeros)
 
 
 @inlined

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from bandit_sweep.models.modules.flat import FlatModule, seeded
+from bandit_sweep.core.global_generators import GlobalStream
+from bandit_sweep.models.modules.flat import FlatModule
 from bandit_sweep.models.modules.noise import Noise
 from bandit_sweep.models.modules.passes import Pass, forward
-from bandit_sweep.models.modules.probe import CPU, Traits, agree, made_up
+from bandit_sweep.models.modules.probe import Traits, agree, made_up
 from bandit_sweep.models.network import Batch
 from bandit_sweep.models.programs.program import Gathered, Program
 
@@ -44,7 +45,7 @@ class Compiled:
 
     @torch.inference_mode(False)
     def _checked_program(self, signature: Signature) -> Program | None:
-        with seeded(0, CPU):
+        with GlobalStream("trial"):
             given = self._made_up(signature)
         expected = {name: tensor.clone() for name, tensor in given.items()}
         keys, (x, *others) = torch.ones(1, 1, dtype=torch.long), given.values()

@@ -6,36 +6,17 @@ so that each model has its own.
 
 import contextlib
 import inspect
-import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
 from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.global_generators import GlobalStream
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.size_limits import WithinLimits, check_parameters
-
-
-@contextlib.contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Modules draw from the global generators, which are put back as they were."""
-    on_gpu, states = device.type == "cuda", (np.random.get_state(legacy=False), random.getstate())
-    with torch.random.fork_rng([device] if on_gpu else []):
-        torch.default_generator.manual_seed(seed)
-        if on_gpu:
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
-        np.random.seed(seed % 2**32)
-        random.seed(seed)
-        try:
-            yield
-        finally:
-            np.random.set_state(states[0])
-            random.setstate(states[1])
 
 
 class FlatModule:
@@ -60,7 +41,7 @@ class FlatModule:
         self.size = sum(self._sizes[: self.trained])
         if not self.size:
             raise InputError("model: the module should have parameters to train")
-        with seeded(0, torch.device("cpu")):
+        with GlobalStream("trial"):
             self._measure()
 
     def rebuild(self) -> None:
@@ -68,7 +49,7 @@ class FlatModule:
         self.module = self._build(0).eval()
 
     def _build(self, seed: int) -> nn.Module:
-        with seeded(seed, torch.device("cpu")):
+        with GlobalStream(seed):
             return self._factory(**self._arguments)
 
     def _measure(self) -> None:

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.global_generators import GlobalStream
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.models.modules.flat import FlatModule, seeded
+from bandit_sweep.models.modules.flat import FlatModule
 from bandit_sweep.models.modules.noise import Noise
 from bandit_sweep.models.modules.passes import Pass, forward
 from bandit_sweep.models.modules.probe import Traits
@@ -85,9 +86,7 @@ class ModuleNetwork(Network):
         for models in (slice(start, start + size) for start in range(0, len(params), size)):
             own = _of(keys, models)
             noise = Noise.of(own) if own is not None and draws else None
-            with (
-                seeded(int(own) % 2**63, x.device) if own is not None and alone else contextlib.nullcontext()
-            ):
+            with GlobalStream(int(own)) if own is not None and alone else contextlib.nullcontext():
                 with torch.inference_mode(False):
                     copies = params[models].clone(), x[models].clone()
                     arms = batch.arms[models].clone() if goes_back else None

@@ -1,20 +1,17 @@
 """Tries a module on made-up rows, to find in which ways it can be played and still give its own results."""
 
-import random
 import traceback
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from bandit_sweep.models.modules.flat import FlatModule, seeded
+from bandit_sweep.core.global_generators import GlobalStream, host_generators
+from bandit_sweep.models.modules.flat import FlatModule
 from bandit_sweep.models.modules.noise import Noise
 from bandit_sweep.models.modules.passes import Pass, forward
 
-CPU = torch.device("cpu")
 MODELS, ROWS = 2, 5
 _TOLERANCE = 1e-3  # of the results' size
 _MOST_PARAMETERS = 2**25  # One model of a larger module is work enough, and the trial would fill the memory.
@@ -38,7 +35,7 @@ class Traits:
 def traits_of(flat: FlatModule) -> Traits:
     if flat.size > _MOST_PARAMETERS:
         return Traits(f"it has more than {_MOST_PARAMETERS:,} parameters")
-    with seeded(0, CPU):
+    with GlobalStream("trial"):
         traits = _traits(flat, *made_up(flat))
     flat.rebuild()
     return traits
@@ -104,11 +101,6 @@ def _attributes(flat: FlatModule) -> dict[str, float]:
         for name, value in vars(layer).items()
         if isinstance(value, int | float) and name != "training"
     }
-
-
-def host_generators() -> tuple[Any, ...]:
-    _, words, *place = np.random.get_state()
-    return np.asarray(words).tobytes(), place, random.getstate()
 
 
 def _cause(error: Exception) -> str:

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from bandit_sweep.core.global_generators import host_generators
+from bandit_sweep.core.lane_value import LaneValue
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.kernels.instructions import NotCompilableError
-from bandit_sweep.models.modules.probe import agree, host_generators
+from bandit_sweep.models.modules.probe import agree
 from bandit_sweep.models.network import Batch
 from bandit_sweep.models.own_loss.network import OwnLossNetwork, Slopes, rewinder
 from bandit_sweep.models.own_loss.rows import Rows
@@ -45,9 +47,8 @@ class CompiledLoss(Stateful):
         """`losses(agent, rows)` is each row's loss."""
         self._agent, self._network, self._losses = agent, network, losses
         self._program: Program | None = None
-        self.assumed = (
-            ""  # what the program is good for. A checkpoint keeps it, for the same bits on resuming.
-        )
+        # What the program is good for. A checkpoint keeps it, so that a resumed run has the same bits.
+        self.assumed = ""
 
     def __call__(self, params: Tensor, batch: Batch, outputs: Tensor, hidden: Tensor) -> Slopes | None:
         """The derivatives of each lane's mean loss, or None if they are left to autograd."""
@@ -62,7 +63,8 @@ class CompiledLoss(Stateful):
 
     def _assumptions(self, step: Step) -> str:
         values = [getattr(self._agent, name) for name in self._read]
-        read = [(one.shape, one.dtype) if isinstance(one, Tensor) else one for one in values]
+        is_data = lambda one: type(one) is not LaneValue and isinstance(one, Tensor)  # noqa: E731
+        read = [(one.shape, one.dtype) if is_data(one) else one for one in values]
         return repr(
             (read, [getattr(part, "shape", part is None) for part in step.batch[2:]], step.batch.logistic)
         )

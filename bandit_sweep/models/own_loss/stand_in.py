@@ -8,10 +8,12 @@ from functools import cached_property
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lane_value import LaneValue
 from bandit_sweep.core.lanes import Draws, Lanes
 from bandit_sweep.models.kernels.instructions import NotCompilableError
 
@@ -34,6 +36,9 @@ def stand_in_for(agent: Any, lookup: Lookup, read: dict[str, None]) -> Any:
         if value is agent.network:
             return SimpleNamespace(width=value.width, outputs=value.outputs)
         read[name] = None
+        if type(value) is LaneValue:  # A tensor with no axis combines with others as a number does.
+            column = torch.tensor(value.numbers)[:, None]
+            return lookup(("agent", name), lambda _: column).view(())
         if isinstance(value, Tensor) and value.ndim and len(value) == len(agent.lanes):
             return lookup(("agent", name), lambda _: getattr(agent, name))
         if isinstance(value, Tensor):  # All lanes share it.

@@ -29,8 +29,8 @@ class Writer:
         self.memories: list[Tensor | int] = []  # a constant's values, or else the memory's size
         self._variables: dict[int, tuple[int, Tensor]] = {}  # by address; the tensor keeps that address taken
         self._scalars: dict[str, Place] = {}
-        for argument in arguments:
-            self._variable(argument)
+        for argument in arguments:  # Each has a number of its own, though empty ones share an address.
+            self._declare(argument)
 
     def varies(self, value: Any) -> bool:
         return isinstance(value, Tensor) and value.untyped_storage().data_ptr() in self._variables
@@ -148,9 +148,12 @@ class Writer:
 
     def _variable(self, tensor: Tensor) -> Place:
         if not self.varies(tensor):
-            self._variables[tensor.untyped_storage().data_ptr()] = len(self.memories), tensor
-            self.memories.append(_size_of_memory(tensor))
+            self._declare(tensor)
         return Place(self._variables[tensor.untyped_storage().data_ptr()][0], int(tensor.storage_offset()))
+
+    def _declare(self, tensor: Tensor) -> None:
+        self._variables[tensor.untyped_storage().data_ptr()] = len(self.memories), tensor
+        self.memories.append(_size_of_memory(tensor))
 
     def _constant(self, values: Tensor) -> Place:
         self.memories.append(values.detach().to(torch.float32, copy=True).flatten())
