@@ -4,26 +4,13 @@ Tensors come as their addresses, as a NumPy view of one costs more than a small 
 contiguous float32, and 0 is one that is not wanted. `scratch` has `passes.scratch_bytes`.
 """
 
-from typing import Any
-
-import numpy as np
-
-from bandit_sweep.models.kernels import grouped, passes, simd
-from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, inlined
+from bandit_sweep.models.kernels import grouped, passes
+from bandit_sweep.models.kernels.adam import coefficients, descend, kept_at
+from bandit_sweep.models.kernels.compiler import Array, Kernel
 from bandit_sweep.models.kernels.passes import NO_FLOOR, ONE, ZERO, Layout, Rows, dot
-from bandit_sweep.models.kernels.simd import (
-    VECTOR,
-    at,
-    floats_at,
-    integers_at,
-    load,
-    multiply_add,
-    store,
-    times,
-)
+from bandit_sweep.models.kernels.simd import VECTOR, at, doubles_at, floats_at, integers_at
 
 CHUNK = 96  # rows scored at a time
-TINY = np.float32(1e-15)  # smaller numbers are flushed: their squares are denormal, and slow on many CPUs
 
 
 @Kernel
@@ -114,22 +101,7 @@ def gradient(net: Layout, scratch: int, batch: Rows, params: int, gradients: int
 
 
 def adam_floats(net: Layout) -> int:
-    return 2 * (net.parameters // VECTOR + 1) * VECTOR + 3 * VECTOR
-
-
-@inlined
-def _descend(params: Pointer, slopes: Pointer, kept: tuple[Pointer, ...], i: int, numbers: Any) -> None:
-    """Adam's rule for the vector of parameters at i. `kept` is (first moments, second moments, centre)."""
-    penalty, beta1, beta2, gain1, gain2, unbias, epsilon, rate = numbers
-    first, second, weights = at(kept[0], i), at(kept[1], i), load(at(params, i))
-    offsets = multiply_add(-1, load(at(kept[2], i)), weights)
-    g = simd.flushed(multiply_add(penalty, offsets, load(at(slopes, i))), TINY)
-    mean = multiply_add(beta1, load(first), times(gain1, g))
-    square = multiply_add(times(gain2, g), g, times(beta2, load(second)))
-    scale = multiply_add(unbias, simd.root(square), simd.repeated(epsilon))
-    store(first, simd.flushed(mean, TINY))
-    store(second, simd.at_least(square, TINY * TINY))
-    store(at(params, i), simd.flushed(multiply_add(-rate, simd.over(mean, scale), weights), TINY))
+    return 2 * (net.parameters // VECTOR + 1) * VECTOR
 
 
 @Kernel
@@ -151,38 +123,19 @@ def adam(
     """
     count, steps = net.parameters, schedule[2]
     size, whole = batch.size // steps, count // VECTOR * VECTOR
-    # A copy of the parameters starts on a cache line, so products read it faster. It ends on a whole vector,
-    # as do the copies of the last moments and of the centre's end.
-    params, slopes, ends = (
-        floats_at(room),
-        at(floats_at(room), whole + VECTOR),
-        at(floats_at(room), 2 * (whole + VECTOR)),
-    )
-    tails = ends, at(ends, VECTOR), at(ends, 2 * VECTOR)
-    betas = np.float32(constants[0]), np.float32(constants[1])
-    gains = np.float32(1 - constants[0]), np.float32(1 - constants[1])
+    # A copy of the parameters starts on a cache line, so products read it faster.
+    params, slopes = floats_at(room), at(floats_at(room), whole + VECTOR)
     for model in range(batch.models):
-        rates = at(simd.doubles_at(schedule[0]), model % schedule[1] * (steps + 1) + 1)
-        offset, penalty = model * count, np.float32(rates[-1])
-        kept = (
-            at(floats_at(state[1]), offset),
-            at(floats_at(state[2]), offset),
-            at(floats_at(state[3]), offset),
-        )
-        passes.copy(params, at(floats_at(state[0]), offset), count)
-        for part in range(3):
-            store(tails[part], simd.load_first(at(kept[part], whole), count - whole))
+        rates = at(doubles_at(schedule[0]), model % schedule[1] * (steps + 1) + 1)
+        own, kept = at(floats_at(state[0]), model * count), kept_at(state, model * count)
+        passes.copy(params, own, count)
         for step in range(steps):
             w = passes.gather(net, scratch, batch, model, step * size, size)
             passes.loss_gradient(net, w, batch, model, params, slopes)
-            rate = np.float32(rates[step] / (1 - constants[0] ** float(taken + step + 1)))
-            unbias = np.float32((1 - constants[1] ** float(taken + step + 1)) ** -0.5)
-            numbers = penalty, *betas, *gains, unbias, np.float32(constants[2]), rate
+            numbers = coefficients(constants, taken + step + 1, rates[step], rates[-1])
             for i in range(0, whole, VECTOR):
                 if i % (16 * VECTOR) == 0:
                     passes.read_ahead(net, w)
-                _descend(params, slopes, kept, i, numbers)
-            _descend(at(params, whole), at(slopes, whole), tails, 0, numbers)
-        passes.copy(at(floats_at(state[0]), offset), params, count)
-        for part in range(2):
-            passes.copy(at(kept[part], whole), tails[part], count - whole)
+                descend(params, slopes, kept, i, VECTOR, numbers)
+            descend(params, slopes, kept, whole, count - whole, numbers)
+        passes.copy(own, params, count)

@@ -84,10 +84,13 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def emit_load_first(builder: Any, pointer: Any, count: Any, kind: Any) -> Any:
+def _first_places(builder: Any, count: Any, kind: Any) -> Any:
     places = ir.VectorType(INT32, kind.count)([*range(kind.count)])
-    wanted = builder.icmp_signed("<", places, emit_repeat(builder, builder.trunc(count, INT32), kind.count))
-    pointer = builder.bitcast(pointer, kind.as_pointer())
+    return builder.icmp_signed("<", places, emit_repeat(builder, builder.trunc(count, INT32), kind.count))
+
+
+def emit_load_first(builder: Any, pointer: Any, count: Any, kind: Any) -> Any:
+    pointer, wanted = builder.bitcast(pointer, kind.as_pointer()), _first_places(builder, count, kind)
     return _call(builder, f"llvm.masked.load.{_name(kind)}", kind, pointer, INT32(4), wanted, kind(None))
 
 
@@ -178,6 +181,19 @@ def prefetch(_: Any, pointer: Any) -> Any:
 @intrinsic
 def store(_: Any, pointer: Any, vector: Any) -> Any:
     return types.void(pointer, vector), lambda _, builder, __, arguments: emit_store(builder, *arguments)
+
+
+@intrinsic
+def store_first(_: Any, pointer: Any, count: Any, vector: Any) -> Any:
+    """Writes no more than `count` elements."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        values, kind = arguments[2], arguments[2].type
+        place = builder.bitcast(arguments[0], kind.as_pointer())
+        wanted = _first_places(builder, arguments[1], kind)
+        _call(builder, f"llvm.masked.store.{_name(kind)}", ir.VoidType(), values, place, INT32(4), wanted)
+
+    return types.void(pointer, types.int64, vector), emit
 
 
 @intrinsic
