@@ -26,13 +26,11 @@ from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.core.settings import Count, PositiveCount, PositiveProbability, settings
-from bandit_sweep.models.history import History
+from bandit_sweep.models.backends import new_history
 from bandit_sweep.models.row_summary import WeightedRows
 from bandit_sweep.toolkit.base import Choice
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 from bandit_sweep.toolkit.rehearsal import RehearsingAgent
-
-_INPUTS_AT_ONCE = 2**24  # On shared contexts, an event's inputs grow with the square of the arms.
 
 
 def _stage(rounds: int) -> int:
@@ -56,8 +54,10 @@ class TreeAgent(RehearsingAgent):
         from bandit_sweep.models.trees import BoostedTrees  # Numba is slow to import
 
         super().start(problem, lanes)
-        self.history = History(problem, lanes)
-        self.ensemble = BoostedTrees(self.trees, self.leaves, each_lane(self.lr, len(lanes)))
+        is_fused = lanes.use_kernels and lanes.dtype == torch.float32
+        self.history = new_history(problem, lanes, "kernel" if is_fused else "torch")
+        flags = 0 if problem.per_arm else problem.arms
+        self.ensemble = BoostedTrees(self.trees, self.leaves, each_lane(self.lr, len(lanes)), flags)
 
     @abstractmethod
     def scores(self, mean: Tensor, variance: Tensor) -> Tensor:
@@ -73,16 +73,9 @@ class TreeAgent(RehearsingAgent):
         return self.mean_and_variance(contexts)[0] if grown else self.indifferent(contexts)
 
     def mean_and_variance(self, contexts: Contexts) -> tuple[Tensor, Tensor]:
-        lanes, events = contexts.x.shape[:2]
-        size = self.pool_size(contexts)
-        x, repeats = (contexts.x.flatten(1, 2), 1) if contexts.per_arm else (contexts.x, size)
-        pairs = torch.arange(events * size)  # of an event and an arm
-        at_once = max(_INPUTS_AT_ONCE // (lanes * (self.problem.features + self._flags)), 1)
-        parts = [
-            self.ensemble.mean_and_variance(self._inputs(x[:, part // repeats], part % size))
-            for part in pairs.split(at_once)
-        ]
-        mean, variance = (np.hstack(both).reshape(lanes, events, size) for both in zip(*parts, strict=True))
+        x = _rows(contexts.x, self.problem.features)
+        shape = *contexts.x.shape[:2], self.pool_size(contexts)
+        mean, variance = self.ensemble.mean_and_variance(x).reshape(2, *shape)
         return self.lanes.put(mean), self.lanes.put(variance)
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
@@ -92,10 +85,11 @@ class TreeAgent(RehearsingAgent):
             self.put_off(x, arm, reward)
         if self.summary or t < self.random_rounds:
             return
-        regrowing = t == self.random_rounds or _stage(t) > _stage(t - 1)
-        rows = slice(0 if regrowing else seen.count - 1, seen.count)
-        take_in = self.ensemble.regrow if regrowing else self.ensemble.add
-        take_in(self._inputs(seen.x[:, rows], seen.arms[:, rows]), seen.rewards[:, rows].numpy(force=True))
+        if t == self.random_rounds or _stage(t) > _stage(t - 1):
+            x, arms, rewards = (part[:, : seen.count] for part in (seen.x, seen.arms, seen.rewards))
+            self.ensemble.regrow(*self._inputs(x, arms), rewards.numpy(force=True))
+        else:
+            self.ensemble.add(*self._inputs(x, arm), reward.numpy(force=True))
 
     def taking_a_batch(self) -> AbstractContextManager[None]:
         return self.rehearsing() if self.summary else nullcontext()
@@ -104,24 +98,19 @@ class TreeAgent(RehearsingAgent):
         """Trees that are grown keep their splits, as new ones would need the old rows."""
         if self.ensemble.is_grown:
             x, arms, weights = (torch.cat(parts, 1) for parts in zip(new, self.stand_ins(), strict=True))
-            self.ensemble.revise(self._inputs(x, arms), weights[0].numpy(), rewards[0].numpy())
+            self.ensemble.revise(*self._inputs(x, arms), weights[0].numpy(), rewards[0].numpy())
         elif len(rewards[0]) > 1:
-            self.ensemble.regrow(self._inputs(new.x, new.arms), rewards.numpy())
+            self.ensemble.regrow(*self._inputs(new.x, new.arms), rewards.numpy())
 
     def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
         x = rows.stored_in(self.history).x[:, : len(rows)]
-        self.ensemble.regrow(self._inputs(x, rows.arms), rows.rewards.numpy(force=True))
+        self.ensemble.regrow(*self._inputs(x, rows.arms), rows.rewards.numpy(force=True))
         yield
 
-    @property
-    def _flags(self) -> int:
-        """The inputs that name the arm."""
-        return 0 if self.problem.per_arm else self.problem.arms
+    def _inputs(self, x: Tensor, arms: Tensor) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        return _rows(x, self.problem.features), np.ascontiguousarray(arms.numpy(force=True), np.int64)
 
-    def _inputs(self, x: Tensor, arms: Tensor) -> NDArray[np.float32]:
-        """x [lanes, rows, *shape] and `arms` [lanes, rows] or [rows], as [lanes, rows, inputs]."""
-        features, flags = self.problem.features, self._flags
-        inputs = np.empty((*x.shape[:2], features + flags), np.float32)
-        inputs[..., :features] = x.flatten(2).numpy(force=True)
-        inputs[..., features:] = arms.numpy(force=True)[..., None] == np.arange(flags)
-        return inputs
+
+def _rows(x: Tensor, features: int) -> NDArray[np.float32]:
+    """[lanes, rows, features]"""
+    return np.ascontiguousarray(x.numpy(force=True), np.float32).reshape(len(x), -1, features)

@@ -1,40 +1,71 @@
-"""TETS and TEUCB, against statistics computed afresh from LightGBM's own predictions."""
+"""TETS and TEUCB, against LightGBM's trees and against statistics computed afresh."""
 
 import subprocess
 import sys
 
+import lightgbm
 import numpy as np
 import pytest
 import torch
 from scipy import stats
-from toys import KINDS, assert_same_bits, played, taught_on
+from toys import KINDS, played, taught_on
 
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.errors import InputError
-from bandit_sweep.models.trees import BoostedTrees
+from bandit_sweep.models.trees import BoostedTrees, _binned
 
 TREES, LR = 6, 0.3
 SETTINGS = {"agent.trees": TREES, "agent.lr": LR, "agent.leaves": 9}
 GROWN_ON = 191  # ceil(8 ln t) rises at t = 191, and next at 216
 rng = np.random.default_rng(0)
-# A number, a number that is often 0, and a flag: LightGBM treats zeros apart.
-X = np.column_stack([rng.normal(size=230), rng.integers(-2, 3, 230), rng.random(230) < 0.3]).astype(
-    np.float32
-)
+# Two numbers, and a flag that is mostly 0. Each value has a bin, so LightGBM tries the same splits.
+X = np.float32([rng.integers(-9, 9, 230) / 3, rng.integers(-2, 3, 230), rng.random(230) < 0.2]).T.copy()
 ARMS = rng.integers(4, size=230)
 Y = ((X[np.arange(230), ARMS % 3] > 0) + rng.normal(0, 0.2, 230)).astype(np.float32).astype(float)
 
 
-def afresh(booster, base, x, y, asked):
-    leaves, reached = (booster.predict(rows, pred_leaf=True) for rows in (x, asked))
-    mean, variance = np.full(len(asked), base), np.zeros(len(asked))
-    for tree in range(TREES):
-        before = base + (booster.predict(x, num_iteration=tree) if tree else 0)
-        for row, leaf in enumerate(reached[:, tree]):
-            contributions = (LR * (y - before))[leaves[:, tree] == leaf]
-            mean[row] += contributions.mean()
-            variance[row] += contributions.var(ddof=1) / len(contributions)
+def grown_by_lightgbm(x, targets):
+    options = {"boost_from_average": False, "min_data_in_leaf": 2, "min_data_in_bin": 1, "use_missing": False}
+    options |= {"num_leaves": 9, "learning_rate": LR, "num_threads": 1, "verbosity": -1}
+    return lightgbm.train(options, lightgbm.Dataset(x, targets), TREES)
+
+
+def afresh(ensemble, x, y, grown_on, asked):
+    """Walks the trees in Python, and then sums up each leaf's rows."""
+
+    def leaf_of(links, thresholds, row, node=0):
+        while node >= 0:
+            node = links[node, 2 if row[links[node, 0]] > thresholds[node] else 1]
+        return node
+
+    base = y[:grown_on].mean()
+    mean, variance, residuals = np.full(len(asked), base), np.zeros(len(asked)), y - base
+    for tree in zip(ensemble.links[0].numpy(), ensemble.thresholds[0].numpy(), strict=True):
+        leaves, contributions = np.array([leaf_of(*tree, row) for row in x]), LR * residuals
+        for index, row in enumerate(asked):
+            own = contributions[leaves == leaf_of(*tree, row)]
+            mean[index] += own.mean()
+            variance[index] += own.var(ddof=1) / len(own)
+        residuals -= [contributions[:grown_on][leaves[:grown_on] == leaf].mean() for leaf in leaves]
     return mean, variance
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_the_trees_fit_their_rows_as_lightgbms_do(shared):
+    rows, flags = slice(GROWN_ON), 4 * shared
+    ensemble, x = BoostedTrees(TREES, 9, [LR], flags), np.column_stack([X, np.eye(4)[ARMS, :flags]])[rows]
+    ensemble.regrow(X[None, rows], ARMS[None, rows], Y[None, rows])
+    found = ensemble.mean_and_variance(X[None, rows])[0, 0, np.arange(GROWN_ON), ARMS[rows] * shared]
+    base = Y[rows].mean()
+    np.testing.assert_allclose(found, base + grown_by_lightgbm(x, Y[rows] - base).predict(x), atol=1e-6)
+
+
+def test_many_values_share_bins_of_about_equal_counts_and_a_common_value_has_its_own():
+    x = np.concatenate([np.zeros(3000), np.random.default_rng(1).normal(size=1240)]).astype("f")
+    bins = _binned(x[:, None])
+    counts = np.bincount(bins.codes[0])
+    assert (bins.codes[0] == np.searchsorted(bins.edges[0, : len(counts) - 1], x)).all()
+    assert len(counts) == 63 and counts[bins.usual[0]] == 3000 and np.sort(counts)[-2] < 70
 
 
 @pytest.mark.parametrize("rows", [GROWN_ON, 215])
@@ -47,18 +78,14 @@ def test_the_leaves_running_statistics_equal_those_computed_afresh(rows, shared)
         asked = np.array([[*row, *arm] for row in X[222:] for arm in np.eye(4)])
     else:
         x, asked, pool = X, X[222:], pool.view(2, 4, 3)
-    base = Y[:GROWN_ON].mean()
-    booster = agent.ensemble.grown(0, x[:GROWN_ON].astype(np.float32), Y[:GROWN_ON] - base)
     found = [part.ravel() for part in agent.mean_and_variance(Contexts(pool[None], not shared))]
-    np.testing.assert_allclose(found, afresh(booster, base, x[:rows], Y[:rows], asked), 1e-5, 1e-7)
-    if rows == GROWN_ON:
-        np.testing.assert_allclose(found[0], base + booster.predict(asked), atol=1e-6)
+    np.testing.assert_allclose(found, afresh(agent.ensemble, x[:rows], Y[:rows], GROWN_ON, asked), 1e-5, 1e-7)
 
 
 def test_trees_grow_after_the_random_rounds_and_then_when_8_ln_t_passes_a_whole_number(monkeypatch):
     sizes, regrow = [], BoostedTrees.regrow
     monkeypatch.setattr(
-        BoostedTrees, "regrow", lambda self, x, y: (sizes.append(x.shape[1]), regrow(self, x, y))
+        BoostedTrees, "regrow", lambda self, x, *rest: (sizes.append(x.shape[1]), regrow(self, x, *rest))
     )
     played("tree_ucb", KINDS["shared"], {"agent.random_rounds": 25}, seeds=[0], rounds=100)
     assert sizes == [25, *(int(np.exp(whole / 8)) + 1 for whole in range(26, 37))]
@@ -84,7 +111,7 @@ def test_an_ungrown_tree_is_one_leaf_which_has_no_variance_until_its_second_row(
     ensemble, row, found = BoostedTrees(1, 4, [1.0]), X[None, :1], []
     for reward in (1.0, 3.0, 0.0):
         found.append(tuple(part.item() for part in ensemble.mean_and_variance(row)))
-        ensemble.add(row, np.array([[reward]]))
+        ensemble.add(row, ARMS[None, :1], np.array([[reward]]))
     assert found == [(0, 0), (1, 0), (2, 1)]
 
 
@@ -97,13 +124,6 @@ def test_one_random_round_is_refused():
 def test_planning_imports_neither_the_libraries_nor_numba():
     program = (
         "import sys, bandit_sweep.agents.tree_ts, bandit_sweep.agents.vw, bandit_sweep.agents.kernel_ts;"
-        "sys.exit(len({'lightgbm', 'vowpalwabbit', 'numba'} & set(sys.modules)))"
+        "sys.exit(len({'vowpalwabbit', 'numba'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
-
-
-@pytest.mark.parametrize("kind", ["shared", "per arm with padding"])
-def test_many_arms_are_scored_in_parts_which_changes_no_bit(monkeypatch, kind):
-    whole = played("tree_ts", KINDS[kind], rounds=14)
-    monkeypatch.setattr("bandit_sweep.toolkit.trees._INPUTS_AT_ONCE", 40)
-    assert_same_bits(played("tree_ts", KINDS[kind], rounds=14), whole)
