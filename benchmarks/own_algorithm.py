@@ -111,7 +111,7 @@ def modules(rounds: int) -> None:
                 one.microseconds / run[0].microseconds for one, run in zip(costs, runs, strict=True)
             )
             name = f"{shape[1]} x {shape[0]}, {getattr(model, '__name__', model)}"
-            print(f"{name:16}{sorted(costs)[PAIRS // 2]}  {ratio:.2f} times the built-in's", flush=True)
+            print(f"{name:16}{Cost(*np.median(costs, 0))}  {ratio:.2f} times the built-in's", flush=True)
 
 
 def agreement(rounds: int) -> None:
@@ -123,10 +123,10 @@ def agreement(rounds: int) -> None:
             game.play()
         arms = [np.stack([one.columns["arm"] for one in game.outcomes()]) for game in games]
         together, alone = (game.agent.params for game in games)  # type: ignore[attr-defined]
-        gap = ((together - alone).norm(dim=1) / alone.norm(dim=1)).median()
+        gap = ((together - alone).norm(dim=1) / alone.norm(dim=1)).max()
         print(
             f"{pair[0].__name__:16}after {rounds} rounds {np.mean(arms[0] == arms[1]):.2%} of the arms are "
-            f"the same, and the median lane's parameters differ by {gap:.1e} of their length"
+            f"the same, and no lane's parameters differ by more than {gap:.1e} of their length"
         )
 
 
@@ -135,7 +135,7 @@ def own_loss(rounds: int) -> None:
     pairs = [
         (plain_optimist(config, rounds, seed), loop_cost(config, SEEDS, rounds)) for seed in range(PAIRS)
     ]
-    plain, packed = (sorted(costs)[PAIRS // 2] for costs in zip(*pairs, strict=True))
+    plain, packed = (Cost(*medians) for medians in np.median(pairs, 0))
     lead = statistics.median(one.microseconds / other.microseconds for one, other in pairs)
     print(f"A module with a loss of its own, {rounds:,} rounds; medians of {PAIRS} alternating pairs")
     print(f"{'plain loop':16}{plain}\n{f'{SEEDS} seeds':16}{packed}  {lead:.1f} times as fast")
@@ -156,7 +156,7 @@ def memory(rounds: int) -> None:
             print(f"{len(bandit_sweep.load(out).summary):4} seeds {usage.gigabytes:6.2f} GB", flush=True)
 
 
-PARTS = {modules: 2000, agreement: 50, own_loss: 2000, memory: 1000}  # with their rounds
+PARTS = {modules: 2000, agreement: 10, own_loss: 2000, memory: 1000}  # with their rounds
 
 if __name__ == "__main__":
     for part, length in PARTS.items():

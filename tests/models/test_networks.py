@@ -241,19 +241,6 @@ def test_a_module_and_its_batch_norm_match_plain_torch():
     close(network.hidden(params, batch)[1] @ head[:, :-1].T + head[:, -1], plain(x))
 
 
-def test_a_modules_own_dropout_follows_the_seed_and_leaves_the_global_generator_alone():
-    def factory(in_features, out_features):
-        return nn.Sequential(nn.Linear(in_features, 30), nn.Dropout(0.5), nn.Linear(30, out_features))
-
-    lanes = Lanes((3, 4), CPU)
-    network = ModuleModel(factory, {}).network(Problem(3, (5,), False, 10)).on(lanes)
-    batch, state = random_batch(network, LANES, 5, ["targets"]), torch.get_rng_state()
-    params = network.initial(lanes)
-    first, again, other = (network.gradient(params, batch, step) for step in (0, 0, 1))
-    assert torch.equal(first, again) and not torch.equal(first, other)
-    assert torch.equal(state, torch.get_rng_state())
-
-
 @pytest.mark.parametrize(
     ("factory", "message"),
     [

@@ -1,0 +1,196 @@
+"""Users' modules, compiled, under vmap and lane by lane, against the module itself in plain torch."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from bandit_sweep.core.contexts import Contexts, Problem
+from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.models.module import ModuleModel
+from bandit_sweep.models.modules.network import ModuleNetwork
+from bandit_sweep.models.network import Batch
+
+CPU = torch.device("cpu")
+FEATURES, ARMS, SEEDS = 12, 5, (3, 4, 5)
+SHARED, PER_ARM = (Problem(ARMS, (FEATURES,), per_arm, 10) for per_arm in (False, True))
+
+
+def around(middle, *parts, width=FEATURES):
+    """A module whose `middle(h, *layers)` lies between two linear layers. Each part makes a layer."""
+
+    class Around(nn.Module):
+        def __init__(self, in_features, out_features):
+            super().__init__()
+            self.first, self.last = nn.Linear(in_features, FEATURES), nn.Linear(width, out_features)
+            self.layers = nn.ModuleList(part() for part in parts)
+
+        def forward(self, x):
+            return self.last(middle(self.first(x), *self.layers))
+
+    return Around
+
+
+def through(part):
+    return around(lambda h, layer: layer(h), part)
+
+
+def square():
+    return nn.Linear(FEATURES, FEATURES)
+
+
+def frozen():
+    return square().requires_grad_(False)
+
+
+def tokens(h):
+    return h.view(-1, 3, 4)
+
+
+COMPILED = {
+    "gated": around(lambda h, a, norm: norm(h * a(h).sigmoid()), square, lambda: nn.LayerNorm(FEATURES)),
+    "residual, in place": around(lambda h, a: a(h.relu()).add_(h).relu_(), square),
+    "activations": around(lambda h: functional.gelu(h) + functional.silu(h).tanh() - functional.elu(h).sin()),
+    "a layer used twice": around(lambda h, a: a(functional.softplus(a(h))), square),
+    "a frozen prior": around(lambda h, prior: h + prior(h).abs(), frozen),
+    "an unused layer": around(lambda h, _: h.clamp(-0.3, 0.4), square),
+    "batch norm": through(lambda: nn.BatchNorm1d(FEATURES)),
+    "slices": around(lambda h: torch.cat([h[:, 5:] ** 2, h[:, :3].softmax(1), h[:, 4, None]], 1), width=11),
+    "attention": around(
+        lambda h, a: a(*[tokens(h)] * 3)[0].flatten(1), lambda: nn.MultiheadAttention(4, 2, batch_first=True)
+    ),
+}
+BATCHED = {
+    "convolution": around(lambda h, a: a(tokens(h)).flatten(1), lambda: nn.Conv1d(3, 3, 3, padding=1)),
+    "embedding": around(lambda h, a: h + a((h[:, 0] > 0).long()), lambda: nn.Embedding(2, FEATURES)),
+}
+ALONE = {
+    "a branch": around(lambda h: h.relu() if h.sum() > 0 else h.tanh()),
+    "a number": around(lambda h: h / max(h.abs().max().item(), 100)),
+    "lstm": around(lambda h, a: a(tokens(h))[0].flatten(1), lambda: nn.LSTM(4, 4, batch_first=True)),
+}
+ZOO = COMPILED | BATCHED | ALONE
+
+
+def ready(factory, problem=SHARED, seeds=SEEDS, **options):
+    lanes = Lanes(seeds, CPU, **options)
+    network = ModuleModel(factory, {}).network(problem).on(lanes)
+    return network, network.initial(lanes)
+
+
+def rows_for(network, size):
+    torch.manual_seed(size)
+    shape = len(SEEDS), size
+    x = torch.randn(len(SEEDS), 9, FEATURES)
+    return Batch(x, torch.randint(9, shape), torch.randint(network.outputs, shape), torch.randn(shape))
+
+
+def in_plain_torch(factory, network, params):
+    """The module of one lane in float64, with its trained tensors and its others."""
+    module = factory(FEATURES, network.outputs).double().eval()
+    trained = [one for one in module.parameters() if one.requires_grad]
+    others = [*(one for one in module.parameters() if not one.requires_grad), *module.buffers()]
+    for tensor, piece in zip(
+        trained + others, params.split([one.numel() for one in trained + others]), strict=True
+    ):
+        tensor.data.copy_(piece.view_as(tensor))
+    return module, trained, others
+
+
+def slope(value, trained):
+    pieces = torch.autograd.grad(value, trained, retain_graph=True, materialize_grads=True)
+    return torch.cat([piece.flatten() for piece in pieces])
+
+
+def close(actual, expected):
+    torch.testing.assert_close(actual.double(), expected.double(), rtol=2e-4, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "problem", "kernels"),
+    [*((name, SHARED, True) for name in ZOO), ("gated", PER_ARM, True), ("batch norm", PER_ARM, False)],
+)
+def test_a_step_and_the_gradient_features_are_the_modules_own(name, problem, kernels, monkeypatch):
+    network, params = ready(ZOO[name], problem, kernels=kernels)
+    assert (network.traits.why_not_batched is not None) == (name in ALONE)
+    if name in COMPILED and kernels:
+        monkeypatch.delattr(ModuleNetwork, "_passes")  # so that nothing is quietly left to torch
+    batch, before = rows_for(network, 66), params.clone()
+    gradient = network.gradient(params, batch, step=0)
+    x = torch.randn(len(SEEDS), 1, *[ARMS] * problem.per_arm, FEATURES)
+    variances = torch.rand(len(SEEDS), network.size)
+    f, spread = network.predict_with_variance(params, Contexts(x, problem.per_arm), variances)
+
+    for lane in range(len(SEEDS)):
+        module, trained, others = in_plain_torch(ZOO[name], network, before[lane])
+        values = module.train()(batch.x[lane, batch.rows[lane]].double())[range(66), batch.arms[lane]]
+        close(gradient[lane], slope((values - batch.targets[lane]).square().mean() / 2, trained))
+        close(params[lane], torch.cat([one.detach().flatten() for one in trained + others]))
+        values = module.eval()(x[lane].view(-1, FEATURES).double()).flatten()
+        close(f[lane, 0], values)
+        close(
+            spread[lane, 0],
+            torch.stack([slope(one, trained) ** 2 @ variances[lane].double() for one in values]),
+        )
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        lambda h, dropout: dropout(h),
+        lambda h, _: h + torch.randn_like(h),
+        lambda h, _: h * float(np.random.rand()),
+    ],
+    ids=["dropout", "torch", "numpy"],
+)
+def test_a_modules_random_numbers_follow_from_its_lanes_seed_whatever_the_pack(middle):
+    factory = around(middle, lambda: nn.Dropout(0.5))
+    (network, params), (alone, own) = ready(factory), ready(factory, seeds=SEEDS[1:2], kernels=False)
+    batch, states = rows_for(network, 7), (torch.get_rng_state(), np.random.get_state()[1])
+    first, again, next_step = (network.gradient(params, batch, step) for step in (0, 0, 1))
+    assert torch.equal(first, again) and not torch.equal(first, next_step)
+    close(first[1:2], alone.gradient(own, Batch(*(part[1:2] for part in batch[:4])), 0))
+    assert torch.equal(states[0], torch.get_rng_state()) and (states[1] == np.random.get_state()[1]).all()
+
+
+def test_dropout_keeps_its_share_of_the_units_and_differs_by_lane():
+    network, params = ready(around(lambda h, dropout: dropout(0 * h + 1), lambda: nn.Dropout(0.25)))
+    hidden = network.pullback(params, rows_for(network, 512), step=0).hidden
+    close(hidden.unique(), torch.tensor([0, 4 / 3]))
+    kept = (hidden > 0).flatten(1).double()
+    assert (kept.mean(1) - 0.75).abs().max() < 0.02 and kept.corrcoef().triu(1).abs().max() < 0.05
+
+
+class Counting(nn.Linear):
+    def __init__(self, in_features, out_features):
+        super().__init__(in_features, out_features)
+        self.calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return super().forward(x) / self.calls
+
+
+@pytest.mark.parametrize(
+    ("factory", "why"),
+    [
+        (ALONE["a branch"], r"h\.sum\(\) > 0 .*\(test_modules\.py, line \d+\): .*control flow"),
+        (ALONE["a number"], r"\.item\(\)"),
+        (Counting, r"Counting\.calls.*keep it in a buffer"),
+    ],
+)
+def test_a_module_that_cannot_be_batched_says_why(factory, why):
+    (warning,) = ModuleModel(factory, {}).warnings(SHARED)
+    assert re.search(f"plays lane by lane.*{why}", warning), warning
+
+
+def test_a_lane_that_diverges_leaves_the_others_alone():
+    network, params = ready(COMPILED["gated"])
+    batch = rows_for(network, 7)
+    expected = network.gradient(params, batch, 0)
+    params[1, 0] = torch.nan
+    found = network.gradient(params, batch, 0)
+    assert torch.equal(found[::2], expected[::2]) and network.values(params, batch)[1].isnan().all()
