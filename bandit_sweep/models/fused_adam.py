@@ -18,8 +18,8 @@ def adam_step(
     """`state` is (params, first moments, second moments, the penalty's centre), all contiguous float32."""
     models, size = slope.shape
     rates, penalties = (
-        np.ravel(per_model(value, models)) if isinstance(value, Tensor) else np.array([value], np.float64)
-        for value in (rate, penalty)
+        value.numpy().ravel() if isinstance(value, Tensor) else np.array([value], np.float64)
+        for value in (per_model(rate, models), per_model(penalty, models))
     )
     addresses = tuple([tensor.data_ptr() for tensor in (*state, slope)])
     adam.step(addresses, (models, size, state[0].shape[1]), rates, penalties, taken, constants)
