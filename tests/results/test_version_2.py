@@ -107,7 +107,9 @@ def test_a_plan_from_before_yahoo_had_an_evaluation_resumes_by_replay(command, t
 def test_a_command_keeps_its_runs_names(line, monkeypatch):
     monkeypatch.chdir(INPUTS)
     monkeypatch.setenv("BANDIT_SWEEP_DATA", str(INPUTS))
-    assert names_of(line) == NAMES["made_up"][line]
+    released = NAMES["made_up"][line]
+    agents = tuple(f"{name.split('-')[0]}-" for name in released)  # A glob also finds any newer agents.
+    assert [name for name in names_of(line) if name.startswith(agents)] == released
 
 
 @pytest.mark.long

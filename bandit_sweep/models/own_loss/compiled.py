@@ -7,6 +7,7 @@ start for a loss that reads anything else, changes the agent, or looks at its te
 """
 
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -112,7 +113,7 @@ class CompiledLoss(Stateful):
                 self._sources[key], examples[key] = source, source(step)[:1].clone()
             return examples[key]
 
-        slopes = self._of_one_lane(step, find)
+        slopes = self._of_one_lane(step, find, nullcontext())
         self._used = slopes.by_outputs is not None, slopes.by_hidden is not None
         results = [torch.zeros_like(one[:1]) for one in (step.outputs, step.hidden, slopes.by_further)]
 
@@ -120,16 +121,16 @@ class CompiledLoss(Stateful):
             given = {
                 key: one.to(_inner_type(examples[key])) for key, one in zip(examples, tensors, strict=False)
             }
-            for result, slope in zip(
-                tensors[-3:], self._of_one_lane(step, lambda key, _: given[key]), strict=True
-            ):
+            slopes = self._of_one_lane(step, lambda key, _: given[key], WithoutValues())
+            for result, slope in zip(tensors[-3:], slopes, strict=True):
                 if slope is not None:
                     result.copy_(slope)
 
         arguments = [*(one.float().contiguous() for one in examples.values()), *results]
         self._program = Program(function, arguments, set(range(len(examples), len(arguments))))
 
-    def _of_one_lane(self, step: Step, lookup: Lookup) -> Slopes:
+    def _of_one_lane(self, step: Step, lookup: Lookup, guard: Any) -> Slopes:
+        """The loss runs within the context `guard`."""
         network, agent = self._network, stand_in_for(self._agent, lookup, self._read)
 
         def of_batch(name: str) -> Any:
@@ -143,7 +144,7 @@ class CompiledLoss(Stateful):
             return lookup(("stored", name), lambda step: network.extras.of(step.batch, name))
 
         def mean_loss(rows: Rows) -> Tensor:
-            with WithoutValues():
+            with guard:
                 return self._losses(agent, replace(rows, stored=stored)).mean(1).sum()
 
         arms, targets, heads = map(of_batch, ("arms", "targets", "heads"))
@@ -151,9 +152,8 @@ class CompiledLoss(Stateful):
         batch = Batch(arms, arms, arms, targets, heads, bounds=bounds, logistic=step.batch.logistic)
         further = lookup("further", lambda step: step.params[:, : network.further_size])
         outputs = lookup("outputs", lambda step: step.outputs)
-        return network.slopes(further, batch, outputs, lookup("hidden", lambda step: step.hidden), mean_loss)[
-            1
-        ]
+        hidden = lookup("hidden", lambda step: step.hidden)
+        return network.slopes(further, batch, outputs, hidden, mean_loss)[1]
 
     def reseed(self, rng: Any) -> None:
         """It has no random streams of its own."""
