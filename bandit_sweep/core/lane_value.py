@@ -82,6 +82,11 @@ class LaneValue(Tensor):
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if not _users_calls():
+            return np.array(self.numbers, dtype or np.float64)[:, None]
+        return _conversion(np.array, "needs it as one number")(self, dtype)
+
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **options: Any) -> Any:
         if method != "__call__" or options:
             self.refuse(f"gives it to NumPy's {function.__name__}")
@@ -207,6 +212,6 @@ for _name in _BINARY:
         setattr(LaneValue, f"__{_side}{_name}__", _operator(_function, _order))
 for _name in (*_COMPARISONS, "neg", "pos", "abs"):
     setattr(LaneValue, f"__{_name}__", _operator(getattr(operator, _name)))
-for _function in (float, int, round, hash, str, format, operator.index, math.floor, math.ceil, np.array):
+for _function in (float, int, round, hash, str, format, operator.index, math.floor, math.ceil):
     setattr(LaneValue, f"__{_function.__name__}__", _conversion(_function, "needs it as one number"))
 LaneValue.__bool__ = _conversion(bool, "branches on it")  # type: ignore[method-assign]
