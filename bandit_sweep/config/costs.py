@@ -9,6 +9,7 @@ from bandit_sweep.agents.auto import Auto
 from bandit_sweep.agents.bootstrap import Bootstrap
 from bandit_sweep.agents.dropout import Dropout
 from bandit_sweep.agents.ee_net import EENet
+from bandit_sweep.agents.ensemble_plus_plus import EnsemblePlusPlus
 from bandit_sweep.agents.neural_linear_lm import NeuralLinearLM
 from bandit_sweep.agents.param_noise import PROBES, ParamNoise
 from bandit_sweep.agents.rofu import ROFU
@@ -91,6 +92,8 @@ def _neural(agent: NeuralAgent, problem: Problem) -> Estimate:
             model, gradients = agent.second(problem)
             memory += 12 * arms * network.size + 4 * rounds * (agent.gradient_size + 3)
             work += 4 * arms * network.size + _network(replace(agent, model=model), gradients)[1]
+        case EnsemblePlusPlus():
+            memory += agent.index_size * (48 * network.outputs * network.width + 8 * rounds)
         case ParamNoise():
             memory += 4 * PROBES * arms * network.row_floats
         case ROFU():

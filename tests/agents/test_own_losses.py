@@ -78,7 +78,9 @@ def test_ensemble_plus_plus_has_its_papers_loss_and_scores(model, kind, kernels)
 
         rows = zip(batch.rows[lane].tolist(), batch.arms[lane].tolist(), strict=True)
         misses = [
-            agent.history.rewards[lane, row] + sigma * z[lane, row] @ u - f(batch.x[lane, row], arm % outputs, u)
+            agent.history.rewards[lane, row]
+            + sigma * z[lane, row] @ u
+            - f(batch.x[lane, row], arm % outputs, u)
             for row, arm in rows
             for u in indices[lane]
         ]
@@ -192,6 +194,22 @@ def test_a_compiled_loss_trains_as_autograd_does_and_resumes_with_the_same_bits(
     assert (column(compiled) == column(plain)).all()
     torch.testing.assert_close(compiled.agent.params, plain.agent.params, rtol=1e-3, atol=1e-4)
     assert_same_bits(resumed(game, 7), compiled)
+
+
+def test_a_loss_that_changes_behind_the_agents_back_is_left_to_autograd():
+    shift = [0.0]
+
+    @settings
+    class Shifted(NeuralAgent):
+        def loss(self, rows):
+            return (rows.f - rows.rewards - shift[0]).square()
+
+    game = game_of(Shifted, KINDS["shared"], SMALL, rounds=8)
+    game.play(lambda: game.round == 3)
+    assert is_compiled(game.agent)
+    shift[0] = 1.0
+    game.play()
+    assert not is_compiled(game.agent)
 
 
 def test_trials_share_one_compiled_loss_and_each_plays_as_it_would_alone():

@@ -3,7 +3,8 @@
 The loss is recorded once, on a stand-in for the agent that has one lane. The tensors that it reads, and the
 random numbers that it draws, become the program's arguments. The plain numbers that it reads become
 constants, so if one of those ever changes, autograd takes over for the rest of the run. It does so from the
-start for a loss that reads anything else, changes the agent, or looks at its tensors' values in Python.
+start for a loss that reads anything else, changes the agent, or looks at its tensors' values in Python. What
+no stand-in can see, such as a global variable, is found by comparing the program with autograd now and then.
 """
 
 from collections.abc import Callable, Hashable
@@ -26,6 +27,7 @@ from bandit_sweep.models.own_loss.stand_in import Lookup, WithoutValues, stand_i
 from bandit_sweep.models.programs.program import Program
 
 _BY_AUTOGRAD = "by autograd"
+_STEPS_A_CHECK = 256  # Before that, each step whose number is a power of two is checked.
 
 
 class Step(NamedTuple):
@@ -50,6 +52,7 @@ class CompiledLoss(Stateful):
         self._program: Program | None = None
         # What the program is good for. A checkpoint keeps it, so that a resumed run has the same bits.
         self.assumed = ""
+        self.steps = 0
 
     def __call__(self, params: Tensor, batch: Batch, outputs: Tensor, hidden: Tensor) -> Slopes | None:
         """The derivatives of each lane's mean loss, or None if they are left to autograd."""
@@ -58,9 +61,14 @@ class CompiledLoss(Stateful):
             return None
         if self.assumed != _BY_AUTOGRAD and self._program is None:
             self._compile(step)
-        if self.assumed != _BY_AUTOGRAD and self.assumed != self._assumptions(step):
+        if self.assumed == _BY_AUTOGRAD:
+            return None
+        self.steps += 1
+        is_due = self.steps.bit_count() == 1 or self.steps % _STEPS_A_CHECK == 0
+        if self.assumed != self._assumptions(step) or (is_due and not self._agrees_with_autograd(step)):
             self.assumed = _BY_AUTOGRAD
-        return None if self.assumed == _BY_AUTOGRAD else self._run(step)
+            return None
+        return self._run(step)
 
     def _assumptions(self, step: Step) -> str:
         values = [getattr(self._agent, name) for name in self._read]
@@ -86,20 +94,20 @@ class CompiledLoss(Stateful):
             self._record(step)
             if host_generators() != generators:
                 raise NotCompilableError("it draws from NumPy's or Python's generator")
-            if not self.assumed:
-                self._check(step, rewind)
-                self.assumed = self._assumptions(step)
+            self.assumed = self.assumed or self._assumptions(step)
         except Exception:  # If the loss itself is at fault, it raises again under autograd.
             self.assumed = _BY_AUTOGRAD
         rewind()
 
-    def _check(self, step: Step, rewind: Callable[[], None]) -> None:
+    def _agrees_with_autograd(self, step: Step) -> bool:
+        rewind, compiled = rewinder(self._agent), self._run(step)
         rewind()
-        compiled = self._run(step)
+        exact = self._network.slopes(*step)[1]
         rewind()
-        for found, expected in zip(compiled, self._network.slopes(*step)[1], strict=True):
-            if found is not expected and (found is None or expected is None or not agree(found, expected)):
-                raise NotCompilableError("its results differ")
+        return all(
+            found is expected or (found is not None and expected is not None and agree(found, expected))
+            for found, expected in zip(compiled, exact, strict=True)
+        )
 
     @torch.inference_mode(False)
     def _record(self, step: Step) -> None:
