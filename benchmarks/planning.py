@@ -1,8 +1,12 @@
 """How long the command takes to plan thousands of runs and to say how they stand, in CPU time."""
 
+import subprocess
+import sys
 import tempfile
 
-from benchmarks._measuring import command
+import psutil
+
+from benchmarks._measuring import CHECKOUT, command
 
 SIZES = (1250, 2500, 5000)
 QUIET = ("wandb.mode=disabled", "report=false", "-m")
@@ -15,7 +19,13 @@ def cpu_seconds(*arguments: str) -> float:
 
 
 def planning(*arguments: str) -> float:
-    return cpu_seconds(*arguments, "dry_run=true", *QUIET)
+    """Until a dry run has printed its plan. The trials by which it then estimates the time are left out."""
+    line = [sys.executable, "-m", "bandit_sweep", *arguments, "dry_run=true", *QUIET]
+    with psutil.Popen(line, stdout=subprocess.PIPE, text=True, cwd=CHECKOUT) as process:
+        next(printed for printed in process.stdout if printed.startswith("Memory:"))
+        seconds = sum(process.cpu_times()[:4])
+        process.kill()
+    return seconds
 
 
 def status(runs: int) -> float:

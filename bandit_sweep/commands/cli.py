@@ -41,7 +41,7 @@ Keys
   trials=N                    with tune=true: N trials from each agent's ranges instead
   save_policy=true            keep what each run on a table or a log has learned
   keep_rows=true              let those policies hold training rows and users' records
-  dry_run=true                print the plan and run nothing
+  dry_run=true                print the plan and its time, and start no run
   device                      auto, cpu, cuda or cuda:N
   wandb.mode                  auto, online, offline or disabled
   hydra/launcher              basic, local (every core), slurm_cpu or slurm_gpu

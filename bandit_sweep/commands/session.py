@@ -4,12 +4,14 @@ import dataclasses
 import os
 import shutil
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 
 from bandit_sweep.commands.progress import SweepProgress, showing_progress
 from bandit_sweep.commands.report import show_report
 from bandit_sweep.commands.status import folder_command, refresh_summary, show_status
+from bandit_sweep.commands.time_estimate import show_time
+from bandit_sweep.config.describe import Describer
 from bandit_sweep.core.messages import count, gigabytes, warn
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
@@ -21,6 +23,7 @@ from bandit_sweep.sweep.options import Options
 from bandit_sweep.sweep.plan.output_folder import fresh_name, taken
 from bandit_sweep.sweep.plan.packing import Jobs, Packer
 from bandit_sweep.sweep.plan.remaining import FolderState, Remaining
+from bandit_sweep.sweep.timing.estimate import Estimate
 from bandit_sweep.sweep.worker.signals import Stop, catching
 from bandit_sweep.tracking import notice
 from bandit_sweep.tracking.mirror import warn_if_unusable
@@ -35,13 +38,25 @@ class Session:
         self._module_dirs = module_dirs
         self._packer = Packer(launcher, options.device, options.max_lanes, options.pack_gb)
 
-    def run(self, folder: Folder, new: bool = False, planned: list[Pack] | None = None) -> int:
-        """Play the missing runs of `planned`, or else of the folder's own plans. Returns the exit status."""
+    def run(
+        self,
+        folder: Folder,
+        new: bool = False,
+        planned: list[Pack] | None = None,
+        envs: Describer | None = None,
+    ) -> int:
+        """Play the missing runs of `planned`, or else of the folder's own plans. Returns the exit status.
+
+        `envs` holds the environments that planning has loaded.
+        """
         wanted = None if planned is None else {run.name for pack in planned for run in pack.runs}
         if self._options.dry_run:
-            remaining = self._remaining(fresh_name(folder) if new else folder, planned)
+            folder = fresh_name(folder) if new else folder
+            remaining = self._remaining(folder, planned)
             jobs = self._jobs_for(remaining)
-            print(_outline(remaining, jobs, wanted), *_details(remaining, jobs), sep="\n")
+            print(_outline(remaining, jobs, wanted), *_details(remaining, jobs), sep="\n", flush=True)
+            if remaining.to_play:
+                self._show_time(folder, remaining.to_play, jobs, envs or Describer())
             return 0
         with taken(folder, new) as folder:
             remaining = self._remaining(folder, planned)
@@ -54,6 +69,11 @@ class Session:
             return 0
         stop = self._wait(folder, plan, remaining) if plan.jobs else Stop()
         return self._conclude(folder, stop, wanted)
+
+    def _show_time(self, folder: Folder, packs: list[Pack], jobs: Jobs, envs: Describer) -> None:
+        with chdir(next(filter(os.path.isdir, self._module_dirs[:1]), ".")):  # as a job does
+            estimate = Estimate(packs, envs.env, folder, self._options)
+        show_time(estimate, packs, jobs, self._launcher, self._options.threads)
 
     def _remaining(self, folder: Folder, planned: list[Pack] | None) -> Remaining:
         state = FolderState(folder)

@@ -40,7 +40,7 @@ def sweep(overrides: list[str], config_dirs: list[Path], multirun: bool, command
                 print(note)
             for warning in planner.warnings:
                 warn(warning)
-            status = session.run(folder, new, planned)
+            status = session.run(folder, new, planned, planner)
         if options.dry_run:
             print(f"Downloads: {', '.join(planner.downloads) or 'none'}")
             if more := sum(len(variant.seeds) for variant in planner.unchecked):

@@ -20,6 +20,12 @@ def gigabytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e8 else f"{max(size / 1e6, 1):.0f} MB"
 
 
+def duration(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60))
+    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("s", 1))
+    return f"{seconds / size:,.{int(seconds < 9.95 * size)}f} {name}"
+
+
 def choices(given: str, allowed: Iterable[str]) -> str:
     names = sorted(set(allowed))
     nearest = difflib.get_close_matches(given, names, n=1, cutoff=0.75)

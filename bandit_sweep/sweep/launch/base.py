@@ -1,6 +1,7 @@
 """What every launcher can do, and the plainest one."""
 
 import math
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -33,6 +34,11 @@ class Launcher:
     def slots(self, threads: int) -> int:
         """The most jobs that can play at once, if each has so many threads."""
         return 1
+
+    def at_once(self, threads: int) -> int:
+        """The most jobs that play at full speed together."""
+        most = self.node.get("array_parallelism") if self.remote else max(1, cores() // threads)
+        return min(self.slots(threads), most or sys.maxsize)
 
     @contextmanager
     def standing_by(self, most_packs: int, options: Options) -> Iterator[None]:

@@ -1,0 +1,1 @@
+"""How long a plan will take, from short stretches of its packs that are played and thrown away."""
