@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import huber_loss
 
 import bandit_sweep
+from bandit_sweep.models.resnet import ResNet
 from bandit_sweep.toolkit import NeuralAgent, NonNegative, Rows, settings
 from benchmarks._measuring import Cost, classification_rounds, command, config_of, game_on, loop_cost
 
@@ -54,6 +55,11 @@ class PlainAlone(Plain):
 
 
 class GatedAlone(Gated):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x) if x.isfinite().all() else x
+
+
+class ResNetAlone(ResNet):
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x) if x.isfinite().all() else x
 
@@ -130,6 +136,18 @@ def agreement(rounds: int) -> None:
         )
 
 
+def resnets(rounds: int) -> None:
+    print(f"neural_ts on MNIST with a ResNet of depth 8 and batches of 16, 16 seeds, {rounds} rounds")
+    for width in 4, 16:
+        sizes = {"model.depth": 8, "model.width": width, "update.batch_size": 16, "update.steps": 1}
+        configs = [config_of("neural_ts", "mnist", sizes, model) for model in (ResNetAlone, ResNet)]
+        pairs = np.array([[loop_cost(one, 16, rounds).microseconds for one in configs] for _ in range(PAIRS)])
+        lead = np.median(pairs[:, 0] / pairs[:, 1])
+        print(
+            f"width {width:<10}{np.median(pairs[:, 1]):9.0f} us a round, {lead:.1f} times as fast as lane by lane"
+        )
+
+
 def own_loss(rounds: int) -> None:
     config = on_satimage(Optimist, Plain, SHAPES[0], {"agent.tilt": 1.0, "update.decay_to": "zero"})
     pairs = [
@@ -156,7 +174,7 @@ def memory(rounds: int) -> None:
             print(f"{len(bandit_sweep.load(out).summary):4} seeds {usage.gigabytes:6.2f} GB", flush=True)
 
 
-PARTS = {modules: 2000, agreement: 10, own_loss: 2000, memory: 1000}  # with their rounds
+PARTS = {modules: 2000, agreement: 10, resnets: 5, own_loss: 2000, memory: 1000}  # with their rounds
 
 if __name__ == "__main__":
     for part, length in PARTS.items():

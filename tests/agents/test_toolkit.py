@@ -152,12 +152,37 @@ def test_a_newcomers_slips_are_named():
         bandit_sweep.run(Unstarted, settings=settings)
 
 
+def follow(page, folder):
+    """Saves a page's files, and returns the arguments of its commands."""
+    for name, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return map(shlex.split, re.findall(r"^python -m bandit_sweep (.*)", page, re.MULTILINE))
+
+
+def test_the_manuals_paper_is_tuned_in_one_pack_and_plays_as_the_built_in_agent(command, tmp_path):
+    first, tuned = follow((CONF.parent / "docs" / "own-algorithm.md").read_text(), tmp_path)
+    assert len((tmp_path / "ensemble.py").read_text().splitlines()) < 80
+    for name, line in (
+        ("first", first),
+        ("tuned", [*tuned, "rounds=60", "seed=0,1", "agent=ensemble,ensemble_plus_plus"]),
+    ):
+        line = {word.partition("=")[0]: word for word in line}.values()  # A later key replaces an earlier.
+        done = command("wandb.mode=disabled", "report=false", f"hydra.sweep.dir={name}", *line, cwd=tmp_path)
+        assert done.returncode == 0 and "slower" not in done.stderr, done.stderr
+    assert "48 runs in 2 packs" in done.stdout
+    regrets = bandit_sweep.load(tmp_path / "first").summary.groupby("model")["regret"].mean()
+    assert len(regrets) == 2 and regrets.max() < 220  # Uniform choice makes 270 mistakes.
+    rounds = bandit_sweep.load(tmp_path / "tuned").rounds
+    mine, built_in = (
+        own.groupby("run", observed=True)["arm"].agg(tuple) for _, own in rounds.groupby("agent")
+    )
+    assert len(set(mine)) > 12 and len(set(mine) - set(built_in)) < 4  # Rounding may turn a close choice.
+
+
 def test_the_manuals_agent_runs_and_has_a_policy(command, tmp_path, monkeypatch):
-    for name, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    (line,) = re.findall(r"^python -m bandit_sweep (.*)", PAGE, re.MULTILINE)
-    done = command(*shlex.split(line), "wandb.mode=disabled", "report=false", cwd=tmp_path)
+    (line,) = follow(PAGE, tmp_path)
+    done = command(*line, "wandb.mode=disabled", "report=false", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     summary = bandit_sweep.load(*(tmp_path / "multirun").glob("2*")).summary
     assert len(summary) == 6 and summary.query("agent == 'count_bonus'")["regret"].max() < 200
