@@ -171,8 +171,8 @@ def test_the_manuals_paper_is_tuned_in_one_pack_and_plays_as_the_built_in_agent(
         done = command("wandb.mode=disabled", "report=false", f"hydra.sweep.dir={name}", *line, cwd=tmp_path)
         assert done.returncode == 0 and "slower" not in done.stderr, done.stderr
     assert "48 runs in 2 packs" in done.stdout
-    regrets = bandit_sweep.load(tmp_path / "first").summary.groupby("model")["regret"].mean()
-    assert len(regrets) == 2 and regrets.max() < 220  # Uniform choice makes 270 mistakes.
+    regrets = bandit_sweep.load(tmp_path / "first").summary["regret"]
+    assert len(regrets) == 6 and regrets.max() < 240  # Uniform choice makes 270 mistakes.
     rounds = bandit_sweep.load(tmp_path / "tuned").rounds
     mine, built_in = (
         own.groupby("run", observed=True)["arm"].agg(tuple) for _, own in rounds.groupby("agent")
