@@ -20,8 +20,16 @@ TINY = np.float32(1e-15)  # smaller numbers are flushed: their squares are denor
 
 
 @inlined
-def coefficients(constants: tuple[float, ...], number: int, rate: float, penalty: float) -> Any:
-    """Those of a step, whose `number` counts from 1. `constants` are the betas and epsilon."""
+def powers_after(constants: tuple[float, ...], steps: int) -> tuple[float, float]:
+    """Of the betas. `constants` are the betas and epsilon."""
+    return constants[0] ** float(steps), constants[1] ** float(steps)
+
+
+@inlined
+def coefficients(
+    constants: tuple[float, ...], powers: tuple[float, float], rate: float, penalty: float
+) -> Any:
+    """Those of a step. Its `powers` count the step itself."""
     beta1, beta2, epsilon = constants
     return (
         np.float32(penalty),
@@ -29,9 +37,9 @@ def coefficients(constants: tuple[float, ...], number: int, rate: float, penalty
         np.float32(beta2),
         np.float32(1 - beta1),
         np.float32(1 - beta2),
-        np.float32((1 - beta2 ** float(number)) ** -0.5),
+        np.float32(1 / np.sqrt(1 - powers[1])),
         np.float32(epsilon),
-        np.float32(rate / (1 - beta1 ** float(number))),
+        np.float32(rate / (1 - powers[0])),
     )
 
 
@@ -72,11 +80,11 @@ def step(
     `shape` is (models, the parameters that move, the distance from one model's parameters to the next's).
     """
     models, count, stride = shape
-    whole = count // VECTOR * VECTOR
+    whole, powers = count // VECTOR * VECTOR, powers_after(constants, taken + 1)
     for model in range(models):
         params, slopes = at(floats_at(state[0]), model * stride), at(floats_at(state[4]), model * count)
         rate, penalty = rates[model % len(rates)], penalties[model % len(penalties)]
-        kept, numbers = kept_at(state, model * count), coefficients(constants, taken + 1, rate, penalty)
+        kept, numbers = kept_at(state, model * count), coefficients(constants, powers, rate, penalty)
         for i in range(0, whole, VECTOR):
             descend(params, slopes, kept, i, VECTOR, numbers)
         descend(params, slopes, kept, whole, count - whole, numbers)

@@ -5,7 +5,7 @@ contiguous float32, and 0 is one that is not wanted. `scratch` has `passes.scrat
 """
 
 from bandit_sweep.models.kernels import grouped, passes
-from bandit_sweep.models.kernels.adam import coefficients, descend, kept_at
+from bandit_sweep.models.kernels.adam import coefficients, descend, kept_at, powers_after
 from bandit_sweep.models.kernels.compiler import Array, Kernel
 from bandit_sweep.models.kernels.passes import NO_FLOOR, ONE, ZERO, Layout, Rows, dot
 from bandit_sweep.models.kernels.simd import VECTOR, at, doubles_at, floats_at, integers_at
@@ -125,14 +125,17 @@ def adam(
     size, whole = batch.size // steps, count // VECTOR * VECTOR
     # A copy of the parameters starts on a cache line, so products read it faster.
     params, slopes = floats_at(room), at(floats_at(room), whole + VECTOR)
+    earlier = powers_after(constants, taken)
     for model in range(batch.models):
         rates = at(doubles_at(schedule[0]), model % schedule[1] * (steps + 1) + 1)
         own, kept = at(floats_at(state[0]), model * count), kept_at(state, model * count)
         passes.copy(params, own, count)
+        powers = earlier
         for step in range(steps):
             w = passes.gather(net, scratch, batch, model, step * size, size)
             passes.loss_gradient(net, w, batch, model, params, slopes)
-            numbers = coefficients(constants, taken + step + 1, rates[step], rates[-1])
+            powers = powers[0] * constants[0], powers[1] * constants[1]
+            numbers = coefficients(constants, powers, rates[step], rates[-1])
             for i in range(0, whole, VECTOR):
                 if i % (16 * VECTOR) == 0:
                     passes.read_ahead(net, w)
