@@ -129,7 +129,7 @@ class Draws(Stateful):
         numbers = self._block.numpy()[:, self._used : self._used + draws * count].reshape(
             lanes, draws, *shape
         )
-        self._cut = iter([torch.from_numpy(draw) for draw in np.ascontiguousarray(numbers.swapaxes(0, 1))])
+        self._cut = iter(torch.from_numpy(np.ascontiguousarray(numbers.swapaxes(0, 1))).unbind(0))
         return next(self._cut)
 
     def _keep(self, block: Tensor, used: int) -> None:

@@ -49,12 +49,12 @@ def test_what_cannot_be_fused_is_refused(formula, message):
         computed(formula, torch.ones(2))
 
 
-def test_new_tensors_share_nothing_and_outlive_inference_mode():
-    with torch.inference_mode():
-        tensors = [empty((2, 3), torch.int64) for _ in range(200)]
-    for index, tensor in enumerate(tensors):
-        tensor.fill_(index)
-    assert [tensor[1, 2] for tensor in tensors] == [*range(200)]
+def test_new_tensors_share_no_values_and_can_be_changed_in_the_mode_that_asked_for_them():
+    tensors = []
+    for index in range(200):
+        with torch.inference_mode(index % 7 > 0):
+            tensors.append(empty((2, 3), torch.int64).fill_(index))
+    assert [tensor.unique().item() for tensor in tensors] == [*range(200)]
 
 
 def test_draws_are_each_seeds_stream_in_order_whatever_their_shapes_and_across_a_checkpoint():

@@ -6,14 +6,11 @@ a small kernel's work. These kernels take addresses, and their results' tensors 
 
 import functools
 import math
-from collections.abc import Iterator
 
-import numpy as np
 import torch
 from torch import Tensor
 
 _MOST_TENSORS, _MOST_VALUES = 64, 2**14  # that are made at a time
-_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int64: np.int64}
 
 
 def ready(tensor: Tensor, dtype: torch.dtype) -> Tensor:
@@ -31,9 +28,13 @@ def address_to_change(tensor: Tensor, dtype: torch.dtype = torch.float64) -> int
 
 def empty(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
     """A new tensor, whose values nothing else shares."""
+    if not torch.is_inference_mode_enabled():  # What is made in that mode cannot be changed outside it.
+        return torch.empty(shape, dtype=dtype)
     stock = _stock(shape, dtype)
-    tensor = next(stock.unused, None)
-    return stock.refill() if tensor is None else tensor
+    try:
+        return stock.unused.pop()
+    except IndexError:
+        return stock.refill()
 
 
 def scratch_for(size: int) -> Tensor:
@@ -47,19 +48,17 @@ def _scratch(bits: int) -> Tensor:
 
 
 class _Stock:
-    """It keeps the tensors that it has given out until it makes more, so they are freed together too."""
+    """Tensors that are cut from one block, which is much quicker than making and freeing each alone."""
 
     def __init__(self, shape: tuple[int, ...], dtype: torch.dtype) -> None:
-        self._shape, self._dtype, self._count = shape, _NUMPY_TYPES[dtype], 0
-        self.unused: Iterator[Tensor] = iter(())
+        self._shape, self._dtype, self._count = shape, dtype, 0
+        self.unused: list[Tensor] = []
 
     def refill(self) -> Tensor:
         """It makes more each time, so a shape that is needed once costs one tensor."""
         self._count = min(2 * self._count + 1, _MOST_TENSORS, _MOST_VALUES // max(math.prod(self._shape), 1))
-        with torch.inference_mode(False):  # They may be given out, and changed, outside that mode.
-            tensors = [torch.from_numpy(np.empty(self._shape, self._dtype)) for _ in range(self._count or 1)]
-        self.unused = iter(tensors[1:])
-        return tensors[0]
+        first, *self.unused = torch.empty(self._count or 1, *self._shape, dtype=self._dtype).unbind(0)
+        return first
 
 
 _stock = functools.lru_cache(maxsize=64)(_Stock)
