@@ -82,7 +82,7 @@ class RowsEnvironment(Coding, LiveEnvironment):
 
     def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
         seeds = lanes.distinct_seeds
-        orders = np.stack([self.order(generator(seed, "env rows"), rounds) for seed in seeds])
+        orders = self._orders(seeds, rounds)
         if self.varies_by_seed:  # one table of the rows that each seed will meet
             met = [
                 [array[order] for array in self._arrays(self.rows_of(seed))]
@@ -120,6 +120,19 @@ class RowsEnvironment(Coding, LiveEnvironment):
     def pay(self, means: Tensor, lanes: Lanes, index: int) -> Tensor:
         """What each arm would pay in block `index`."""
         return means
+
+    def _orders(self, seeds: list[int], rounds: int) -> NDArray[np.int64]:
+        """The last ones are kept, as a job's next pack mostly has the same seeds, and a long table is slow
+        to shuffle."""
+        key, kept = (*seeds, rounds), self._last_orders
+        if key not in kept:
+            kept.clear()
+            kept[key] = np.stack([self.order(generator(seed, "env rows"), rounds) for seed in seeds])
+        return kept[key]
+
+    @cached_property
+    def _last_orders(self) -> dict[tuple[int, ...], NDArray[np.int64]]:
+        return {}
 
     @cached_property
     def _shared_arrays(self) -> list[NDArray[Any]]:

@@ -3,6 +3,7 @@
 import gc
 import time
 import traceback
+import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager, chdir
 from dataclasses import replace
@@ -80,9 +81,10 @@ class Player:
                     return True
             lock.clear()
         finally:
+            agent = weakref.ref(self._game.agent) if self._game else None
             self._game = self._keeper = self._saved = None
             lock.release()
-            if pack.bytes > _LARGE_PACK:
+            if pack.bytes > _LARGE_PACK and (agent is None or agent() is not None):
                 gc.collect()  # an agent that refers to itself would otherwise lie beside the next
         return True
 
