@@ -173,10 +173,9 @@ def test_the_manuals_paper_is_tuned_in_one_pack_and_plays_as_the_built_in_agent(
     assert "48 runs in 2 packs" in done.stdout
     regrets = bandit_sweep.load(tmp_path / "first").summary["regret"]
     assert len(regrets) == 6 and regrets.max() < 240  # Uniform choice makes 270 mistakes.
-    rounds = bandit_sweep.load(tmp_path / "tuned").rounds
-    mine, built_in = (
-        own.groupby("run", observed=True)["arm"].agg(tuple) for _, own in rounds.groupby("agent")
-    )
+    results = bandit_sweep.load(tmp_path / "tuned")
+    arms = results.rounds.groupby("run", observed=True)["arm"].agg(tuple)
+    mine, built_in = (arms[runs] for _, runs in results.summary.groupby("agent")["run"])
     assert len(set(mine)) > 12 and len(set(mine) - set(built_in)) < 4  # Rounding may turn a close choice.
 
 

@@ -286,7 +286,7 @@ def backward(net: Layout, w: Work, batch: Rows, params: Pointer) -> None:
                         weights = at(floats_at(batch.heads), (w.first + w.order[i]) * width)
                     _delta_of_last(at(delta, i * width), at(units, i * width), weights, width, w.errors[i])
         else:
-            transpose(w.spare, at(params, start), width)
+            transpose((w.spare, width), (at(params, start), width), width, width)
             above, shape = (at(delta, w.size * width), width, 1), (w.size, width, width)
             if w.is_sparse[depth + 2]:  # A unit that is zero has no delta.
                 marks = marks_of(net, w, depth + 2), w.size

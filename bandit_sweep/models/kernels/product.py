@@ -176,32 +176,35 @@ def sum_rows(into: Pointer, weights: Pointer, step: int, matrix: Pointer, rows: 
 
 
 @helper
-def transpose(into: Pointer, square: Pointer, size: int) -> None:
-    """Of float32."""
-    if size < _BLOCK:
-        for i in range(size):
-            for j in range(size):
-                into[j * size + i] = square[i * size + j]
+def transpose(into: Matrix, source: Matrix, rows: int, columns: int) -> None:
+    """Of float32. `source` has that many rows and columns."""
+    if min(rows, columns) < _BLOCK:
+        for i in range(rows):
+            for j in range(columns):
+                into[0][j * into[1] + i] = source[0][i * source[1] + j]
         return
-    for row in range(0, size, _BLOCK):
-        for column in range(0, size, _BLOCK):
-            i, j = min(row, size - _BLOCK), min(column, size - _BLOCK)
-            _transpose_block(at(into, j * size + i), at(square, i * size + j), size)
+    for row in range(0, rows, _BLOCK):
+        for column in range(0, columns, _BLOCK):
+            i, j = min(row, rows - _BLOCK), min(column, columns - _BLOCK)
+            _transpose_block(
+                at(into[0], j * into[1] + i), at(source[0], i * source[1] + j), into[1], source[1]
+            )
 
 
 @intrinsic
-def _transpose_block(_: Any, into: Any, source: Any, step: Any) -> Any:
+def _transpose_block(_: Any, into: Any, source: Any, into_step: Any, source_step: Any) -> Any:
     """Shuffles are quick within 16 bytes. So each half of a register takes a quarter of the block."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         half = _BLOCK // 2
         kind = ir.VectorType(ir.FloatType(), half)
 
-        def place(matrix: Any, row: int, column: int) -> Any:
-            return builder.gep(matrix, [builder.add(builder.mul(arguments[2], INT64(row)), INT64(column))])
+        def place(side: int, row: int, column: int) -> Any:
+            matrix, step = arguments[side::2]
+            return builder.gep(matrix, [builder.add(builder.mul(step, INT64(row)), INT64(column))])
 
         for column in 0, half:
-            halves = [simd.emit_load(builder, place(arguments[1], i, column), kind) for i in range(_BLOCK)]
+            halves = [simd.emit_load(builder, place(1, i, column), kind) for i in range(_BLOCK)]
             rows = [
                 simd.emit_shuffle(builder, halves[i], halves[half + i], [*range(_BLOCK)]) for i in range(half)
             ]
@@ -212,6 +215,6 @@ def _transpose_block(_: Any, into: Any, source: Any, step: Any) -> Any:
                     for places in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
                 ]
             for i, row in enumerate(rows):
-                simd.emit_store(builder, place(arguments[0], column + i, 0), row)
+                simd.emit_store(builder, place(0, column + i, 0), row)
 
-    return types.void(into, source, types.int64), emit
+    return types.void(into, source, types.int64, types.int64), emit

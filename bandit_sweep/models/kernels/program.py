@@ -11,7 +11,7 @@ import numpy as np
 
 from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, helper, inlined
 from bandit_sweep.models.kernels.instructions import BITS, BLOCK, INCREMENT, MULTIPLIERS, SHIFT, Op
-from bandit_sweep.models.kernels.product import product
+from bandit_sweep.models.kernels.product import product, transpose
 from bandit_sweep.models.kernels.simd import (
     VECTOR,
     address,
@@ -91,6 +91,9 @@ def _execute(line: Pointer, bases: Pointer, key: int) -> None:
 def _copy(out: Pointer, source: Pointer, n: Pointer) -> None:
     """Along the last two axes."""
     rows, columns, out_row, out_step, row, step = n[2], n[3], n[6], n[7], n[10], n[11]
+    if out_step == 1 and row == 1 and step > 1:
+        transpose((out, out_row), (source, step), columns, rows)
+        return
     for i in range(rows):
         into, line = at(out, i * out_row), at(source, i * row)
         if out_step == 1 and step == 1:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from bandit_sweep.models.kernels import program as kernel
 from bandit_sweep.models.kernels.instructions import COPY_AXES, Instruction, NotCompilableError, Place
+from bandit_sweep.models.programs.pruning import needed, without_repeats
 from bandit_sweep.models.programs.recorder import Recorder
 
 _ALIGNMENT = 16  # floats
@@ -36,7 +37,7 @@ class Program:
         instructions, memories = recorder.writer.instructions, recorder.writer.memories
         if {one.result.memory for one in instructions} & (set(range(len(arguments))) - written):
             raise NotCompilableError("it changes its inputs")
-        instructions = _needed(instructions, written)
+        instructions = needed(without_repeats(instructions, memories, len(arguments)), written)
         self._memory, starts = _laid_out(instructions, memories, len(arguments))
 
         def located(place: Place) -> tuple[int, int]:
@@ -85,15 +86,6 @@ class Program:
 
 def _of_each_model(tensor: Tensor) -> tuple[int, int, int]:
     return tensor.data_ptr(), 4 * tensor.stride(0) if tensor.shape[0] > 1 else 0, 0
-
-
-def _needed(instructions: list[Instruction], results: set[int]) -> list[Instruction]:
-    wanted, kept = set(results), []
-    for one in reversed(instructions):
-        if one.result.memory in wanted:
-            wanted.update(place.memory for place in one.operands)
-            kept.append(one)
-    return kept[::-1]
 
 
 def _laid_out(

@@ -20,7 +20,7 @@ from bandit_sweep.models.kernels.instructions import (
 )
 
 _VECTOR = 16  # `Op.PRODUCT` is fast from so many columns on
-_FEW_ROWS = 8  # for fewer, transposing B costs more than `Op.PRODUCT` gains
+_FEW_ROWS, _FEW_COLUMNS = 8, 3  # for fewer, a transposition costs more than `Op.PRODUCT` gains
 
 
 class Writer:
@@ -70,9 +70,12 @@ class Writer:
         """result = first + a b, for matrices."""
         (rows, terms), columns = a.shape, b.shape[1]
         a, b = (one if self.varies(one) else one.contiguous() for one in (a, b))
-        in_dots = a.stride(1) == b.stride(0) == 1 and terms > 1 and (rows < _FEW_ROWS or columns < _VECTOR)
-        if not in_dots and columns < _VECTOR <= rows:
-            return self.product(result.T, b.T, a.T, None if first is None else first.expand(rows, columns).T)
+        is_thin = rows < _FEW_ROWS or (columns < _VECTOR and (rows < _VECTOR or columns < _FEW_COLUMNS))
+        in_dots = a.stride(1) == b.stride(0) == 1 and terms > 1 and is_thin
+        fits_better = a.stride(0) == 1 and terms >= 2 * _VECTOR and _padding(columns) > 1.2 * _padding(rows)
+        if not in_dots and rows >= _VECTOR and (columns < _VECTOR or fits_better):
+            first = None if first is None else first.expand(rows, columns).T
+            return self.product(result.T, b.T, a.T if a.stride(0) == 1 else self._contiguous(a.T), first)
         if not result.is_contiguous():
             self.product(whole := torch.empty(rows, columns), a, b, first)
             return self.copy(result, whole)
@@ -164,6 +167,11 @@ class Writer:
         if number.hex() not in self._scalars:
             self._scalars[number.hex()] = self._constant(torch.full((BLOCK,), number, dtype=torch.float64))
         return self._scalars[number.hex()]
+
+
+def _padding(columns: int) -> float:
+    """The factor by which whole vectors add to a product's work."""
+    return math.ceil(columns / _VECTOR) * _VECTOR / columns
 
 
 def _size_of_memory(tensor: Tensor) -> int:
