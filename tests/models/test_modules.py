@@ -118,7 +118,8 @@ def test_a_step_and_the_gradient_features_are_the_modules_own(name, problem, ker
     assert (network.traits.why_not_batched is not None) == (name in ALONE)
     if name in COMPILED and kernels:
         monkeypatch.delattr(ModuleNetwork, "_passes")  # so that nothing is quietly left to torch
-    batch, before = rows_for(network, 66), params.clone()
+    size = 64 if problem.per_arm else 66  # in one part, and in two
+    batch, before = rows_for(network, size), params.clone()
     gradient = network.gradient(params, batch, step=0)
     x = torch.randn(len(SEEDS), 1, *[ARMS] * problem.per_arm, FEATURES)
     variances = torch.rand(len(SEEDS), network.size)
@@ -126,7 +127,7 @@ def test_a_step_and_the_gradient_features_are_the_modules_own(name, problem, ker
 
     for lane in range(len(SEEDS)):
         module, trained, others = in_plain_torch(ZOO[name], network, before[lane])
-        values = module.train()(batch.x[lane, batch.rows[lane]].double())[range(66), batch.arms[lane]]
+        values = module.train()(batch.x[lane, batch.rows[lane]].double())[range(size), batch.arms[lane]]
         close(gradient[lane], slope((values - batch.targets[lane]).square().mean() / 2, trained))
         close(params[lane], torch.cat([one.detach().flatten() for one in trained + others]))
         values = module.eval()(x[lane].view(-1, FEATURES).double()).flatten()

@@ -22,7 +22,7 @@ Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 class Signature(NamedTuple):
-    purpose: str  # forward, backward or variance
+    purpose: str  # forward, backward, variance, or backward in parts, which adds to the gradient
     training: bool
     logistic: bool
     of_model: Shapes  # of the arguments, by name
@@ -89,10 +89,10 @@ class Compiled:
             given["hidden"].copy_(one.hidden.detach())
         if "buffers" in given:
             one.store_buffers(given["buffers"])
-        if signature.purpose == "backward":
+        if signature.purpose.startswith("backward"):
             slopes = one.slopes(*_derivatives(one, x, signature.logistic, given))
             for total, slope in zip(self.flat.pieces(given["gradient"]).values(), slopes, strict=True):
-                total += slope
+                total.copy_(slope if signature.purpose == "backward" else total + slope)
         if signature.purpose == "variance":
             slopes = one.slopes(*one.derivatives(Batch(x, x, x), slice(None), 1))
             pairs = zip(slopes, self.flat.pieces(given["variances"]).values(), strict=True)

@@ -71,7 +71,7 @@ class FusedModuleNetwork(ModuleNetwork):
     def _backward(
         self, params: Tensor, batch: Batch, step: int | None, of_model: Tensors, of_rows: Tensors
     ) -> Tensor | None:
-        gradient = params.new_zeros(params.shape[0], self.size)
+        gradient = params.new_empty(params.shape[0], self.size)
         buffers = params[:, self.size :] if step is not None and params.shape[1] > self.size else None
         of_model = {"params": params, "gradient": gradient, "buffers": buffers} | of_model
         return gradient if self._run("backward", batch, of_model, of_rows, step) else None
@@ -93,6 +93,9 @@ class FusedModuleNetwork(ModuleNetwork):
         if not splits and rows > _MOST_UNSPLIT[training]:
             return False
         parts = _parts(rows, most_rows) if splits else [(0, rows, 1)]
+        if purpose == "backward" and [count for _, _, count in parts] != [1]:
+            purpose = "backward in parts"
+            whole["gradient"].zero_()
         shapes = tuple([(name, one.shape[1:]) for name, one in whole.items()])
         row_shapes = tuple([(name, one.shape[2:]) for name, one in split.items()])
         program_for = functools.partial(Signature, purpose, training, batch.logistic, shapes, row_shapes)
