@@ -142,10 +142,8 @@ def resnets(rounds: int) -> None:
         sizes = {"model.depth": 8, "model.width": width, "update.batch_size": 16, "update.steps": 1}
         configs = [config_of("neural_ts", "mnist", sizes, model) for model in (ResNetAlone, ResNet)]
         pairs = np.array([[loop_cost(one, 16, rounds).microseconds for one in configs] for _ in range(PAIRS)])
-        lead = np.median(pairs[:, 0] / pairs[:, 1])
-        print(
-            f"width {width:<10}{np.median(pairs[:, 1]):9.0f} us a round, {lead:.1f} times as fast as lane by lane"
-        )
+        cost, lead = np.median(pairs[:, 1]), np.median(pairs[:, 0] / pairs[:, 1])
+        print(f"width {width:<10}{cost:9.0f} us a round, {lead:.1f} times as fast as lane by lane")
 
 
 def own_loss(rounds: int) -> None:

@@ -56,6 +56,12 @@ class FusedMLPNetwork(MLPNetwork):
         self._run(kernels.evaluate, self._headless, batch, self._address(params), 0, hidden.data_ptr(), 0, 0)
         return hidden
 
+    def values_and_hidden(self, params: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        values, hidden = _empty(*batch.rows.shape), _empty(*batch.rows.shape, self.width)
+        addresses = self._address(params), values.data_ptr(), hidden.data_ptr()
+        self._run(kernels.evaluate, self._layout, batch, *addresses, 0, 0)
+        return values, hidden
+
     def add_feature_moments(self, params: Tensor, history: History, moments: tuple[Any, ...]) -> None:
         """Add every stored row's z and reward to the `moments` of `kernels.grouped`."""
         address, (lanes, stored) = self._address, history.arms.shape

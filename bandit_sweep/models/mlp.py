@@ -98,6 +98,10 @@ class MLPNetwork(Network):
     def hidden(self, params: Tensor, batch: Batch) -> Tensor:
         return self._activations(params, batch)[-1]
 
+    def values_and_hidden(self, params: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        hidden = self.hidden(params, batch)
+        return self._output(params, hidden, batch), hidden
+
     def output_layer(self, params: Tensor) -> Tensor:
         weights = self._matrix(params, self.layers[-1]).squeeze(3)
         return weights if self.model.bias else torch.nn.functional.pad(weights, (0, 1))
@@ -119,8 +123,7 @@ class MLPNetwork(Network):
 
     def pullback(self, params: Tensor, batch: Batch, step: int | None = None) -> Pullback:
         rows, params = Batch(batch.x, batch.rows, batch.arms, keep=batch.keep), params.contiguous()
-        hidden = self.hidden(params, rows)
-        f = self._output(params, hidden, rows)
+        f, hidden = self.values_and_hidden(params, rows)
 
         def back(by_f: Tensor | None, by_hidden: Tensor | None) -> Tensor:
             gradient = (

@@ -125,6 +125,24 @@ def test_values_features_and_gradients_match_autograd(kernels, model, problem, s
 
 @pytest.mark.parametrize("kernels", [False, True])
 @cases
+@given(models, problems, st.sampled_from([1, 64, 131]), st.sampled_from([1e-4, 1.0, 1e4]))
+def test_the_derivatives_of_any_loss_go_back_as_in_autograd(kernels, model, problem, size, scale):
+    network, params = ready(model, problem, kernels)
+    batch = random_batch(network, LANES, size)
+    f, hidden, back = network.pullback(params, batch)
+    by_f, by_hidden = torch.randn(f.shape) / size, torch.randn(hidden.shape) / size
+    gradient = back(scale * by_f, scale * by_hidden) / scale
+    for lane, row in enumerate(params.double()):
+        x = batch.x[lane, batch.rows[lane]].double()
+        values, z = plain_forward(model, problem, row.requires_grad_(), x, batch.arms[lane])
+        close(f[lane, :, 0], values)
+        close(hidden[lane], z)
+        total = values @ by_f[lane, :, 0].double() + (z * by_hidden[lane]).sum()
+        close(gradient[lane], torch.autograd.grad(total, row)[0])
+
+
+@pytest.mark.parametrize("kernels", [False, True])
+@cases
 @given(models, problems, st.sampled_from([1, 30]))
 def test_scores_of_every_arm_match_autograd(kernels, model, problem, events):
     network, params = ready(model, problem, kernels)

@@ -14,7 +14,7 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.models.modules.compiled import Compiled, Signature
 from bandit_sweep.models.modules.network import ModuleNetwork
 from bandit_sweep.models.network import Batch, Pullback
-from bandit_sweep.models.programs.program import Gathered
+from bandit_sweep.models.programs.program import Gathered, as_argument
 
 _ROWS = 64  # rows at a time. The rest go by powers of two, so that a few programs serve every number of rows.
 _MOST_UNSPLIT = {False: 32, True: 1024}  # by `training`. Rows that cannot be split need a program a size.
@@ -87,8 +87,8 @@ class FusedModuleNetwork(ModuleNetwork):
     ) -> bool:
         """False if there is no program for it. The tensors are as `Program.on_rows` takes them."""
         rows, training = batch.rows.shape[1], step is not None
-        whole = {name: _floats(one) for name, one in of_model.items() if one is not None}
-        split = {name: _floats(one) for name, one in of_rows.items() if one is not None}
+        whole = {name: as_argument(one) for name, one in of_model.items() if one is not None}
+        split = {name: as_argument(one) for name, one in of_rows.items() if one is not None}
         splits = self.traits.splits(training)
         if not splits and rows > _MOST_UNSPLIT[training]:
             return False
@@ -122,12 +122,6 @@ def _parts(rows: int, most: int) -> list[tuple[int, int, int]]:
             runs.append((first, size, count))
         first, size = first + count * size, size // 2
     return runs
-
-
-def _floats(tensor: Tensor) -> Tensor:
-    """In float32, and contiguous within each model."""
-    tensor = tensor if tensor.dtype is torch.float32 else tensor.float()
-    return tensor if tensor.is_contiguous() or tensor[0].is_contiguous() else tensor.contiguous()
 
 
 @functools.lru_cache(maxsize=16)

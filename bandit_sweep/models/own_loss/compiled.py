@@ -24,7 +24,7 @@ from bandit_sweep.models.network import Batch
 from bandit_sweep.models.own_loss.network import OwnLossNetwork, Slopes, rewinder
 from bandit_sweep.models.own_loss.rows import Rows
 from bandit_sweep.models.own_loss.stand_in import Lookup, WithoutValues, stand_in_for
-from bandit_sweep.models.programs.program import Program
+from bandit_sweep.models.programs.program import Program, as_argument
 
 _BY_AUTOGRAD = "by autograd"
 _STEPS_A_CHECK = 256  # Before that, each step whose number is a power of two is checked.
@@ -80,7 +80,7 @@ class CompiledLoss(Stateful):
 
     def _run(self, step: Step) -> Slopes:
         assert self._program
-        arguments = [source(step).float().contiguous() for source in self._sources.values()]
+        arguments = [as_argument(source(step)) for source in self._sources.values()]
         sizes = step.outputs.shape, step.hidden.shape, (step.params.shape[0], self._network.further_size)
         results = [step.params.new_empty(size) for size in sizes]
         self._program([*arguments, *results], step.params.shape[0])

@@ -84,6 +84,12 @@ class Program:
         kernel.run(self._code, arguments, self._bases, source, models, count, each_key)
 
 
+def as_argument(tensor: Tensor) -> Tensor:
+    """In float32, and contiguous within each model."""
+    tensor = tensor if tensor.dtype is torch.float32 else tensor.float()
+    return tensor if tensor.is_contiguous() or tensor[0].is_contiguous() else tensor.contiguous()
+
+
 def _of_each_model(tensor: Tensor) -> tuple[int, int, int]:
     return tensor.data_ptr(), 4 * tensor.stride(0) if tensor.shape[0] > 1 else 0, 0
 
