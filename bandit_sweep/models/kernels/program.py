@@ -11,21 +11,9 @@ import numpy as np
 
 from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, helper, inlined
 from bandit_sweep.models.kernels.instructions import BITS, BLOCK, INCREMENT, MULTIPLIERS, SHIFT, Op
+from bandit_sweep.models.kernels.passes import copy, dot
 from bandit_sweep.models.kernels.product import product, transpose
-from bandit_sweep.models.kernels.simd import (
-    VECTOR,
-    address,
-    at,
-    floats_at,
-    integers_at,
-    load,
-    load_first,
-    multiply_add,
-    repeated,
-    store,
-    sum_of,
-    zeros_for,
-)
+from bandit_sweep.models.kernels.simd import VECTOR, address, at, floats_at, integers_at, repeated, store
 
 NUMBERS = 9  # the first column of `code` that holds an instruction's numbers
 _F = np.float32
@@ -47,7 +35,7 @@ def run(
             rows = integers_at(arguments[0, 0] + model * arguments[0, 1] + part * arguments[0, 2])
             for i in range(size):
                 row = at(floats_at(source), (model // members * stored + rows[i]) * features)
-                _copy_row(at(floats_at(bases[0]), i * features), row, features)
+                copy(at(floats_at(bases[0]), i * features), row, features)
             for i in range(min(size, 1), len(arguments)):
                 bases[i] = arguments[i, 0] + model * arguments[i, 1] + part * arguments[i, 2]
             for line in range(len(code)):
@@ -68,7 +56,7 @@ def _execute(line: Pointer, bases: Pointer, key: int) -> None:
     elif op == Op.DOTS.value:
         for i in range(n[0]):
             for j in range(n[2]):
-                out[i * n[2] + j] = c[i * n[6] + j] + _dot(at(a, i * n[3]), at(b, j * n[5]), n[1])
+                out[i * n[2] + j] = c[i * n[6] + j] + dot(at(a, i * n[3]), at(b, j * n[5]), n[1])
     elif op == Op.GREATEST.value:
         for i in range(n[0]):
             most = a[i * n[1]]
@@ -97,7 +85,7 @@ def _copy(out: Pointer, source: Pointer, n: Pointer) -> None:
     for i in range(rows):
         into, line = at(out, i * out_row), at(source, i * row)
         if out_step == 1 and step == 1:
-            _copy_row(into, line, columns)
+            copy(into, line, columns)
         elif out_step == 1 and step == 0 and columns >= VECTOR:
             for j in range(0, columns, VECTOR):
                 store(at(into, min(j, columns - VECTOR)), repeated(line[0]))
@@ -119,29 +107,6 @@ def _pick(gathers: bool, out: Pointer, values: Pointer, index: Pointer, n: Point
                     out[pick + j] = values[place] if is_valid else _F(np.nan)
                 else:
                     out[place] += values[pick + j] if is_valid else _F(np.nan)
-
-
-@inlined
-def _copy_row(into: Pointer, source: Pointer, count: int) -> None:
-    if count < VECTOR:
-        for j in range(count):
-            into[j] = source[j]
-        return
-    for start in range(0, count, VECTOR):
-        j = min(start, count - VECTOR)  # The last vector may overlap the one before.
-        store(at(into, j), load(at(source, j)))
-
-
-@inlined
-def _dot(a: Pointer, b: Pointer, count: int) -> Any:
-    total, whole = zeros_for(a), count - count % VECTOR
-    for i in range(0, whole, VECTOR):
-        total = multiply_add(load(at(a, i)), load(at(b, i)), total)
-    if whole < count:
-        total = multiply_add(
-            load_first(at(a, whole), count - whole), load_first(at(b, whole), count - whole), total
-        )
-    return sum_of(total)
 
 
 @helper
