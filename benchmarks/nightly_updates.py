@@ -77,6 +77,8 @@ def values(world, agent, seed, nights=NIGHTS):
             policy = bandit_sweep.load_policy(Path(folder, "policy.npz"))
             if night in (0, 1, nights):
                 found.append(chosen_means(policy.select(test, seed=0), means).mean() / sum(rewards))
+            if night == nights:
+                break
             rows = visitors(nightly, rng)
             rows = rows.assign(country="de") if world == "one country" else rows
             chosen = policy.select(rows, EPSILON, seed=night)

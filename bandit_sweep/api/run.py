@@ -1,11 +1,12 @@
 """`bandit_sweep.run`: play one agent from Python, with no Hydra and no output folder."""
 
+import copy
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -161,9 +162,10 @@ def _play(
 
 def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[str, Any]:
     """The config that the command line would make of these choices and overrides."""
-    preferences.register()
-    groups = OmegaConf.create({group: _preset(group, choice) for group, choice in choices.items()})
-    config: Any = OmegaConf.to_container(groups, resolve=True)
+    names = {
+        group: one for group, one in choices.items() if isinstance(one, str) and not one.endswith(".yaml")
+    }
+    config = copy.deepcopy(_built_in_presets(**names)) if len(names) == len(choices) else _presets(**choices)
     for group, choice in choices.items():
         if callable(choice):
             config[group]["_target_"] = choice
@@ -180,6 +182,15 @@ def compose(choices: Mapping[str, Choice], settings: Mapping[str, Any]) -> dict[
             )
         config[group][name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return dict(config) | nested(conditions)
+
+
+def _presets(**choices: Choice) -> Any:
+    preferences.register()
+    groups = OmegaConf.create({group: _preset(group, choice) for group, choice in choices.items()})
+    return OmegaConf.to_container(groups, resolve=True)
+
+
+_built_in_presets = cache(_presets)  # Reading them takes longer than a short run.
 
 
 def _preset(group: str, choice: Choice) -> Any:

@@ -1,5 +1,6 @@
 """`update` adds to what a policy knows, and takes nothing from it."""
 
+import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +13,7 @@ import bandit_sweep
 from bandit_sweep.agents import vw
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.errors import InputError
+from bandit_sweep.logs.folds import Folds
 from bandit_sweep.models.row_summary import RowSummary, WeightedRows
 from bandit_sweep.policies.event_weights import event_weights
 from benchmarks import nightly_updates
@@ -22,6 +24,23 @@ ALIKE = ("greedy", "epsilon_greedy", "neural_ts", "squarecb", "param_noise", "li
 # VW's online rule spreads what it learns to other contexts, and its RegCB ignores propensities.
 LEARNERS = [agent for agent in AGENTS if agent not in (*ALIKE, "uniform", "vw")]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def one_judged_fold(monkeypatch):
+    """A policy is the fit to the whole log. Each fold costs a further fit, which no test here looks at."""
+    deal = Folds.__init__
+
+    def deal_and_keep_one(folds, *arguments, **keywords):
+        deal(folds, *arguments, **keywords)
+        folds.judged = folds.judged[:1]
+
+    monkeypatch.setattr(Folds, "__init__", deal_and_keep_one)
+
+
+@functools.cache
+def fitted_to_900_clicks(agent):
+    return log_policy(agent, clicks(900), OFFLINE)
 
 
 def some_quick(agents, *quick):
@@ -48,9 +67,7 @@ def test_thirty_nights_leave_it_no_worse(agent, monkeypatch):
 @some_quick(LEARNERS, "auto", "neural_ucb", "tree_ts")
 @pytest.mark.parametrize("keep_rows", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_it_learns_a_change_in_one_city_and_remembers_the_others(agent, keep_rows, tmp_path):
-    log_policy(agent, clicks(900), OFFLINE).save(
-        tmp_path / "p", keep_rows=keep_rows or agent.startswith("kernel")
-    )
+    fitted_to_900_clicks(agent).save(tmp_path / "p", keep_rows=keep_rows or agent.startswith("kernel"))
     policy, rows, new = bandit_sweep.load_policy(tmp_path / "p"), customers(600, seed=8), clicks(4500, seed=4)
     oslo, new = rows["city"] == "Oslo", new[new["city"] == "Oslo"]
     before = (policy.select(rows)["arm"] == rows["best"])[~oslo].mean()
