@@ -239,6 +239,15 @@ class Normalised(nn.Module):
         return self.layers(x).tanh() if self.squash else self.layers(x)
 
 
+@pytest.mark.parametrize("agent", ["neural_ts", "ensemble_plus_plus"])
+def test_a_users_module_never_waits_for_the_device(agent):
+    def dropping(in_features, out_features):
+        return nn.Sequential(nn.Dropout(0.2), Normalised(in_features, out_features))
+
+    game = played(agent, KINDS["shared"], rounds=2, model=dropping, device=torch.device("meta"))
+    assert game.round == 2 and game.agent.params.is_meta
+
+
 @pytest.mark.parametrize("agent", NEURAL)
 @pytest.mark.parametrize(
     ("kind", "presets"),
