@@ -6,7 +6,7 @@ rows in their stored order, so it does not depend on how they were cut into chun
 
 import numpy as np
 
-from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, helper
+from bandit_sweep.models.kernels.compiler import Array, Kernel, Pointer, helper, inlined
 from bandit_sweep.models.kernels.product import product
 from bandit_sweep.models.kernels.simd import DOUBLES, address, at, load_as_doubles, store
 
@@ -17,6 +17,22 @@ def padded(columns: int) -> int:
     return -(-columns // DOUBLES) * DOUBLES
 
 
+@inlined
+def _sort_few(groups: Pointer, size: int, count: int, order: Pointer, ends: Pointer) -> None:
+    """Each group's counter is a byte of one register, so no row waits for the last one's store."""
+    one, byte, places = np.uint64(1), np.uint64(255), np.uint64(0)
+    for i in range(size):
+        places += one << np.uint64(8 * groups[i])
+    places *= np.uint64(0x0101010101010100)  # Each byte becomes the sum of those below it.
+    for group in range(count):
+        ends[group] = (places >> np.uint64(8 * group)) & byte
+    ends[count] = size
+    for i in range(size):
+        shift = np.uint64(8 * groups[i])
+        order[np.int64((places >> shift) & byte)] = i
+        places += one << shift
+
+
 @helper
 def sort_by_group(groups: Pointer, size: int, count: int, order: Pointer, ends: Pointer) -> None:
     """A counting sort: group g has the rows order[ends[g] : ends[g + 1]]. `ends` has room for count + 2."""
@@ -24,6 +40,9 @@ def sort_by_group(groups: Pointer, size: int, count: int, order: Pointer, ends: 
         ends[0], ends[1] = 0, size
         for i in range(size):
             order[i] = i
+        return
+    if count <= 8 and size < 256:
+        _sort_few(groups, size, count, order, ends)
         return
     for group in range(count + 2):
         ends[group] = 0
