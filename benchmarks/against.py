@@ -15,6 +15,7 @@ COMMANDS = (
     "agent=npr env=covertype model.width=16,32,64 seed=range(5)",
     "agent=auto env=pmlb env.name=satimage seed=range(5)",
     "agent=tree_ts env=magic seed=range(5)",
+    "agent=neural_ucb env=shuttle update.loss=squared seed=range(32)",
 )
 
 
@@ -34,7 +35,7 @@ def main() -> None:
         ["git", "archive", given.commit], cwd=CHECKOUT, stdout=subprocess.PIPE, check=True
     )
     print(f"Medians of {given.pairs} alternating pairs. Of each two figures, the first is {given.commit}'s.")
-    print(f"{'':60}{'CPU seconds':>14}{'faster by':>11}{'mean regret':>16}")
+    print(f"{'':64}{'CPU seconds':>14}{'faster by':>11}{'mean regret':>16}")
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
         checkouts = Path(folder), CHECKOUT
@@ -46,7 +47,7 @@ def main() -> None:
             )
             (before, old_regret), (now, regret) = np.median(pairs, 0)
             ratio = np.median(pairs[:, 0, 0] / pairs[:, 1, 0])
-            print(f"{line:60}{before:7.1f}{now:7.1f}{ratio:10.2f}x{old_regret:8.0f}{regret:8.0f}", flush=True)
+            print(f"{line:64}{before:7.1f}{now:7.1f}{ratio:10.2f}x{old_regret:8.0f}{regret:8.0f}", flush=True)
 
 
 if __name__ == "__main__":
