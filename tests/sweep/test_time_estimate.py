@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from sweeping import succeeded
 
 from bandit_sweep.core.messages import duration
+from bandit_sweep.sweep.timing.offline import sampled
 from bandit_sweep.sweep.timing.rounds import extrapolated, mean_by_trend
 from bandit_sweep.sweep.timing.stopwatch import ONE_OFF_WORK, OutOfTime, Stopwatch
 
@@ -120,6 +122,16 @@ def test_one_slow_round_is_no_trend():
 def test_a_fixed_cost_is_not_scaled_with_the_rows():
     assert extrapolated({100: 3.0, 200: 4.0}, 1000) == pytest.approx(12)
     assert extrapolated({100: 3.0}, 1000) == pytest.approx(30)
+
+
+@pytest.mark.parametrize("first_call", [0.05, 0.5])
+def test_what_only_the_first_sample_costs_is_not_scaled_with_the_rows(first_call):
+    spent = []
+    clock = SimpleNamespace(cpu=lambda: sum(spent), left=lambda: 5 - sum(spent))
+    times = sampled(
+        lambda rows: spent.append(rows / 1e4 + first_call * (not spent)), (8, 64, 250), 999, clock
+    )
+    assert extrapolated(times, 100_000) == pytest.approx(10)
 
 
 def test_a_duration_has_a_fitting_unit():

@@ -16,7 +16,7 @@ from bandit_sweep.toolkit.bulk import PASSES, STEPS
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 _FITTED, _JUDGED = (250, 1000, 4000, 16_000), (8, 64, 250, 1000, 4000)  # the samples' sizes
-_LONGEST_SAMPLE = 0.2  # seconds
+_LONG_SAMPLE = 0.1  # seconds; no larger one follows
 
 
 @torch.inference_mode()
@@ -37,8 +37,8 @@ def offline_seconds(game: OfflineGame, clock: Stopwatch) -> float:
 
     sizes = [len(split.training) for split in splits]
     fits = _of_fits(game, lambda count: game.rows_of(events(count)), [len(order), *sizes], clock)
-    models = _sampled(fit_reward_model, (*_FITTED[1:], len(order)), len(order), clock)
-    judging = _sampled(judge, _JUDGED, len(order), clock)
+    models = sampled(fit_reward_model, (*_FITTED[1:], 64_000), len(order), clock)
+    judging = sampled(judge, _JUDGED, len(order), clock)
     of_models = len(lanes.distinct_seeds) * sum(extrapolated(models, size) for size in sizes)
     return fits + of_models + sum(extrapolated(judging, len(split.judged)) for split in splits)
 
@@ -61,7 +61,7 @@ def _of_fits(
 
     if agent.round == 1:  # It goes row by row.
         return Rounds(agent, play, sizes[0], clock).seconds() * sum(sizes) / sizes[0]
-    times = _sampled(fit_in_bulk, _FITTED, sizes[0], clock)
+    times = sampled(fit_in_bulk, _FITTED, sizes[0], clock)
     total = sum(extrapolated(times, size) for size in sizes)
     if step_times and isinstance(agent, NeuralAgent):
         wanted = np.clip(PASSES * np.array(sizes) // agent.batch_size(min(sizes[0], 1024)), *STEPS)
@@ -84,15 +84,24 @@ def _fit_with_few_steps(
     return spent
 
 
-def _sampled(
+def sampled(
     work: Callable[[int], float | None], sizes: tuple[int, ...], most: int, clock: Stopwatch
 ) -> dict[int, float]:
-    """Its time by size, for as long as the next size looks quick. Seconds that it returns are left out."""
-    seconds: dict[int, float] = {}
-    for size in sorted({min(size, most) for size in sizes}):
-        if seconds and extrapolated(seconds, size) > min(clock.left() / 3, _LONGEST_SAMPLE):
-            break
+    """Its time by size, until one takes long. Seconds that it returns are left out.
+
+    That one is timed again, as a cost of the first call alone would otherwise be multiplied by the rows.
+    """
+
+    def timed(size: int) -> float:
         started = clock.cpu()
         left_out = work(size) or 0
-        seconds[size] = max(clock.cpu() - started - left_out, 0)
+        return max(clock.cpu() - started - left_out, 0)
+
+    seconds: dict[int, float] = {}
+    for size in sorted({min(size, most) for size in sizes}):
+        seconds[size] = timed(size)
+        if _LONG_SAMPLE < seconds[size] < clock.left() / 4:
+            seconds[size] = min(seconds[size], timed(size))
+        if seconds[size] > _LONG_SAMPLE:
+            break
     return seconds
