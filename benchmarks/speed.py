@@ -51,7 +51,8 @@ def main() -> None:
     costs = np.array(turns)
     leads = costs[:, :1, 0] / costs[..., 0]
     for name, cost, lead in zip(ROWS, np.median(costs, 0), leads.T, strict=True):
-        print(f"{name:26}{Cost(*cost)}  {np.median(lead):.0f}x ({lead.min():.0f} to {lead.max():.0f})")
+        shown = str(Cost(*cost)).replace(", regret    nan", "")  # The limit plays no rounds.
+        print(f"{name:26}{shown:35}  {np.median(lead):.0f}x ({lead.min():.0f} to {lead.max():.0f})")
     print(f"The last whole command took {usage.cpu_seconds:.1f} s and {usage.gigabytes:.2f} GB.")
     for name, used in quick.items():
         print(f"{name:26}{used.cpu_seconds:.2f} s")
