@@ -19,6 +19,7 @@ from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.custom.environment_adapter import EnvironmentAdapter
 from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.errors import InputError, TooManyRoundsError
+from bandit_sweep.toolkit.inspection import misspelt_methods
 
 _RECORD_BYTES = 100  # what a round's results take in memory, with their copies for a checkpoint
 
@@ -57,7 +58,7 @@ class Describer:
             agent.check(problem)
         except InputError as error:
             raise InputError(f"agent={choices['agent']} on env={choices['env']}: {error}") from None
-        self.warnings |= dict.fromkeys(agent.warnings(problem))
+        self.warnings |= dict.fromkeys([*agent.warnings(problem), *misspelt_methods(type(agent))])
         if isinstance(env, LiveEnvironment):
             self._check_live(conditions, env, problem, choices["env"])
             config = config | {"rounds": problem.rounds}

@@ -100,7 +100,7 @@ class Stateful:
             if not isinstance(part, Tensor | Stateful) and type(part) not in _PLAIN_TYPES:
                 raise TypeError(
                     f"{type(self).__name__}.{name} is a {type(part).__name__}, which cannot be saved: "
-                    "keep it as a tensor, or name it in the class's `rebuilt` if `start` makes it again"
+                    "keep what it learns in tensors, or name it in the class's `rebuilt` if it never changes"
                 )
         return parts
 

@@ -1,5 +1,6 @@
 """What an agent's code shows, so that a copy of a built-in agent is treated as the original is."""
 
+import difflib
 import dis
 import functools
 import inspect
@@ -54,6 +55,19 @@ def may_read_horizon(kind: type) -> bool:
             if isinstance(used, str) and used not in homes and not _is_known(used):
                 return True
     return False
+
+
+def misspelt_methods(kind: type) -> list[str]:
+    """A warning for each method of the user's that nothing calls, and that is named nearly as a base's."""
+    own = {n: m for base in kind.__mro__ if not _is_known(base.__module__) for n, m in vars(base).items()}
+    inherited = [name for base in kind.__mro__ if _is_known(base.__module__) for name in vars(base)]
+    methods = {name: member for name, member in own.items() if isinstance(member, FunctionType)}
+    used = {name for member in methods.values() for name in member.__code__.co_names}
+    return [
+        f"{kind.__name__}.{name} is never called: did you mean {near}?"
+        for name in sorted(methods.keys() - used - set(inherited))
+        for near in difflib.get_close_matches(name, inherited, 1, 0.85)
+    ]
 
 
 def _is_known(module: str) -> bool:

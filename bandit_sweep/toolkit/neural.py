@@ -105,7 +105,9 @@ class NeuralAgent(OwnLossAgent):
         Per-arm contexts have no lasting arms, so they open with that many uniform choices.
         """
 
-        if self.round >= self.opening_ends[1]:
+        if (
+            self.round >= self.opening_ends[1] or getattr(scores, "ndim", 0) != 3
+        ):  # `best` names a wrong shape.
             return scores
 
         def next_pull() -> Tensor:

@@ -243,12 +243,16 @@ def test_it_is_fitted_to_a_log_and_its_policy_is_saved_and_goes_on_learning(
     assert policy.select(asked)["arm"].tolist() == ["a", "b"]
 
 
+TEMPERATURE = nn.Parameter(torch.zeros(1))
+
+
 @pytest.mark.parametrize(
     ("hook", "function", "message"),
     [
         ("loss", lambda _, rows: rows.f.square().mean(), r"loss should give \[lanes, rows\], here 2 and 5"),
         ("loss", lambda _, rows: rows.rewards, "loss should be computed from rows.f"),
         ("loss", lambda _, rows: rows.f * rows.extras, "there is no rows.extras"),
+        ("loss", lambda _, rows: rows.f * TEMPERATURE.exp(), "nn.Parameter.*further_parameters"),
         ("row_weights", lambda _, rows: rows.ages[0], r"row_weights should give \[lanes, rows\]"),
         ("further_parameters", lambda _: {"w": torch.zeros(3)}, r"\['w'\] should give \[lanes, \.\.\.\]"),
     ],

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from toys import AGENTS, KINDS, agent_of, assert_same_bits, game_of, played
+from toys import AGENTS, CPU, KINDS, agent_of, assert_same_bits, config_of, game_of, played
 
 import bandit_sweep
 from bandit_sweep import toolkit
 from bandit_sweep.config.paths import CONF
 from bandit_sweep.errors import InputError
+from bandit_sweep.sweep.worker.lane_mixing import mixes_lanes
 
 PAGE = (CONF.parent / "docs" / "toolkit.md").read_text()
 PAPERS = [agent for agent in AGENTS if agent not in ("auto", "vw")]
@@ -50,6 +51,23 @@ def test_a_copy_of_a_papers_agent_plays_as_the_original(agent, tmp_path, monkeyp
     original = played(agent, KINDS["shared"], rounds=14)
     assert not copy.agent.is_built_in and copy.agent.backend == original.agent.backend
     assert_same_bits(copy, original)
+    assert not mixes_lanes(config_of(agent), copy.problem, CPU)
+
+
+MIXING = {
+    "loss": lambda _, rows: (rows.f - rows.rewards + rows.rewards.mean()).square(),
+    "scores": lambda self, contexts: (f := self.predict(contexts)) - f[0].flip(1),
+    "observe": lambda self, x, arm, reward: self.params.index_fill_(1, arm[:, 0], 0),
+}
+
+
+@pytest.mark.parametrize("method", MIXING)
+def test_an_agent_that_mixes_lanes_plays_each_run_as_it_would_alone(method):
+    kind = toolkit.settings(type("Mixing", (toolkit.NeuralAgent,), {method: MIXING[method]}))
+    options = {"env": "linear", "rounds": 20, "settings": {"update.initial_pulls": 0}}
+    with pytest.warns(match="plays each run apart.*depend on the other runs"):
+        together = bandit_sweep.run(kind, seed=[0, 1], **options).rounds
+    assert together["arm"].tolist()[20:] == bandit_sweep.run(kind, seed=1, **options).rounds["arm"].tolist()
 
 
 @pytest.mark.parametrize(
@@ -143,6 +161,20 @@ def test_a_newcomers_slips_are_named():
         def select(self, contexts):
             return self.best(self._paid, contexts)
 
+    class Misspelt(toolkit.NeuralAgent):
+        def row_weight(self, rows): ...
+
+        def scores(self, contexts):
+            return self.every_arm(contexts).f
+
+    class Backward(toolkit.NeuralAgent):
+        def observe(self, x, arm, reward):
+            torch.nn.Parameter(x).sum().backward()
+
+    with pytest.warns(match="did you mean row_weights"), pytest.raises(ValueError, match=r"shape \[2, 10\]"):
+        bandit_sweep.run(Misspelt, seed=[0, 1])
+    with pytest.raises(TypeError, match="autograd only within `loss`"):
+        bandit_sweep.run(Backward)
     settings = {"agent.lam": 1.0, "agent.discount": 1.0}
     with pytest.raises(ValueError, match=r"Flat's scores have shape \[1, 10\], .* here \[1, 1, 10\]"):
         bandit_sweep.run(Flat, settings=settings)

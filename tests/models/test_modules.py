@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.errors import InputError
 from bandit_sweep.models.module import ModuleModel
 from bandit_sweep.models.modules.network import ModuleNetwork
 from bandit_sweep.models.network import Batch
@@ -50,6 +51,17 @@ def tokens(h):
     return h.view(-1, 3, 4)
 
 
+def clipped(h, layer):
+    with torch.no_grad():
+        layer.weight.clamp_(-0.1, 0.1)
+    return layer(h)
+
+
+def replaced(h, layer):
+    layer.weight.data = layer.weight.data.renorm(2, 0, 0.3)
+    return layer(h)
+
+
 COMPILED = {
     "gated": around(lambda h, a, norm: norm(h * a(h).sigmoid()), square, lambda: nn.LayerNorm(FEATURES)),
     "residual, in place": around(lambda h, a: a(h.relu()).add_(h).relu_(), square),
@@ -66,8 +78,14 @@ COMPILED = {
 BATCHED = {
     "convolution": around(lambda h, a: a(tokens(h)).flatten(1), lambda: nn.Conv1d(3, 3, 3, padding=1)),
     "embedding": around(lambda h, a: h + a((h[:, 0] > 0).long()), lambda: nn.Embedding(2, FEATURES)),
+    "padding": around(
+        lambda h, a: h + a((h[:, 0] > 0).long()), lambda: nn.Embedding(2, FEATURES, padding_idx=0)
+    ),
+    "clipped weights": around(lambda h, a, b: clipped(a(h), b), square, square),
 }
 ALONE = {
+    "clipped data": around(lambda h, a: (a.weight.data.clamp_(-0.1, 0.1), a(h))[1], square),
+    "replaced data": around(replaced, square),
     "a branch": around(lambda h: h.relu() if h.sum() > 0 else h.tanh()),
     "a number": around(lambda h: h / max(h.abs().max().item(), 100)),
     "lstm": around(lambda h, a: a(tokens(h))[0].flatten(1), lambda: nn.LSTM(4, 4, batch_first=True)),
@@ -186,6 +204,21 @@ class Counting(nn.Linear):
 def test_a_module_that_cannot_be_batched_says_why(factory, why):
     (warning,) = ModuleModel(factory, {}).warnings(SHARED)
     assert re.search(f"plays lane by lane.*{why}", warning), warning
+
+
+def test_a_lazy_layer_is_made_for_each_lane():
+    network, params = ready(lambda in_features, out_features: nn.LazyLinear(out_features))
+    assert network.size == (FEATURES + 1) * ARMS and len(params.unique(dim=0)) == len(SEEDS)
+
+
+def test_a_hook_on_a_parameter_is_refused_as_it_would_never_be_called():
+    def masked(in_features, out_features):
+        layer = nn.Linear(in_features, out_features)
+        layer.weight.register_hook(lambda gradient: 0 * gradient)
+        return layer
+
+    with pytest.raises(InputError, match="weight has a hook on its gradient"):
+        ready(masked)
 
 
 def test_a_lane_that_diverges_leaves_the_others_alone():

@@ -88,7 +88,7 @@ class Compiled:
         if "hidden" in given:
             given["hidden"].copy_(one.hidden.detach())
         if "buffers" in given:
-            one.store_buffers(given["buffers"])
+            one.store(given["buffers"])
         if signature.purpose.startswith("backward"):
             slopes = one.slopes(*_derivatives(one, x, signature.logistic, given))
             for total, slope in zip(self.flat.pieces(given["gradient"]).values(), slopes, strict=True):

@@ -41,6 +41,12 @@ class FlatModule:
         self.size = sum(self._sizes[: self.trained])
         if not self.size:
             raise InputError("model: the module should have parameters to train")
+        for name, tensor in self._tensors.items():
+            if tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
+                raise InputError(
+                    f"model: {name} has a hook on its gradient, which no lane's own {name} would call. "
+                    "Mask or detach it in `forward` instead"
+                )
         with GlobalStream("trial"):
             self._measure()
 
@@ -50,7 +56,10 @@ class FlatModule:
 
     def _build(self, seed: int) -> nn.Module:
         with GlobalStream(seed):
-            return self._factory(**self._arguments)
+            module = self._factory(**self._arguments)
+            if any(map(nn.parameter.is_lazy, _in_order(module).values())):  # A first call makes them.
+                module.eval()(self._shaped(torch.zeros(2, *self.problem.shape)))
+            return module
 
     def _measure(self) -> None:
         """Run the module once, to learn its outputs, its last layer and its cost."""
@@ -90,16 +99,16 @@ class FlatModule:
         return {name: piece.view(len(params), *like.shape) for (name, like), piece in pieces}
 
     def unpack(self, params: Tensor) -> list[Tensor]:
-        """`pieces` to be called with. The buffers are copies, which the module may change."""
+        """`pieces` to be called with. The module may change any, so each has its own version in autograd."""
         return [
-            piece.detach()
+            piece.data
             if like.requires_grad
             else piece.to(params.dtype if like.is_floating_point() else like.dtype, copy=True)
             for piece, like in zip(self.pieces(params).values(), self._tensors.values(), strict=True)
         ]
 
     def __call__(self, tensors: list[Tensor], x: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """One model's outputs [rows, outputs, outputs an arm], its last hidden layer, and its buffers."""
+        """One model's outputs [rows, outputs, outputs an arm], its last hidden layer, and its tensors."""
         named, seen = dict(zip(self._tensors, tensors, strict=True)), [x.flatten(1)[:, :1]]
         with contextlib.ExitStack() as hooks:
             if self.head is not None:
@@ -107,7 +116,7 @@ class FlatModule:
                 hooks.enter_context(head.register_forward_pre_hook(lambda _, args: seen.append(args[0])))
             result = functional_call(self.module, named, self._shaped(x))
         outputs = torch.stack(result, 2) if isinstance(result, tuple) else result[..., None]
-        return outputs, seen[-1], list(named.values())[self.trained :]
+        return outputs, seen[-1], list(named.values())
 
     def output_layer(self, params: Tensor) -> Tensor:
         pieces, prefix = self.pieces(params), f"{self.head}." if self.head else ""

@@ -77,7 +77,7 @@ class ModuleNetwork(Network):
     def _passes(
         self, params: Tensor, batch: Batch, step: int | None = None, goes_back: bool = True
     ) -> Iterator[tuple[slice, Pass]]:
-        """A pass for each group of models. A training `step` moves their buffers, in `params`."""
+        """A pass for each group of models. In a training `step`, `params` keeps what the module changes."""
         x, training = batch.inputs().to(params.dtype), step is not None
         alone = self.traits.why_not_batched is not None
         size = 1 if alone else max(self._room // (x.shape[1] * self.row_floats + params.shape[1]), 1)
@@ -93,7 +93,7 @@ class ModuleNetwork(Network):
                 one = forward(self.flat, *copies, arms, training, noise)
             if training:
                 with torch.inference_mode():
-                    one.store_buffers(params[models, self.size :])
+                    one.store(params[models])
             yield models, one
 
     def keys(self, params: Tensor, batch: Batch, step: int | None) -> Tensor:

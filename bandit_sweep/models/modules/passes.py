@@ -4,10 +4,13 @@ import contextlib
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 
 from bandit_sweep.models.modules.flat import FlatModule
 from bandit_sweep.models.modules.noise import Noise
@@ -20,7 +23,7 @@ class Pass:
     trained: list[Tensor]
     outputs: Tensor  # [models, rows, outputs, outputs an arm], or without `outputs` if it was given `arms`
     hidden: Tensor  # [models, rows, width]
-    buffers: list[Tensor]
+    tensors: list[Tensor]  # as the module left them: it may move its buffers, and clip its weights
 
     def slopes(self, by_outputs: Tensor | None, by_hidden: Tensor | None) -> list[Tensor]:
         """A loss's gradient, tensor by tensor, from its derivatives by the outputs and the hidden layer."""
@@ -49,10 +52,10 @@ class Pass:
         )
         return torch.cat([errors[..., None], errors.new_zeros(*errors.shape, further)], 2), None
 
-    def store_buffers(self, into: Tensor) -> None:
-        """`into` is [models, p - size]."""
-        if self.buffers:
-            into.copy_(_end_to_end([buffer.detach().to(into.dtype) for buffer in self.buffers]))
+    def store(self, into: Tensor) -> None:
+        """`into` is [models, p], or only the buffers' part of that."""
+        tensors = self.tensors if into.shape[1] == self.flat.length else self.tensors[self.flat.trained :]
+        into.copy_(_end_to_end([tensor.detach().to(into.dtype) for tensor in tensors]))
 
 
 @torch.inference_mode(False)
@@ -67,10 +70,10 @@ def forward(
     trained = [tensor.requires_grad_(arms is not None) for tensor in tensors[: flat.trained]]
     with torch.set_grad_enabled(arms is not None):
         with _mode(flat, training), _repeatable_kernels(), noise or contextlib.nullcontext():
-            outputs, hidden, buffers = _each_model(flat.__call__, tensors, x)
+            outputs, hidden, tensors = _each_model(flat.__call__, tensors, x)
         if arms is not None and flat.outputs > 1:
             outputs = outputs.gather(2, arms[:, :, None, None].expand(-1, -1, 1, flat.outputs_per_arm))
-        return Pass(flat, trained, outputs if arms is None else outputs.squeeze(2), hidden, buffers)
+        return Pass(flat, trained, outputs if arms is None else outputs.squeeze(2), hidden, tensors)
 
 
 Results = tuple[Tensor, Tensor, list[Tensor]]
@@ -80,12 +83,23 @@ def _each_model(
     module: Callable[[list[Tensor], Tensor], Results], tensors: list[Tensor], x: Tensor
 ) -> Results:
     if len(x) == 1:
-        outputs, hidden, buffers = module([tensor.squeeze(0) for tensor in tensors], x.squeeze(0))
-        return outputs[None], hidden[None], [buffer[None] for buffer in buffers]
-    with warnings.catch_warnings():  # For an operator that it cannot batch, `vmap` loops, and says so.
-        warnings.filterwarnings("ignore", "There is a performance drop")
+        outputs, hidden, tensors = module([tensor.squeeze(0) for tensor in tensors], x.squeeze(0))
+        return outputs[None], hidden[None], [tensor[None] for tensor in tensors]
+    with warnings.catch_warnings(), _FixedPadding():
+        warnings.filterwarnings("ignore", "There is a performance drop")  # It loops over such an operator.
         results: Results = torch.func.vmap(module, randomness="different")(tensors, x)
     return results
+
+
+class _FixedPadding(TorchFunctionMode):
+    """Under `vmap`, torch gives an embedding's `padding_idx` a gradient in every model but the first."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **kwargs or {})
+        if function is not functional.embedding or kwargs["padding_idx"] is None:
+            return result
+        is_padding = args[0] == kwargs["padding_idx"] % len(args[1])
+        return torch.where(is_padding[..., None], result.detach(), result)
 
 
 def _end_to_end(tensors: list[Tensor]) -> Tensor:

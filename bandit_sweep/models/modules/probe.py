@@ -71,12 +71,18 @@ def _traits(flat: FlatModule, params: Tensor, x: Tensor, arms: Tensor) -> Traits
         return one
 
     def mixes_rows(training: bool) -> bool:
-        part, buffers = run(training, slice(1), slice(2, None)), params[:1, flat.size :].clone()
-        part.store_buffers(buffers)
-        return not (agree(part.outputs, alone[training][:1, 2:]) and buffers.equal(params[:1, flat.size :]))
+        part, after = run(training, slice(1), slice(2, None)), params[:1].clone()
+        part.store(after)
+        keeps_buffers = after[:, flat.size :].equal(params[:1, flat.size :])
+        return not (keeps_buffers and agree(part.outputs, alone[training][0].outputs[:, 2:]))
+
+    def results(passes: list[Pass]) -> tuple[Tensor, Tensor]:
+        """The outputs, and a gradient."""
+        gradients = [one.back(one.outputs.detach().cos(), None) for one in passes]
+        return torch.cat([one.outputs for one in passes]), torch.cat(gradients)
 
     modes = False, True
-    alone = {mode: torch.cat([run(mode, slice(i, i + 1)).outputs for i in range(MODELS)]) for mode in modes}
+    alone = {mode: [run(mode, slice(i, i + 1)) for i in range(MODELS)] for mode in modes}
     traits = Traits(None, tuple(draws), tuple(filter(mixes_rows, modes)))
     if changed := [name for name, value in _attributes(flat).items() if attributes.get(name, value) != value]:
         advice = "All lanes share that number, and a checkpoint loses it: keep it in a buffer"
@@ -84,10 +90,8 @@ def _traits(flat: FlatModule, params: Tensor, x: Tensor, arms: Tensor) -> Traits
     if host_generators() != generators:
         return replace(traits, why_not_batched="it draws from NumPy's or Python's generator")
     try:
-        for training, expected in alone.items():
-            together = run(training, slice(None))
-            together.back(expected.detach(), None)
-            if not agree(together.outputs, expected):
+        for training, passes in alone.items():
+            if not all(map(agree, results([run(training, slice(None))]), results(passes))):
                 return replace(traits, why_not_batched="its results differ under torch.func.vmap")
     except Exception as error:  # A user's module can raise anything.
         return replace(traits, why_not_batched=_cause(error))

@@ -44,6 +44,7 @@ class OwnLossNetwork(Network):
         self._sizes = [values[0].numel() for values in further.values()]
         self.further_size = sum(self._sizes)
         self._differentiated: dict[str, Tensor] | None = None
+        self._is_checked = False
         self.size, self.width, self.outputs = self.further_size + inner.size, inner.width, inner.outputs
         self.has_features, self.droppable_units = inner.has_features, inner.droppable_units
         self.row_work, self.row_floats, self.backend = inner.row_work, inner.row_floats, inner.backend
@@ -120,6 +121,9 @@ class OwnLossNetwork(Network):
                 raise TypeError(
                     "loss should be computed from rows.f, rows.outputs, rows.hidden or self.learnt"
                 )
+            if objective is None and not self._is_checked:
+                _refuse_untrained_parameters(total)
+                self._is_checked = True
             by_outputs, by_hidden, *by_further = torch.autograd.grad(total, leaves, allow_unused=True)
         pieces = [
             params.new_zeros(len(params), size) if slope is None else slope.reshape(len(params), size)
@@ -147,6 +151,19 @@ class OwnLossNetwork(Network):
             yield
         finally:
             self._differentiated = None
+
+
+def _refuse_untrained_parameters(total: Tensor) -> None:
+    waiting: list[Any] = [total.grad_fn]
+    seen = set()
+    while waiting:
+        if isinstance(getattr(node := waiting.pop(), "variable", None), torch.nn.Parameter):
+            raise TypeError(
+                "loss uses an nn.Parameter, or an nn.Module's, which no fit would train. Return its initial "
+                "value from further_parameters() and use self.learnt, or call requires_grad_(False) on it"
+            )
+        seen.add(node)
+        waiting += [earlier for earlier, _ in node.next_functions if earlier and earlier not in seen]
 
 
 def further_outputs(network: Network, count: int, lanes: Lanes) -> dict[str, Tensor]:

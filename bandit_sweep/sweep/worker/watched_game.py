@@ -1,12 +1,13 @@
 """A pack's game, for a job and for `bandit_sweep.run`, with a watch on what a user's agent does in it.
 
 Lanes share a computation only while each is sure to play as it would alone. Otherwise the game raises
-`UnshareableError`, and its caller plays the pack's `parts` from round 0. That happens in three cases:
+`UnshareableError`, and its caller plays the pack's `parts` from round 0. That happens in four cases:
 
 - The agent uses a setting in a way that cannot be done for all lanes at once, or raises anything at all.
 - A setting meets a tensor whose first axis is as long as the lanes by chance, as `torch.eye(d)` may be. A
   *witness* tells: the first lane alone, played only as far as the last new place where the two meet.
 - A toolkit agent draws from a global generator, whose numbers cannot follow from each lane's seed.
+- A toolkit agent lets one lane affect another, which `lane_mixing.py` finds before the first round.
 """
 
 import dataclasses
@@ -24,13 +25,20 @@ from bandit_sweep.config.build import build_agent, build_agent_for_lanes, lent_g
 from bandit_sweep.core.global_generators import GlobalStream, drew_since_seeding
 from bandit_sweep.core.lane_value import LaneValue, UnshareableError, Uses, located
 from bandit_sweep.core.lanes import Lanes
+from bandit_sweep.core.state import is_built_in
 from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.engine import Game, new_game
 from bandit_sweep.engine.offline import OfflineGame
 from bandit_sweep.envs.shared.base import Environment
 from bandit_sweep.results.plan import Pack
+from bandit_sweep.sweep.worker.lane_mixing import mixes_lanes
 
 _SAVED_VALUE = "a value for each lane"
+_MIXES = (
+    "a run's choices depend on the other runs of its pack. Look for a reduction over the first axis, such as "
+    "x.mean() for x.mean(1, keepdim=True), or an index such as counts[:, arm] for a gather or a scatter"
+)
+_WITHOUT_AUTOGRAD = "does not require grad", "inference tensor"  # in torch's errors
 
 
 class WatchedGame:
@@ -41,12 +49,15 @@ class WatchedGame:
         with lent_generators(pack.first.config):
             agent = build_agent(pack.first.config)
         self._is_watched = not agent.is_built_in
-        # An adapter seeds the generators for each of its lanes.
-        self._may_draw = isinstance(agent, Adapter) or len(pack.runs) == 1
+        self._is_adapter = isinstance(agent, Adapter)  # It seeds the generators for each of its lanes.
+        self._may_draw = self._is_adapter or len(pack.runs) == 1
         if self._is_watched and torch.cuda.is_available():
             torch.cuda.init()  # which makes the GPUs' generators
         with self._watching() if self._is_watched else nullcontext():
             self.game = self._new_game(self._uses, len(pack.runs))
+        could_mix = not (self._may_draw or is_built_in(agent))
+        if could_mix and mixes_lanes(pack.first.config, self.game.problem, device):
+            raise UnshareableError([], _MIXES)
         self._pauses = 0
         self._resumes_from = self._stream.state
 
@@ -97,6 +108,11 @@ class WatchedGame:
                 uses.refusal = uses.refusal or refusal
             except Exception as error:
                 if not uses.keys:
+                    if not self._is_adapter and any(map(str(error).lower().count, _WITHOUT_AUTOGRAD)):
+                        raise TypeError(
+                            f"{error}. A toolkit agent has autograd only within `loss`. Train more by "
+                            "`further_parameters` or `further_network`, or write a bandit_sweep.Agent"
+                        ) from error
                     raise
                 uses.refusal = uses.refusal or _blamed(error, uses.keys)
             if not self._may_draw and drew_since_seeding(self._stream.key):
@@ -142,7 +158,7 @@ def notice_of(pack: Pack, refusal: UnshareableError) -> str:
 
 def _blamed(error: Exception, keys: set[str]) -> UnshareableError:
     """The settings that the user's last line names, or else all that differ."""
-    cause = f"raises {type(error).__name__} where lanes differ in it"
+    cause = f"raises {type(error).__name__} where lanes differ in it, and so may need it as one number"
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if not frame.f_globals.get("__name__", "").startswith(("bandit_sweep.", "torch.", "contextlib")):
             words = re.findall(r"\w+", linecache.getline(frame.f_code.co_filename, line))
