@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import huber_loss
 
-import bandit_sweep
 from bandit_sweep.models.resnet import ResNet
 from bandit_sweep.toolkit import NeuralAgent, NonNegative, Rows, settings
 from benchmarks._measuring import Cost, classification_rounds, command, config_of, game_on, loop_cost
@@ -158,21 +157,23 @@ def own_loss(rounds: int) -> None:
 
 
 def memory(rounds: int) -> None:
-    print(f"The whole command's peak memory, for Ensemble++ on the gated module, {rounds:,} rounds")
+    print(f"The whole command's peak memory, in GB, with one pack of each size, {rounds:,} rounds")
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name) / "model").mkdir()
         (folder / "gated.yaml").write_text(f"_target_: {__spec__.name}.Gated\nwidth: 64\nhidden_layers: 1")
-        for seeds in 8, 32, 128:
-            sweep = f"agent=ensemble_plus_plus model=gated env=pmlb env.name=satimage seed=range({seeds})"
-            keys = f"rounds={rounds} max_lanes={seeds} report=false wandb.mode=disabled"
-            out = Path(name) / str(seeds)
-            usage = command(
-                "--config-dir", name, *sweep.split(), *keys.split(), f"hydra.sweep.dir={out}", "-m"
-            )
-            print(f"{len(bandit_sweep.load(out).summary):4} seeds {usage.gigabytes:6.2f} GB", flush=True)
+        for agent, model in ("neural_ts", "mlp"), ("neural_ts", "gated"), ("ensemble_plus_plus", "gated"):
+            sweep = f"agent={agent} model={model} env=pmlb env.name=satimage rounds={rounds} max_lanes=256"
+            line, sizes = ["--config-dir", name, *sweep.split(), "report=false", "wandb.mode=disabled"], []
+            for seeds in 16, 64, 256:
+                out = f"hydra.sweep.dir={tempfile.mkdtemp(dir=name)}"
+                sizes.append(
+                    f"{seeds} seeds {command(*line, f'seed=range({seeds})', out, '-m').gigabytes:.2f}"
+                )
+            print(f"{agent:20}{model:7}{', '.join(sizes)}", flush=True)
 
 
-PARTS = {modules: 2000, agreement: 10, resnets: 5, own_loss: 2000, memory: 1000}  # with their rounds
+# With their rounds. A command's peak memory starts from this process's, so it is measured first.
+PARTS = {memory: 500, modules: 2000, agreement: 10, resnets: 5, own_loss: 2000}
 
 if __name__ == "__main__":
     for part, length in PARTS.items():
