@@ -46,6 +46,8 @@ class Dawdler(NeuralUCB):
 
     def learn(self, x, arm, reward):
         super().learn(x, arm, reward)
+        if not self.lanes.kernels:  # These are the made-up rounds in which it is tried for mixing lanes.
+            return
         if self.round == 1:
             note_start()
         dawdle(self.round)
