@@ -196,20 +196,23 @@ def test_a_compiled_loss_trains_as_autograd_does_and_resumes_with_the_same_bits(
     assert_same_bits(resumed(game, 7), compiled)
 
 
-def test_a_loss_that_changes_behind_the_agents_back_is_left_to_autograd():
-    shift = [0.0]
+SHIFT = 0.0
 
+
+def test_a_loss_follows_a_global_variable_from_the_step_in_which_it_changes(monkeypatch):
     @settings
     class Shifted(NeuralAgent):
         def loss(self, rows):
-            return (rows.f - rows.rewards - shift[0]).square()
+            return (rows.f - rows.rewards - SHIFT).square()
 
-    game = game_of(Shifted, KINDS["shared"], SMALL, rounds=8)
-    game.play(lambda: game.round == 3)
-    assert is_compiled(game.agent)
-    shift[0] = 1.0
-    game.play()
-    assert not is_compiled(game.agent)
+    compiled, plain = (game_of(Shifted, KINDS["shared"], SMALL, rounds=7, kernels=k) for k in (True, False))
+    for game in compiled, plain:
+        game.play(lambda game=game: game.round == 5)
+    assert is_compiled(compiled.agent)
+    monkeypatch.setitem(globals(), "SHIFT", 1.0)  # No comparison with autograd is due in steps 21 to 28.
+    for game in compiled, plain:
+        game.play()
+    torch.testing.assert_close(compiled.agent.params, plain.agent.params, rtol=1e-3, atol=1e-4)
 
 
 def test_trials_share_one_compiled_loss_and_each_plays_as_it_would_alone():

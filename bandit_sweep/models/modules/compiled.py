@@ -1,7 +1,7 @@
 """The programs of one module. Each is recorded when it is first needed, and then checked against torch."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,16 +13,20 @@ from bandit_sweep.models.modules.passes import Pass, forward
 from bandit_sweep.models.modules.probe import Traits, agree, made_up
 from bandit_sweep.models.network import Batch
 from bandit_sweep.models.programs.program import Gathered, Program
+from bandit_sweep.models.programs.surroundings import Surroundings
 
 _MOST_PROGRAMS = 128
 _MOST_PARAMETERS = 2**18  # A larger network leaves the cache anyway, and torch's products then do as well.
 _RESULTS = {"outputs", "hidden", "gradient", "buffers", "spreads"}  # the arguments that programs write into
 
+Purpose = Literal[
+    "forward", "backward", "backward in parts", "variance"
+]  # In parts, it adds to the gradient.
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 class Signature(NamedTuple):
-    purpose: str  # forward, backward, variance, or backward in parts, which adds to the gradient
+    purpose: Purpose
     training: bool
     logistic: bool
     of_model: Shapes  # of the arguments, by name
@@ -33,6 +37,7 @@ class Signature(NamedTuple):
 class Compiled:
     def __init__(self, flat: FlatModule, traits: Traits) -> None:
         self.flat, self.traits = flat, traits
+        self.surroundings = Surroundings(flat.module.modules(), ["forward"])
         self.program = functools.lru_cache(_MOST_PROGRAMS)(self._checked_program)
 
     @functools.cached_property

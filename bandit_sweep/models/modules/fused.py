@@ -1,7 +1,8 @@
 """A module on the CPU, in float32: the same interface, computed by programs that are recorded from it.
 
 A call for which no program can be made is left to torch. That follows from the module and the shapes alone,
-so a resumed run gives the same bits.
+so a resumed run gives the same bits. Torch also takes every call while the module's `Surroundings` are not
+as they were recorded.
 """
 
 import functools
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.models.modules.compiled import Compiled, Signature
+from bandit_sweep.models.modules.compiled import Compiled, Purpose, Signature
 from bandit_sweep.models.modules.network import ModuleNetwork
 from bandit_sweep.models.network import Batch, Pullback
 from bandit_sweep.models.programs.program import Gathered, as_argument
@@ -78,7 +79,7 @@ class FusedModuleNetwork(ModuleNetwork):
 
     def _run(
         self,
-        purpose: str,
+        purpose: Purpose,
         batch: Batch,
         of_model: Tensors,
         of_rows: Tensors,
@@ -86,6 +87,8 @@ class FusedModuleNetwork(ModuleNetwork):
         most_rows: int = _ROWS,
     ) -> bool:
         """False if there is no program for it. The tensors are as `Program.on_rows` takes them."""
+        if self._compiled.surroundings.have_changed():
+            return False
         rows, training = batch.rows.shape[1], step is not None
         whole = {name: as_argument(one) for name, one in of_model.items() if one is not None}
         split = {name: as_argument(one) for name, one in of_rows.items() if one is not None}

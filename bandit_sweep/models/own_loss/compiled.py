@@ -2,9 +2,9 @@
 
 The loss is recorded once, on a stand-in for the agent that has one lane. The tensors that it reads, and the
 random numbers that it draws, become the program's arguments. The plain numbers that it reads become
-constants, so if one of those ever changes, autograd takes over for the rest of the run. It does so from the
-start for a loss that reads anything else, changes the agent, or looks at its tensors' values in Python. What
-no stand-in can see, such as a global variable, is found by comparing the program with autograd now and then.
+constants, as do its `Surroundings`, so if one of those ever changes, autograd takes over for the rest of the
+run. It does so from the start for a loss that reads anything else, changes the agent, or looks at its
+tensors' values in Python. The program is also compared with autograd now and then.
 """
 
 from collections.abc import Callable, Hashable
@@ -25,6 +25,7 @@ from bandit_sweep.models.own_loss.network import OwnLossNetwork, Slopes, rewinde
 from bandit_sweep.models.own_loss.rows import Rows
 from bandit_sweep.models.own_loss.stand_in import Lookup, WithoutValues, stand_in_for
 from bandit_sweep.models.programs.program import Program, as_argument
+from bandit_sweep.models.programs.surroundings import Surroundings
 
 _BY_AUTOGRAD = "by autograd"
 _STEPS_A_CHECK = 256  # Before that, each step whose number is a power of two is checked.
@@ -44,7 +45,7 @@ Source = Callable[[Step], Tensor]  # of one argument, for all lanes
 
 class CompiledLoss(Stateful):
     learns = False
-    rebuilt = ("_agent", "_network", "_losses", "_program", "_sources", "_read", "_used")
+    rebuilt = ("_agent", "_network", "_losses", "_program", "_sources", "_read", "_used", "_surroundings")
 
     def __init__(self, agent: Any, network: OwnLossNetwork, losses: Callable[[Any, Rows], Tensor]) -> None:
         """`losses(agent, rows)` is each row's loss."""
@@ -65,15 +66,14 @@ class CompiledLoss(Stateful):
             return None
         self.steps += 1
         is_due = self.steps.bit_count() == 1 or self.steps % _STEPS_A_CHECK == 0
-        if self.assumed != self._assumptions(step) or (is_due and not self._agrees_with_autograd(step)):
+        is_outdated = self.assumed != self._assumptions(step) or self._surroundings.have_changed()
+        if is_outdated or (is_due and not self._agrees_with_autograd(step)):
             self.assumed = _BY_AUTOGRAD
             return None
         return self._run(step)
 
     def _assumptions(self, step: Step) -> str:
-        values = [getattr(self._agent, name) for name in self._read]
-        is_data = lambda one: type(one) is not LaneValue and isinstance(one, Tensor)  # noqa: E731
-        read = [(one.shape, one.dtype) if is_data(one) else one for one in values]
+        read = [_form_of(getattr(self._agent, name)) for name in self._read]
         return repr(
             (read, [getattr(part, "shape", part is None) for part in step.batch[2:]], step.batch.logistic)
         )
@@ -91,6 +91,7 @@ class CompiledLoss(Stateful):
     def _compile(self, step: Step) -> None:
         rewind, generators = rewinder(self._agent), host_generators()
         try:
+            self._surroundings = Surroundings([type(self._agent)], ["loss", "row_weights"])
             self._record(step)
             if host_generators() != generators:
                 raise NotCompilableError("it draws from NumPy's or Python's generator")
@@ -165,6 +166,11 @@ class CompiledLoss(Stateful):
 
     def reseed(self, rng: Any) -> None:
         """It has no random streams of its own."""
+
+
+def _form_of(value: Any) -> Any:
+    """A tensor's values are an argument of the program. Anything else is a constant in it."""
+    return (value.shape, value.dtype) if type(value) is not LaneValue and isinstance(value, Tensor) else value
 
 
 def _inner_type(example: Tensor) -> torch.dtype:
