@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bandit_sweep.config.paths import CONF
 from benchmarks._measuring import CHECKOUT, command
+from benchmarks.copied_agent import copy_into
 
 QUIET = ("wandb.mode=disabled", "report=false", "-m")
 SECONDS = {"s": 1, "min": 60, "h": 3600}
@@ -68,7 +68,7 @@ def write_inputs(folder: Path) -> None:
     x, arms = rng.normal(size=(60_000, 3)), rng.integers(3, size=60_000)
     log = pd.DataFrame(x, columns=["a", "b", "c"]).assign(arm=arms, click=(x[range(len(x)), arms] > 0) * 1)
     log.to_csv(folder / "log.csv", index=False)
-    (folder / "agent").mkdir()
+    copy_into(folder, "npr")
     page = (CHECKOUT / "docs" / "own-agent.md").read_text()
     for name, text in re.findall(r"`(?:conf/)?([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL)[:2]:
         (folder / name).write_text(text)
@@ -77,9 +77,6 @@ def write_inputs(folder: Path) -> None:
     (folder / "model").mkdir()
     (folder / "gated.py").write_text(GATED)
     (folder / "model" / "gated.yaml").write_text("_target_: gated.Gated")
-    (folder / "copied.py").write_text((CHECKOUT / "bandit_sweep" / "agents" / "npr.py").read_text())
-    settings = (CONF / "agent" / "npr.yaml").read_text()
-    (folder / "agent" / "copied.yaml").write_text(settings.replace("bandit_sweep.agents.npr", "copied"))
 
 
 def estimated(arguments: list[str]) -> tuple[float, float, float]:

@@ -46,21 +46,20 @@ class Gated(nn.Module):
         return self.rest(self.norm(self.value(x) * self.gate(x).sigmoid()))
 
 
-class PlainAlone(Plain):
-    """A branch on its rows' values makes it play lane by lane, in torch."""
+class Alone(nn.Module):
+    """A branch on its rows' values makes a module play lane by lane, in torch."""
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x) if x.isfinite().all() else x
 
 
-class GatedAlone(Gated):
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x) if x.isfinite().all() else x
+class PlainAlone(Alone, Plain): ...
 
 
-class ResNetAlone(ResNet):
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x) if x.isfinite().all() else x
+class GatedAlone(Alone, Gated): ...
+
+
+class ResNetAlone(Alone, ResNet): ...
 
 
 @settings

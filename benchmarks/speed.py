@@ -39,13 +39,13 @@ def whole_command(folder: str) -> tuple[Cost, Usage]:
 def main() -> None:
     config = config_of("neural_ucb", "shuttle", COMMON)
     _, work = estimate(build_agent(config), build_env(config).problem(ROUNDS))
-    turns = []
+    turns, light = [], []
     for _ in range(TURNS):
         with tempfile.TemporaryDirectory() as folder:
             alone, packed = loop_cost(config, 1, ROUNDS), loop_cost(config, SEEDS, ROUNDS)
             plain, (whole, usage) = plain_neural_ucb(config, ROUNDS), whole_command(folder)
             turns.append([plain, alone, packed, whole, Cost(1e6 * work / multiply_adds_a_second(), np.nan)])
-            quick = {name: command(*name.replace("DIR", folder).split()) for name in LIGHT_COMMANDS}
+            light.append([command(*name.replace("DIR", folder).split())[0] for name in LIGHT_COMMANDS])
 
     print(f"NeuralUCB on Shuttle, {ROUNDS:,} rounds, CPU time on one thread, medians of {TURNS} turns")
     costs = np.array(turns)
@@ -54,8 +54,8 @@ def main() -> None:
         shown = str(Cost(*cost)).replace(", regret    nan", "")  # The limit plays no rounds.
         print(f"{name:26}{shown:35}  {np.median(lead):.0f}x ({lead.min():.0f} to {lead.max():.0f})")
     print(f"The last whole command took {usage.cpu_seconds:.1f} s and {usage.gigabytes:.2f} GB.")
-    for name, used in quick.items():
-        print(f"{name:26}{used.cpu_seconds:.2f} s")
+    for name, seconds in zip(LIGHT_COMMANDS, np.median(light, 0), strict=True):
+        print(f"{name:26}{seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -44,6 +44,11 @@ class Lanes:
     def use_kernels(self) -> bool:
         return self.kernels and self.device.type == "cpu"
 
+    @property
+    def use_float32_kernels(self) -> bool:
+        """Those of networks and histories have no other type."""
+        return self.use_kernels and self.dtype == torch.float32
+
     def __len__(self) -> int:
         return len(self.seeds)
 

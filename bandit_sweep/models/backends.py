@@ -4,7 +4,6 @@ from collections.abc import Callable
 from operator import call
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Problem
@@ -80,7 +79,7 @@ def new_sampler(lanes: Lanes, a0: float | Tensor, b0: float | Tensor) -> Unknown
 
 
 def new_network(model: Model, problem: Problem, lanes: Lanes) -> Network:
-    if lanes.use_kernels and lanes.dtype == torch.float32 and isinstance(model, MLP) and model.hidden_layers:
+    if lanes.use_float32_kernels and isinstance(model, MLP) and model.hidden_layers:
         from bandit_sweep.models.fused_mlp import FusedMLPNetwork
 
         return FusedMLPNetwork(model, problem)

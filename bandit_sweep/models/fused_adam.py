@@ -17,9 +17,6 @@ def adam_step(
 ) -> None:
     """`state` is (params, first moments, second moments, the penalty's centre), all contiguous float32."""
     models, size = slope.shape
-    rates, penalties = (
-        value.numpy().ravel() if isinstance(value, Tensor) else np.array([value], np.float64)
-        for value in (per_model(rate, models), per_model(penalty, models))
-    )
+    rates, penalties = (np.ravel(np.asarray(per_model(one, models), np.float64)) for one in (rate, penalty))
     addresses = tuple([tensor.data_ptr() for tensor in (*state, slope)])
     adam.step(addresses, (models, size, state[0].shape[1]), rates, penalties, taken, constants)

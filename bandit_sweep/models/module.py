@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import torch
 from torch import nn
 
 from bandit_sweep.core.contexts import Problem
@@ -48,7 +47,7 @@ class _Unplaced(ModuleNetwork):
     _compiled: "Compiled | None" = None
 
     def on(self, lanes: Lanes) -> Network:
-        if lanes.use_kernels and lanes.dtype == torch.float32:
+        if lanes.use_float32_kernels:
             from bandit_sweep.models.modules.fused import (  # Numba is slow to load.
                 Compiled,
                 FusedModuleNetwork,

@@ -15,12 +15,12 @@ from bandit_sweep.core.lanes import Draws
 from bandit_sweep.models.logistic import linearised
 from bandit_sweep.models.network import Batch
 from bandit_sweep.models.ridge import Ridge
-from bandit_sweep.models.training import Trainer
+from bandit_sweep.models.training import Trainer, Training
 from bandit_sweep.toolkit.base import LaneAgent
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 _BIASED = 6  # the mean square of the arms' errors, each in its own standard errors
-PASSES = 32  # through the rows, by a network's fit
+_PASSES = 32  # through the rows, by a network's fit
 STEPS = 2**11, 2**16  # the fewest and the most that it takes
 _STEPS_A_CALL = 32
 _LARGEST_BATCH = 1024  # stands in for `update.batch_size=null`
@@ -112,6 +112,12 @@ def _solve(
     ridge.rebuild_from_moments(moments, counts)
 
 
+def size_and_steps(training: Training, rows: int) -> tuple[int, int]:
+    """The size of a batch in a network's fit to so many rows, and the steps that it should take."""
+    size = training.batch_size or min(rows, _LARGEST_BATCH)
+    return size, min(max(_PASSES * rows // size, STEPS[0]), STEPS[1])
+
+
 def fit_network(
     trainer: Trainer, rows: LoggedRows, batch_of: Callable[[Tensor], Batch], uniforms: Draws
 ) -> Iterator[None]:
@@ -122,12 +128,11 @@ def fit_network(
     that predicts the held-out rows best is kept.
     """
     members = len(trainer.params) // len(rows.arms)
-    size = trainer.training.batch_size or min(len(rows), _LARGEST_BATCH)
+    size, steps = size_and_steps(trainer.training, len(rows))
     held, held_weights = rows.held_out
     held_batch, held_weights = batch_of(held).repeated(members), held_weights.repeat_interleave(members, 0)
     ladder = rows.fitting_weights.cumsum(1)
 
-    steps = min(max(PASSES * len(rows) // size, STEPS[0]), STEPS[1])
     best, least, calls = trainer.params, None, 1
     while trainer.taken < steps - 2 * _STEPS_A_CALL:
         average = torch.zeros_like(trainer.params)

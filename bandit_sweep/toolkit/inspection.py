@@ -57,6 +57,7 @@ def may_read_horizon(kind: type) -> bool:
     return False
 
 
+@functools.cache
 def misspelt_methods(kind: type) -> list[str]:
     """A warning for each method of the user's that nothing calls, and that is named nearly as a base's."""
     own = {n: m for base in kind.__mro__ if not _is_known(base.__module__) for n, m in vars(base).items()}

@@ -104,10 +104,9 @@ class NeuralAgent(OwnLossAgent):
         While their rewards are on the way, the arms go on taking turns.
         Per-arm contexts have no lasting arms, so they open with that many uniform choices.
         """
-
-        if (
-            self.round >= self.opening_ends[1] or getattr(scores, "ndim", 0) != 3
-        ):  # `best` names a wrong shape.
+        if self.round >= self.opening_ends[1]:
+            return scores
+        if getattr(scores, "ndim", 0) != 3:  # `best` will say what is wrong with them.
             return scores
 
         def next_pull() -> Tensor:

@@ -33,7 +33,8 @@ from bandit_sweep.toolkit.logged_rows import LoggedRows
 from bandit_sweep.toolkit.rehearsal import RehearsingAgent
 
 
-def _stage(rounds: int) -> int:
+def stage(rounds: int) -> int:
+    """The trees are grown again whenever it rises."""
     return math.ceil(8 * math.log(rounds))
 
 
@@ -54,8 +55,7 @@ class TreeAgent(RehearsingAgent):
         from bandit_sweep.models.trees import BoostedTrees  # Numba is slow to import
 
         super().start(problem, lanes)
-        is_fused = lanes.use_kernels and lanes.dtype == torch.float32
-        self.history = new_history(problem, lanes, "kernel" if is_fused else "torch")
+        self.history = new_history(problem, lanes, "kernel" if lanes.use_float32_kernels else "torch")
         flags = 0 if problem.per_arm else problem.arms
         self.ensemble = BoostedTrees(self.trees, self.leaves, each_lane(self.lr, len(lanes)), flags)
 
@@ -85,7 +85,7 @@ class TreeAgent(RehearsingAgent):
             self.put_off(x, arm, reward)
         if self.summary or t < self.random_rounds:
             return
-        if t == self.random_rounds or _stage(t) > _stage(t - 1):
+        if t == self.random_rounds or stage(t) > stage(t - 1):
             x, arms, rewards = (part[:, : seen.count] for part in (seen.x, seen.arms, seen.rewards))
             self.ensemble.regrow(*self._inputs(x, arms), rewards.numpy(force=True))
         else:

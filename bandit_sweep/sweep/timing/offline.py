@@ -12,7 +12,7 @@ from bandit_sweep.logs.single_arm import fit_rewards
 from bandit_sweep.sweep.timing.rounds import Rounds, extrapolated
 from bandit_sweep.sweep.timing.stopwatch import Stopwatch
 from bandit_sweep.toolkit import LaneAgent, NeuralAgent
-from bandit_sweep.toolkit.bulk import PASSES, STEPS
+from bandit_sweep.toolkit.bulk import STEPS, size_and_steps
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 
 _FITTED, _JUDGED = (250, 1000, 4000, 16_000), (8, 64, 250, 1000, 4000)  # the samples' sizes
@@ -64,7 +64,7 @@ def _of_fits(
     times = sampled(fit_in_bulk, _FITTED, sizes[0], clock)
     total = sum(extrapolated(times, size) for size in sizes)
     if step_times and isinstance(agent, NeuralAgent):
-        wanted = np.clip(PASSES * np.array(sizes) // agent.batch_size(min(sizes[0], 1024)), *STEPS)
+        wanted = [size_and_steps(agent.training, size)[1] for size in sizes]
         taken = 2 ** np.ceil(np.log2(wanted))  # Each stage of a network's fit is twice as long as the last.
         total += float(np.median(step_times) * taken.sum())
     return total

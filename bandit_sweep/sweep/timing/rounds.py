@@ -6,6 +6,7 @@ rounds that were played.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.models.history import History
 from bandit_sweep.sweep.timing.stopwatch import Stopwatch
 from bandit_sweep.toolkit import KernelAgent, LaneAgent, NeuralAgent, TreeAgent
+from bandit_sweep.toolkit.trees import stage
 
 _STRETCH, _TREND_STRETCH = 0.05, 1.0  # seconds
 _MOST_ROUNDS_BETWEEN_FITS = 15  # that are timed
@@ -91,8 +93,10 @@ class Rounds:
         return float(early.mean() * opening + mean * (self.horizon - opening))
 
     def _of_trees(self, agent: TreeAgent) -> float:
-        """They are grown again on all rows whenever ceil(8 ln t) rises. Random rounds gather rows quickly."""
-        stages = range(*(math.ceil(8 * math.log(t)) for t in (agent.random_rounds, self.horizon)))
+        """They are grown again on all rows at each stage. Random rounds gather rows quickly."""
+        rounds = range(agent.random_rounds, self.horizon)
+        stages = range(stage(agent.random_rounds), stage(self.horizon))
+        sizes = [rounds.start + bisect_right(rounds, one, key=stage) for one in stages]
         growths: dict[int, float] = {}
         for rows in _TREE_ROWS:
             if growths and 10 * max(growths.values()) > self.clock.left():
@@ -103,7 +107,7 @@ class Rounds:
             self.play(lambda: True)
             growths[agent.round] = self.clock.cpu() - started
         usual = float(np.median(self._stretch(_STRETCH / 2)))
-        return usual * self.horizon + sum(extrapolated(growths, math.exp(stage / 8)) for stage in stages)
+        return usual * self.horizon + sum(extrapolated(growths, size) for size in sizes)
 
     def _of_gaussian_process(self, agent: KernelAgent) -> float:
         """A round costs as the square of an arm's centres, which grow up to the budget."""
