@@ -246,7 +246,8 @@ class NeuralAgent(OwnLossAgent):
         return like(f, low) + like(f, high - low) * f.sigmoid()
 
     def batch_size(self, stored: int) -> int:
-        return self.training.batch_size or stored
+        """A lone row is taken twice, which leaves its mean loss the same, as BatchNorm refuses one."""
+        return self.training.batch_size or max(stored, 2)
 
     def draw_batches(self, batches: int) -> Batch:
         """That many batches of stored rows, end to end, or of stand-ins with the network's predictions."""
@@ -258,7 +259,8 @@ class NeuralAgent(OwnLossAgent):
             targets = self.as_rewards(self.network.values(self.params, batch))
             return self.with_loss(batch._replace(targets=targets.to(self.lanes.dtype)))
         if self.training.batch_size is None:
-            rows = torch.arange(max(self.history.count, 1), device=self.lanes.device)
+            stored = max(self.history.count, 1)
+            rows = torch.arange(self.batch_size(stored), device=self.lanes.device) % stored
             return self.with_loss(self.history.batch(rows.repeat(len(self.lanes), batches)))
         return self.with_loss(self.history.sample(self._row_draws(batches * self.training.batch_size)))
 

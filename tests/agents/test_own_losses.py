@@ -168,6 +168,14 @@ def test_a_modules_own_second_head_is_the_second_output():
     assert not agent.learnt and is_compiled(agent)
 
 
+def test_a_module_with_batch_norm_is_fitted_to_all_rows_from_the_first():
+    def normalised(in_features, out_features):
+        return nn.Sequential(nn.BatchNorm1d(in_features), nn.Linear(in_features, out_features))
+
+    game = played("greedy", KINDS["shared"], {"update.batch_size": None}, rounds=3, model=normalised)
+    assert [outcome.error for outcome in game.outcomes()] == [None, None]
+
+
 @pytest.mark.parametrize("window", [None, 8])
 def test_a_rows_weight_follows_from_its_own_extras_and_age(window):
     keys = SMALL | OWN[Weighted] | {"update.window": window, "update.loss": "squared"}

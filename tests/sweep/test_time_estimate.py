@@ -10,6 +10,9 @@ import pytest
 from sweeping import succeeded
 
 from bandit_sweep.core.messages import duration
+from bandit_sweep.results.folder import Folder
+from bandit_sweep.results.pack_locks import PackLock
+from bandit_sweep.sweep.timing.estimate import _unplayed
 from bandit_sweep.sweep.timing.offline import sampled
 from bandit_sweep.sweep.timing.rounds import extrapolated, mean_by_trend
 from bandit_sweep.sweep.timing.stopwatch import ONE_OFF_WORK, OutOfTime, Stopwatch
@@ -95,6 +98,17 @@ def test_finished_runs_cost_nothing_and_the_folder_is_left_alone(dry_run, sweep,
     (finished,) = (lab / "out" / "runs").glob("linucb*")
     finished.rename(lab / "lost")
     assert timed_agents(succeeded(command("resume", lab / "out", "dry_run=true"))) == {"linucb"}
+
+
+def test_the_rounds_before_a_checkpoint_are_left_out(sweep, lab):
+    succeeded(sweep("agent=uniform", "rounds=5"))
+    folder, pack = Folder(lab / "out"), SimpleNamespace(name="pack", first=SimpleNamespace(horizon=1000))
+    folder.work.mkdir(exist_ok=True)
+    lock = PackLock(folder, pack.name)
+    lock.beat(750, stopped="its time was up")
+    assert _unplayed(pack, folder) == 1
+    lock.checkpoint.touch()
+    assert _unplayed(pack, folder) == 0.25
 
 
 def test_a_round_that_never_ends_is_cut_short():
