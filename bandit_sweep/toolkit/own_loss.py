@@ -1,6 +1,7 @@
 """The part of a neural agent that lets it have its own loss, weights, outputs and parameters."""
 
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -66,20 +67,25 @@ class OwnLossAgent(RehearsingAgent):
         further = further | further_outputs(
             network, self.outputs_per_arm() - network.outputs_per_arm, self.lanes
         )
-        own = OwnLossNetwork(network, further, self._weighted_losses, self._extras)
+        own = OwnLossNetwork(network, further, partial(self._weighted_losses, self), self._extras)
         if network.backend == "kernel":
             from bandit_sweep.models.own_loss.compiled import CompiledLoss  # Numba is slow to load.
 
-            own.compiled = self._compiled_loss = CompiledLoss(self, own, OwnLossAgent._weighted_losses)
+            own.compiled = self._compiled_loss = CompiledLoss(self, own, self._weighted_losses)
         return own
 
-    def _weighted_losses(self, rows: Rows) -> Tensor:
-        losses, weights = self._require("loss", self.loss(rows), *rows.arms.shape), self.row_weights(rows)
-        return (
-            losses
-            if weights is None
-            else losses * self._require("row_weights", weights, *losses.shape).detach()
-        )
+    def _weighted_losses(self, agent: Self, rows: Rows) -> Tensor:
+        """By this agent, or a stand-in for it. Meanwhile its parameters are those that autograd follows."""
+        real, self.trainer.params = self.trainer.params, rows.params
+        try:
+            losses = self._require("loss", agent.loss(rows), *rows.arms.shape)
+            with torch.no_grad():
+                weights = agent.row_weights(rows)
+        finally:
+            self.trainer.params = real
+        if weights is None:
+            return losses
+        return losses * self._require("row_weights", weights, *losses.shape).detach()
 
     def _keep_extras(self, x: Tensor, arms: Tensor, rewards: Tensor) -> None:
         if self._extras:

@@ -137,6 +137,15 @@ class Cooling(NeuralAgent):
         return (rows.f - rows.rewards - 1 / self.round).square()
 
 
+@settings
+class AllArms(NeuralAgent):
+    """It takes the played arm's f from a pass of its own."""
+
+    def loss(self, rows):
+        f = self.network.predict(self.params, Contexts(rows.x, False))
+        return (f.gather(2, rows.arms[..., None])[..., 0] - rows.rewards).square()
+
+
 OWN = {Gaussian: {}, Quantile: {}, Weighted: {"agent.fading": 0.1}, Cooling: {}}
 rng = np.random.default_rng(0)
 X, ARMS = rng.normal(size=(600, 2)), rng.integers(4, size=600)
@@ -189,6 +198,74 @@ def test_a_rows_weight_follows_from_its_own_extras_and_age(window):
     torch.testing.assert_close(found, torch.autograd.grad(total, params)[0], rtol=1e-4, atol=1e-6)
 
 
+@settings
+class Conservative(NeuralAgent):
+    """Its loss reaches beyond its rows: to every arm, the hidden layer, the weights and a target network."""
+
+    def further_parameters(self):
+        return {"offset": self.lanes.zeros(1) + 0.2}
+
+    def start(self, problem, lanes):
+        super().start(problem, lanes)
+        self.target = 2 * self.params
+
+    def loss(self, rows):
+        contexts = Contexts(rows.x, False)
+        every_arm, f = self.every_arm(contexts), self.network.predict(self.params, contexts)
+        units = every_arm.hidden.view(*f.shape, -1).mean((2, 3))
+        fixed = self.network.predict(self.target, contexts) + self.network.predict(
+            self.params.detach(), contexts
+        )
+        size = self.params.abs().mean(1, keepdim=True) * self.learnt["offset"]
+        return (
+            (f * fixed).logsumexp(2) + units * every_arm.f.view_as(f)[..., 0] + size + rows.f * rows.rewards
+        )
+
+
+@pytest.mark.parametrize("kernels", [True, False])
+@pytest.mark.parametrize("model", ["mlp", Smooth])
+def test_a_loss_is_followed_through_the_parameters_and_further_passes(model, kernels):
+    agent = played(Conservative, KINDS["shared"], SMALL, rounds=3, model=model, kernels=kernels).agent
+    batch = agent.draw_batches(1)
+    found = agent.network.gradient(agent.params, batch, step=0)
+    for lane in range(2):
+        params, total = agent.params[lane].clone().requires_grad_(), 0
+        for x, arm, reward in zip(batch.inputs()[lane], batch.arms[lane], batch.targets[lane], strict=True):
+            f, h = by_hand(model, params[1:], x.clone(), 4)
+            fixed = by_hand(model, agent.target[lane, 1:], x.clone(), 4)[0] + f.detach()
+            total += (f * fixed).logsumexp(0) + h.mean() * f[0] + params.abs().mean() * params[0]
+            total += f[int(arm)] * float(reward)
+        torch.testing.assert_close(
+            found[lane], torch.autograd.grad(total / 5, params)[0], rtol=1e-4, atol=1e-6
+        )
+
+
+@pytest.mark.parametrize("model", ["mlp", Smooth])
+def test_a_loss_may_leave_out_the_rows_own_outputs(model):
+    @settings
+    class Lasso(NeuralAgent):
+        def loss(self, rows):
+            return self.params.abs().sum(1, keepdim=True) + 0 * rows.rewards
+
+    agent = played(Lasso, KINDS["shared"], SMALL, rounds=2, model=model).agent
+    assert agent.network.gradient(agent.params, agent.draw_batches(1)).equal(agent.params.sign())
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_view_of_the_parameters_that_was_kept_is_refused_as_it_would_never_be_trained(offline):
+    @settings
+    class Kept(Quantile):
+        def start(self, problem, lanes):
+            super().start(problem, lanes)
+            self.median = self.learnt["quantiles"][:, 0, 0, :1]
+
+        def loss(self, rows):
+            return (rows.f + self.median - rows.rewards).square()
+
+    with pytest.raises(ValueError, match=r"kept from earlier.*self\.learnt"), torch.inference_mode(offline):
+        played(Kept, KINDS["shared"], SMALL, rounds=2)
+
+
 @pytest.mark.parametrize("kind", OWN)
 def test_a_compiled_loss_trains_as_autograd_does_and_resumes_with_the_same_bits(kind):
     def game(kernels=True):
@@ -233,7 +310,7 @@ def test_trials_share_one_compiled_loss_and_each_plays_as_it_would_alone():
 
 
 @pytest.mark.filterwarnings("ignore:.*log")
-@pytest.mark.parametrize(("kind", "model"), [(Gaussian, TwoHeads), (Weighted, "mlp")])
+@pytest.mark.parametrize(("kind", "model"), [(Gaussian, TwoHeads), (Weighted, "mlp"), (AllArms, "mlp")])
 def test_it_is_fitted_to_a_log_and_its_policy_is_saved_and_goes_on_learning(
     kind, model, tmp_path, monkeypatch
 ):
@@ -257,6 +334,10 @@ def test_it_is_fitted_to_a_log_and_its_policy_is_saved_and_goes_on_learning(
 TEMPERATURE = nn.Parameter(torch.zeros(1))
 
 
+def gradients_size(agent, rows):
+    return rows.f + agent.network.gradients(agent.params, Contexts(rows.x, False)).square().sum((2, 3))
+
+
 @pytest.mark.parametrize(
     ("hook", "function", "message"),
     [
@@ -264,6 +345,7 @@ TEMPERATURE = nn.Parameter(torch.zeros(1))
         ("loss", lambda _, rows: rows.rewards, "loss should be computed from rows.f"),
         ("loss", lambda _, rows: rows.f * rows.extras, "there is no rows.extras"),
         ("loss", lambda _, rows: rows.f * TEMPERATURE.exp(), "nn.Parameter.*further_parameters"),
+        ("loss", gradients_size, "no derivatives of their own"),
         ("row_weights", lambda _, rows: rows.ages[0], r"row_weights should give \[lanes, rows\]"),
         ("further_parameters", lambda _: {"w": torch.zeros(3)}, r"\['w'\] should give \[lanes, \.\.\.\]"),
     ],

@@ -84,9 +84,7 @@ class CompiledLoss(Stateful):
         sizes = step.outputs.shape, step.hidden.shape, (step.params.shape[0], self._network.further_size)
         results = [step.params.new_empty(size) for size in sizes]
         self._program([*arguments, *results], step.params.shape[0])
-        return Slopes(
-            results[0] if self._used[0] else None, results[1] if self._used[1] else None, results[2]
-        )
+        return Slopes(*(result if used else None for result, used in zip(results, self._used, strict=True)))
 
     def _compile(self, step: Step) -> None:
         rewind, generators = rewinder(self._agent), host_generators()
@@ -105,6 +103,8 @@ class CompiledLoss(Stateful):
         rewind()
         exact = self._network.slopes(*step)[1]
         rewind()
+        if exact.by_params is not None:
+            exact = exact._replace(by_params=exact.by_params[:, : self._network.further_size])
         return all(
             found is expected or (found is not None and expected is not None and agree(found, expected))
             for found, expected in zip(compiled, exact, strict=True)
@@ -123,8 +123,9 @@ class CompiledLoss(Stateful):
             return examples[key]
 
         slopes = self._of_one_lane(step, find, nullcontext())
-        self._used = slopes.by_outputs is not None, slopes.by_hidden is not None
-        results = [torch.zeros_like(one[:1]) for one in (step.outputs, step.hidden, slopes.by_further)]
+        self._used = [slope is not None for slope in slopes]
+        further = step.params[:, : self._network.further_size]
+        results = [torch.zeros_like(one[:1]) for one in (step.outputs, step.hidden, further)]
 
         def function(_: Any, *tensors: Tensor) -> None:
             given = {

@@ -35,11 +35,7 @@ def revise_by_own_loss(
     def objective(rows: Rows) -> Tensor:
         rewind()
         losses = network.losses(rows).double()
-        inputs = [
-            rows.outputs,
-            *([rows.hidden] if network.has_features else []),
-            *network.learnt(params).values(),
-        ]
+        inputs = [rows.outputs, *([rows.hidden] if network.has_features else []), rows.params]
         total = (weights[0] * losses[:, :old]).sum()
         for place, one in enumerate(inputs):
             if place == len(anchors):
@@ -50,9 +46,9 @@ def revise_by_own_loss(
         return total + (weights[0] * drift).sum() / 2 + (weights[1] * losses[:, old:]).sum()
 
     def loss_and_slope(trial: Tensor) -> tuple[Tensor, Tensor]:
-        outputs, hidden, back = network.pullback(trial, batch)
-        loss, (by_outputs, by_hidden, by_further) = network.slopes(trial, batch, outputs, hidden, objective)
+        outputs, hidden, _ = pullback = network.pullback(trial, batch)
+        loss, slopes = network.slopes(trial, batch, outputs, hidden, objective)
         firsts.extend([] if firsts else [loss])
-        return loss - firsts[0], torch.cat([by_further, back(by_outputs, by_hidden)], 1)
+        return loss - firsts[0], network.whole_gradient(pullback, slopes)
 
     minimise(network, training, params, loss_and_slope, torch.cat(weights, 1), batch.logistic)

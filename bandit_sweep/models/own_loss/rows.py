@@ -58,6 +58,7 @@ class Rows:
 
     outputs: Tensor  # [lanes, rows, outputs an arm]
     last_layer: Tensor | None
+    params: Tensor  # from which they were computed
     batch: Batch
     stored: Callable[[str], Tensor]  # as `Extras.of`
 

@@ -110,8 +110,9 @@ class WatchedGame:
                 if not uses.keys:
                     if not self._is_adapter and any(map(str(error).lower().count, _WITHOUT_AUTOGRAD)):
                         raise TypeError(
-                            f"{error}. A toolkit agent has autograd only within `loss`. Train more by "
-                            "`further_parameters` or `further_network`, or write a bandit_sweep.Agent"
+                            f"{error}. A toolkit agent has autograd only within `loss`, and none by "
+                            "`rows.x`. Train more by `further_parameters` or `further_network`, or write a "
+                            "bandit_sweep.Agent"
                         ) from error
                     raise
                 uses.refusal = uses.refusal or _blamed(error, uses.keys)
