@@ -30,6 +30,7 @@ class Bootstrap(NeuralAgent):
 
     rebuilt = ("_first_member",)
     of_rows = ("kept", "kept_count", "forgotten")
+    plain_fit_suffices = True  # on a log and in a policy, as the members' own rows only explore
 
     def initial_params(self) -> Tensor:
         members = [self.network.initial(self.lanes, member) for member in range(self.members)]

@@ -23,6 +23,8 @@ from bandit_sweep.toolkit import (
 class Dropout(NeuralAgent):
     keep: PositiveProbability
 
+    plain_fit_suffices = True  # on a log and in a policy, as the masks only explore
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._coins = lanes.coins("masks", self.keep)

@@ -42,6 +42,7 @@ class EENet(NeuralAgent):
     width: PositiveCount  # of f2
 
     scores_are_outputs = False
+    plain_fit_suffices = True  # on a log and in a policy, as f2 only explores
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)

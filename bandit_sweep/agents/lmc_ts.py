@@ -15,6 +15,8 @@ class LMCTS(NeuralAgent):
     step_size: Positive
     temperature: NonNegative  # 1 / beta
 
+    plain_fit_suffices = True  # on a log and in a policy, as they want the posterior's mode
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("langevin")

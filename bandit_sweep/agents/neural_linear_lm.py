@@ -41,6 +41,7 @@ class NeuralLinearLM(LastLayerAgent):
     count_once: bool
 
     of_rows = ("kept_features",)
+    plain_fit_suffices = True  # on a log and in a policy, as z does not change after their one fit
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)

@@ -30,6 +30,7 @@ class NeuralLinUCB(LastLayerAgent):
     rebuild: bool
 
     of_rows = ("heads",)
+    plain_fit_suffices = True  # on a log and in a policy, as they have no rounds to take th_i from
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)

@@ -12,6 +12,8 @@ from bandit_sweep.toolkit import Batch, Lanes, NeuralAgent, NonNegative, Problem
 class NPR(NeuralAgent):
     sigma: NonNegative
 
+    plain_fit_suffices = True  # on a log and in a policy, as the noise only explores
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("reward noise")

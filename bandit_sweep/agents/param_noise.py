@@ -34,6 +34,8 @@ class ParamNoise(NeuralAgent):
     sigma: NonNegative  # s at the start
     epsilon: PositiveProbability  # e at the start
 
+    plain_fit_suffices = True  # on a log and in a policy, as the noise only explores
+
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)
         self._normals = lanes.normal("parameter noise")

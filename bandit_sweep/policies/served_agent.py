@@ -106,6 +106,8 @@ class ServedAgent:
         self, rows: ParsedRows, slots: NDArray[Any], rewards: Tensor, propensities: NDArray[Any]
     ) -> None:
         """In order. A propensity that is not known is NaN."""
+        if why := self.agent.why_it_cannot_learn():
+            raise InputError(f"this policy cannot be updated: {why}")
         agent, (arms, weights) = self.agent, self._arms_and_weights(rows, slots, rewards, propensities)
         events = (
             contexts.event(event)

@@ -20,6 +20,7 @@ from bandit_sweep.models.backends import arm_chooser
 from bandit_sweep.models.best_arm import shared_among_best
 from bandit_sweep.models.history import MOST_SAVED_ROWS
 from bandit_sweep.models.ridge import Ridge
+from bandit_sweep.toolkit.annealing import GivenSettings
 from bandit_sweep.toolkit.inspection import made_by_draw, may_read_horizon, selects_as_linucb
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 
@@ -65,9 +66,15 @@ class LaneAgent(Stateful, ABC):
         "errors",
         "causes",
         "event_weight",
+        "_settings",
     )
+    _settings: GivenSettings | None = None  # Only a user's class has them.
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
+        if self._settings:  # It starts again.
+            self._settings.take_from(self._settings.given)
+        elif not is_built_in(self):
+            self._settings = GivenSettings(self)
         self.problem = problem
         self.lanes = lanes
         self.round = 0  # updates so far
@@ -115,6 +122,12 @@ class LaneAgent(Stateful, ABC):
         """Load an `export` into a newly started agent of one lane. A missing key is an InputError."""
         self.load_state_dict(self.checked_state(state))
 
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(self._settings.take_from(state) if self._settings else state)
+
+    def _parts(self) -> State:
+        return super()._parts() | (self._settings.changed() if self._settings else {})
+
     def _learnt_parts(self) -> State:
         drawn = {name for name in made_by_draw(type(self)) if name.startswith("_")}
         return {name: part for name, part in super()._learnt_parts().items() if name not in drawn}
@@ -130,6 +143,10 @@ class LaneAgent(Stateful, ABC):
 
     def stop_reading_rows(self) -> None:
         """From now on, choose as a policy that was saved without its rows does."""
+
+    def why_it_cannot_learn(self) -> str | None:
+        """As the agent of a policy."""
+        return None
 
     def widen(self, arms: int) -> None:
         """Draw for so many arms. Its state keeps its shape, so the arms must be told by their features."""
@@ -232,6 +249,16 @@ class LaneAgent(Stateful, ABC):
         """Whether the agent's own class, and not a base of the toolkit, defines any of these."""
         homes = [getattr(type(self), method).__module__ for method in methods]
         return not all(home.startswith(f"{__package__}.") for home in homes)
+
+    def overrides_despite(self, methods: set[str], *waivers: str) -> bool:
+        """Whether one of its own classes defines any of `methods`, with no waiver there or in a subclass."""
+        for kind in type(self).__mro__:
+            own = {} if kind.__module__.startswith(f"{__package__}.") else vars(kind)
+            if any(map(own.get, waivers)):
+                return False
+            if methods & own.keys():
+                return True
+        return False
 
     @property
     def is_built_in(self) -> bool:

@@ -39,9 +39,12 @@ class BulkAgent(LaneAgent):
         """Whether what it learns depends on the rows' order."""
         return False
 
+    def _learns_in_its_own_way(self) -> bool:
+        """Whether its base's fit in bulk would bypass some of that."""
+        return self.overrides_despite({"learn", "update"}, "fit_in_bulk")
+
     def fit_log(self, rows: LoggedRows) -> Iterator[None]:
-        """A base's bulk fit would bypass an agent's own way of learning, so that agent goes row by row."""
-        if self.forgets or (self.overrides("learn", "update") and not self.overrides("fit_in_bulk")):
+        if self.forgets or self._learns_in_its_own_way():
             yield from super().fit_log(rows)
             return
         yield from self.fit_in_bulk(rows)

@@ -12,7 +12,7 @@ from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.per_lane import PerLane, each_lane, like
 from bandit_sweep.core.settings import settings
-from bandit_sweep.core.state import Names, is_built_in
+from bandit_sweep.core.state import Names, State, is_built_in
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.backends import new_history, new_network
 from bandit_sweep.models.history import History
@@ -24,6 +24,8 @@ from bandit_sweep.toolkit.base import Choice
 from bandit_sweep.toolkit.bulk import fit_network
 from bandit_sweep.toolkit.logged_rows import LoggedRows
 from bandit_sweep.toolkit.own_loss import OwnLossAgent
+
+_FITTING = {"fit", "training_batch"}
 
 
 @settings
@@ -43,6 +45,8 @@ class NeuralAgent(OwnLossAgent):
     reads_rows = True  # False once a policy's stored rows are only kept to be saved
     needs_hidden_layer: ClassVar[bool] = False  # whether a module that has no last hidden layer is refused
     scores_are_outputs: ClassVar[bool] = True  # of the network, so logits under the log loss; or else rewards
+    # Whether a log and a policy can do without the `fit` and `training_batch` of the class that sets this.
+    plain_fit_suffices: ClassVar[bool] = False
 
     @property
     def params(self) -> Tensor:
@@ -129,7 +133,7 @@ class NeuralAgent(OwnLossAgent):
         self._keep_extras(x, arm, reward)
         self.observe(x, arm, reward)
         self.history.add(x, arm, reward)
-        if self.summary:
+        if self._rehearses:
             self.put_off(x, arm, reward)
             return
         if not self.training.is_due(self.round):
@@ -142,7 +146,7 @@ class NeuralAgent(OwnLossAgent):
     @contextmanager
     def taking_a_batch(self) -> Iterator[None]:
         """All rows are stored before any fit. No fit is dropped: a batch would then also cost training."""
-        if self.summary:
+        if self._rehearses:
             self._range_before = tuple(end.clone() for end in self.reward_range())
             if self._extras:
                 self._extras.clear()
@@ -157,6 +161,25 @@ class NeuralAgent(OwnLossAgent):
 
     def fit(self) -> None:
         self.trainer.fit(self.training_batch(), self.stored_rows())
+
+    @property
+    def _rehearses(self) -> bool:
+        """A policy learns beside stand-ins, unless that would bypass its own fit."""
+        return bool(self.summary) and not self.overrides_despite(_FITTING, "plain_fit_suffices", "revise")
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        if self._extras:
+            self._extras.added = self.history.added
+
+    def why_it_cannot_learn(self) -> str | None:
+        if self._rehearses or (self.reads_rows and not self.overrides("row_extras")):
+            return None
+        needs = "their row_extras, which no policy keeps" if self.reads_rows else "keep_rows"
+        return (
+            f"{type(self).__name__}'s own fit or training_batch reads the stored rows, which needs {needs}. "
+            "If the plain fit will do for a policy, set plain_fit_suffices = True in its class"
+        )
 
     def revise(self, new: WeightedRows, rewards: Tensor) -> None:
         old, models = self.stand_ins(), len(self.params)
@@ -190,6 +213,15 @@ class NeuralAgent(OwnLossAgent):
     def forgets(self) -> bool:
         return self.training.window is not None
 
+    def _learns_in_its_own_way(self) -> bool:
+        """A loss may read what `observe` keeps, such as a coefficient that it anneals."""
+        observing = {"observe"} if self.overrides("loss", "row_weights") else set()
+        return (
+            super()._learns_in_its_own_way()
+            or self.overrides_despite(observing, "fit_in_bulk")
+            or self.overrides_despite(_FITTING, "fit_in_bulk", "plain_fit_suffices")
+        )
+
     def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
         """The network is fitted first. An agent with an `observe` of its own is then shown each row."""
         for part in rows.parts() if self._extras else ():
@@ -213,8 +245,10 @@ class NeuralAgent(OwnLossAgent):
         yield
 
     def fit_network_to(self, rows: LoggedRows, stored: History) -> Iterator[None]:
-        draws = self.lanes.uniform("logged rows")
-        return fit_network(self.trainer, rows, lambda places: self.with_loss(stored.batch(places)), draws)
+        """Meanwhile `round`, which a loss may read, is what it would be after all the rows."""
+        draws, self.round = self.lanes.uniform("logged rows"), len(rows)
+        yield from fit_network(self.trainer, rows, lambda places: self.with_loss(stored.batch(places)), draws)
+        self.round = 0
 
     def stored_rows(self) -> PerLane:
         """The n of the loss, at least 1."""

@@ -14,7 +14,7 @@ from bandit_sweep.models.network import Batch
 class Extras(Stateful):
     """The results of `row_extras`, slot for slot beside a history's rows."""
 
-    learns = False  # A policy is never fitted to its stored rows.
+    learns = False  # A policy keeps none.
 
     def __init__(self, lanes: Lanes, limit: int | None) -> None:
         self.values, self.limit, self.added = lanes.zeros(0), limit, 0

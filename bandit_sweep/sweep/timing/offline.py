@@ -77,7 +77,7 @@ def _fit_with_few_steps(
     trainer = agent.trainer if isinstance(agent, NeuralAgent) else None
     spent, taken, last = 0.0, 0, clock.cpu()
     for _ in agent.fit_log(rows):
-        if trainer and taken and trainer.taken > taken and not agent.round:
+        if trainer and taken and trainer.taken > taken and agent.round == len(rows):
             step_times.append((clock.cpu() - last) / (trainer.taken - taken))
             spent, trainer.taken = spent + clock.cpu() - last, STEPS[1]
         taken, last = trainer.taken if trainer else 0, clock.cpu()
