@@ -19,6 +19,7 @@ from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.custom.environment_adapter import EnvironmentAdapter
 from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.errors import InputError, TooManyRoundsError
+from bandit_sweep.models.module import ModuleModel
 from bandit_sweep.toolkit.inspection import misspelt_methods
 
 _RECORD_BYTES = 100  # what a round's results take in memory, with their copies for a checkpoint
@@ -56,6 +57,8 @@ class Describer:
             raise InputError(f"{error} (env={choices['env']})") from None
         try:
             agent.check(problem)
+            if isinstance(model := getattr(agent, "model", None), ModuleModel):
+                model.check_for_launch(problem)
         except InputError as error:
             raise InputError(f"agent={choices['agent']} on env={choices['env']}: {error}") from None
         self.warnings |= dict.fromkeys([*agent.warnings(problem), *misspelt_methods(type(agent))])

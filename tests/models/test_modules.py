@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+import bandit_sweep
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.errors import InputError
@@ -62,7 +63,24 @@ def replaced(h, layer):
     return layer(h)
 
 
+class Listed(nn.Linear):
+    def __init__(self):
+        super().__init__(FEATURES, FEATURES)
+        self.both = [self.weight, {"bias": self.bias}]
+
+    def forward(self, h):
+        return h @ self.both[0].T + self.both[1]["bias"]
+
+
+def tied():
+    layers = nn.Sequential(square(), nn.Tanh(), square())
+    layers[2].weight = layers[0].weight
+    return layers
+
+
 COMPILED = {
+    "parameters in a list": through(Listed),
+    "tied weights": through(tied),
     "gated": around(lambda h, a, norm: norm(h * a(h).sigmoid()), square, lambda: nn.LayerNorm(FEATURES)),
     "residual, in place": around(lambda h, a: a(h.relu()).add_(h).relu_(), square),
     "activations": around(lambda h: functional.gelu(h) + functional.silu(h).tanh() - functional.elu(h).sin()),
@@ -190,7 +208,7 @@ class Counting(nn.Linear):
 
     def forward(self, x):
         self.calls += 1
-        return super().forward(x) / self.calls
+        return super().forward(x)
 
 
 @pytest.mark.parametrize(
@@ -198,7 +216,7 @@ class Counting(nn.Linear):
     [
         (ALONE["a branch"], r"h\.sum\(\) > 0 .*\(test_modules\.py, line \d+\): .*control flow"),
         (ALONE["a number"], r"\.item\(\)"),
-        (Counting, r"Counting\.calls.*keep it in a buffer"),
+        (Counting, r"Counting\.calls"),
     ],
 )
 def test_a_module_that_cannot_be_batched_says_why(factory, why):
@@ -211,14 +229,79 @@ def test_a_lazy_layer_is_made_for_each_lane():
     assert network.size == (FEATURES + 1) * ARMS and len(params.unique(dim=0)) == len(SEEDS)
 
 
-def test_a_hook_on_a_parameter_is_refused_as_it_would_never_be_called():
-    def masked(in_features, out_features):
-        layer = nn.Linear(in_features, out_features)
-        layer.weight.register_hook(lambda gradient: 0 * gradient)
-        return layer
+def with_parts(forward, **parts):
+    """A linear layer with further attributes, each made from the layer, and a `forward(layer, f)`."""
 
-    with pytest.raises(InputError, match="weight has a hook on its gradient"):
-        ready(masked)
+    class Layer(nn.Linear):
+        def __init__(self, in_features, out_features):
+            super().__init__(in_features, out_features)
+            for name, part in parts.items():
+                setattr(self, name, part(self))
+
+        def forward(self, x):
+            return forward(self, super().forward(x))
+
+    return Layer
+
+
+def warming_up(layer, f):
+    layer.calls += 1
+    return f if layer.calls < 500 else 2 * f
+
+
+def centred(layer, f):
+    if layer.training:
+        layer.centre = 0.999 * layer.centre + 0.001 * f.detach().mean(0)
+    return f - layer.centre
+
+
+def scaled_by_its_first_rows(layer, f):
+    if layer.scale is None:
+        layer.scale = True
+        layer.weight.data /= f.detach().std()
+    return f + layer.weight.sum()
+
+
+SEEN = []
+
+
+def remembering(layer, f):
+    SEEN.append(1)
+    return f / len(SEEN)
+
+
+@pytest.mark.parametrize(
+    ("factory", "why"),
+    [
+        (with_parts(warming_up, calls=lambda _: 0), r"Layer\.calls, which it changes.*register_buffer"),
+        (with_parts(centred, centre=lambda _: torch.zeros(ARMS)), r"Layer\.centre, which it changes"),
+        (with_parts(scaled_by_its_first_rows, scale=lambda _: None), r"Layer\.scale, which it changes"),
+        (with_parts(remembering), "a variable, which it changes"),
+        (with_parts(lambda m, f: f + m.prior, prior=lambda _: torch.randn(ARMS)), "share one draw"),
+        (with_parts(lambda m, f: m.more[0](f), more=lambda _: [nn.Linear(ARMS, ARMS)]), "nn.ModuleList"),
+        (with_parts(lambda m, f: f + m.first, first=lambda m: m.weight[:, 0]), "a view of weight"),
+        (with_parts(lambda _, f: f, twin=lambda m: nn.Parameter(m.bias.data)), "twin shares its memory"),
+        (with_parts(lambda _, f: f, hook=lambda m: m.bias.register_hook(abs)), "bias has a hook"),
+    ],
+)
+def test_what_the_lanes_would_share_or_lose_is_refused_at_launch_but_not_in_a_policy(factory, why):
+    with pytest.raises(InputError, match=why):
+        bandit_sweep.run("greedy", "wheel", model=factory, rounds=2)
+    assert ModuleModel(factory, {}).network(SHARED).size
+
+
+def with_a_cache(layer, f):
+    if layer.ramp is None:
+        layer.ramp = torch.arange(ARMS) / ARMS
+    return f + layer.ramp
+
+
+def test_what_is_the_same_for_every_lane_is_not_refused():
+    same = [Counting, with_parts(with_a_cache, ramp=lambda _: None)]
+    same += [with_parts(lambda m, f: f + m.rng.random(), rng=lambda _: np.random.default_rng(0))]
+    same += [through(lambda: nn.utils.spectral_norm(square())), through(lambda: nn.Dropout(0.5))]
+    for factory in [*same, *ZOO.values()]:
+        assert ModuleModel(factory, {}).check_for_launch(SHARED) is None
 
 
 def test_a_lane_that_diverges_leaves_the_others_alone():

@@ -16,6 +16,7 @@ from torch.func import functional_call
 from bandit_sweep.core.contexts import Problem
 from bandit_sweep.core.global_generators import GlobalStream
 from bandit_sweep.errors import InputError
+from bandit_sweep.models.replacing import Replacing
 from bandit_sweep.models.size_limits import WithinLimits, check_parameters
 
 
@@ -33,7 +34,7 @@ class FlatModule:
         self._flat_input = "in_features" in named and "input_shape" not in named
         with WithinLimits():
             self.rebuild()
-        self._tensors = _in_order(self.module)
+        self._tensors = tensors_of(self.module)
         self._sizes = [tensor.numel() for tensor in self._tensors.values()]
         self.length = sum(self._sizes)
         check_parameters(self.length)
@@ -41,23 +42,18 @@ class FlatModule:
         self.size = sum(self._sizes[: self.trained])
         if not self.size:
             raise InputError("model: the module should have parameters to train")
-        for name, tensor in self._tensors.items():
-            if tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
-                raise InputError(
-                    f"model: {name} has a hook on its gradient, which no lane's own {name} would call. "
-                    "Mask or detach it in `forward` instead"
-                )
         with GlobalStream("trial"):
             self._measure()
 
-    def rebuild(self) -> None:
+    def rebuild(self, seed: int = 0) -> None:
         """Drop whatever the module has noted on itself."""
-        self.module = self._build(0).eval()
+        self.module = self._build(seed).eval()
+        self._originals = list(tensors_of(self.module).values())
 
     def _build(self, seed: int) -> nn.Module:
         with GlobalStream(seed):
             module = self._factory(**self._arguments)
-            if any(map(nn.parameter.is_lazy, _in_order(module).values())):  # A first call makes them.
+            if any(map(nn.parameter.is_lazy, tensors_of(module).values())):  # A first call makes them.
                 module.eval()(self._shaped(torch.zeros(2, *self.problem.shape)))
             return module
 
@@ -87,9 +83,9 @@ class FlatModule:
     def _shaped(self, x: Tensor) -> Tensor:
         return x.flatten(1) if self._flat_input else x
 
-    def built_params(self, seed: int | None = None) -> Tensor:
-        """Float64 [p]: those of a module that is newly built under `seed`, or else of the one at hand."""
-        tensors = self._tensors if seed is None else _in_order(self._build(seed))
+    def built_params(self, seed: int = 0) -> Tensor:
+        """Float64 [p]: those of a module that is newly built under `seed`."""
+        tensors = tensors_of(self._build(seed))
         return torch.cat([tensor.detach().flatten().double() for tensor in tensors.values()])
 
     def pieces(self, params: Tensor) -> dict[str, Tensor]:
@@ -114,7 +110,10 @@ class FlatModule:
             if self.head is not None:
                 head = self.module.get_submodule(self.head)
                 hooks.enter_context(head.register_forward_pre_hook(lambda _, args: seen.append(args[0])))
-            result = functional_call(self.module, named, self._shaped(x))
+            # The module may also reach its tensors through a list or a closure of its own.
+            own = dict(zip(map(id, self._originals), tensors, strict=True))
+            with Replacing(lambda tensor, _: own.get(id(tensor), tensor)):
+                result = functional_call(self.module, named, self._shaped(x))
         outputs = torch.stack(result, 2) if isinstance(result, tuple) else result[..., None]
         return outputs, seen[-1], list(named.values())
 
@@ -124,7 +123,8 @@ class FlatModule:
         return torch.cat([weight, pieces.get(f"{prefix}bias", 0 * weight[:, :, 0])[..., None]], 2)
 
 
-def _in_order(module: nn.Module) -> dict[str, Tensor]:
+def tensors_of(module: nn.Module) -> dict[str, Tensor]:
+    """Its parameters and buffers, the trained ones first."""
     tensors = [*module.named_parameters(), *module.named_buffers()]
     return dict(sorted(tensors, key=lambda item: not item[1].requires_grad))
 

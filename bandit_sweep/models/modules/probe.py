@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from bandit_sweep.core.global_generators import GlobalStream, host_generators
 from bandit_sweep.models.modules.flat import FlatModule
@@ -14,7 +14,8 @@ from bandit_sweep.models.modules.passes import Pass, forward
 
 MODELS, ROWS = 2, 5
 _TOLERANCE = 1e-3  # of the results' size
-_MOST_PARAMETERS = 2**25  # One model of a larger module is work enough, and the trial would fill the memory.
+# One model of a larger module is work enough, and the trial would fill the memory.
+MOST_TRIED_PARAMETERS = 2**25
 _LIBRARIES = Path(torch.__file__).parent, Path(__file__).parents[2]
 
 
@@ -33,8 +34,8 @@ class Traits:
 
 @torch.inference_mode(False)
 def traits_of(flat: FlatModule) -> Traits:
-    if flat.size > _MOST_PARAMETERS:
-        return Traits(f"it has more than {_MOST_PARAMETERS:,} parameters")
+    if flat.size > MOST_TRIED_PARAMETERS:
+        return Traits(f"it has more than {MOST_TRIED_PARAMETERS:,} parameters")
     with GlobalStream("trial"):
         traits = _traits(flat, *made_up(flat))
     flat.rebuild()
@@ -59,7 +60,7 @@ def agree(found: Tensor, expected: Tensor) -> bool:
 
 
 def _traits(flat: FlatModule, params: Tensor, x: Tensor, arms: Tensor) -> Traits:
-    keys, attributes, generators = torch.arange(MODELS)[:, None], _attributes(flat), host_generators()
+    keys, attributes, generators = torch.arange(MODELS)[:, None], attributes_of(flat), host_generators()
     draws: set[bool] = set()
 
     def run(training: bool, models: slice, rows: slice = slice(None)) -> Pass:
@@ -84,9 +85,8 @@ def _traits(flat: FlatModule, params: Tensor, x: Tensor, arms: Tensor) -> Traits
     modes = False, True
     alone = {mode: [run(mode, slice(i, i + 1)) for i in range(MODELS)] for mode in modes}
     traits = Traits(None, tuple(draws), tuple(filter(mixes_rows, modes)))
-    if changed := [name for name, value in _attributes(flat).items() if attributes.get(name, value) != value]:
-        advice = "All lanes share that number, and a checkpoint loses it: keep it in a buffer"
-        return replace(traits, why_not_batched=f"it changes its attribute {changed[0]}. {advice}")
+    if numbers := [path for path, place in changed_since(attributes, flat).items() if _is_number(*place)]:
+        return replace(traits, why_not_batched=f"it changes its attribute {numbers[0]}")
     if host_generators() != generators:
         return replace(traits, why_not_batched="it draws from NumPy's or Python's generator")
     try:
@@ -98,13 +98,30 @@ def _traits(flat: FlatModule, params: Tensor, x: Tensor, arms: Tensor) -> Traits
     return traits
 
 
-def _attributes(flat: FlatModule) -> dict[str, float]:
+Attributes = dict[tuple[str, str], object]  # by a layer's path and their name
+
+
+def attributes_of(flat: FlatModule) -> Attributes:
+    """The numbers and the tensors, other than parameters and buffers, that its layers hold."""
     return {
-        f"{path or type(layer).__name__}.{name}": value
+        (path, name): (id(value), value._version) if isinstance(value, Tensor) else value
         for path, layer in flat.module.named_modules()
         for name, value in vars(layer).items()
-        if isinstance(value, int | float) and name != "training"
+        if isinstance(value, int | float | Tensor | None) and name != "training"
     }
+
+
+def changed_since(before: Attributes, flat: FlatModule) -> dict[str, tuple[nn.Module, str]]:
+    """Each one's layer and name, under a name for a message."""
+    return {
+        f"{path or type(flat.module).__name__}.{name}": (flat.module.get_submodule(path), name)
+        for (path, name), value in attributes_of(flat).items()
+        if before.get((path, name), value) != value
+    }
+
+
+def _is_number(layer: nn.Module, name: str) -> bool:
+    return isinstance(getattr(layer, name), int | float)
 
 
 def _cause(error: Exception) -> str:
