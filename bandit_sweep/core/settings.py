@@ -1,6 +1,8 @@
 """Checked settings: every class that a `_target_` names declares its YAML keys as typed fields."""
 
+import copyreg
 import dataclasses
+import pkgutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, dataclass_transform
@@ -11,6 +13,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from bandit_sweep.errors import InputError
 
 T = TypeVar("T")
+
+# A script's class is pickled with its fields, and loading it rewrites the class. With a copy of this
+# marker, a field would seem to have a default.
+copyreg.pickle(type(dataclasses.MISSING), lambda _: (pkgutil.resolve_name, ("dataclasses:MISSING",)))
 
 
 def _not_a_flag(value: Any) -> Any:

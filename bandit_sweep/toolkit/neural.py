@@ -164,8 +164,11 @@ class NeuralAgent(OwnLossAgent):
 
     @property
     def _rehearses(self) -> bool:
-        """A policy learns beside stand-ins, unless that would bypass its own fit."""
-        return bool(self.summary) and not self.overrides_despite(_FITTING, "plain_fit_suffices", "revise")
+        """A policy learns beside stand-ins, unless it has a fit of its own and all that this reads."""
+        return bool(self.summary) and (not self._needs_its_own_fit() or bool(self.why_it_cannot_learn()))
+
+    def _needs_its_own_fit(self) -> bool:
+        return self.overrides_despite(_FITTING, "plain_fit_suffices", "revise")
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -173,11 +176,12 @@ class NeuralAgent(OwnLossAgent):
             self._extras.added = self.history.added
 
     def why_it_cannot_learn(self) -> str | None:
-        if self._rehearses or (self.reads_rows and not self.overrides("row_extras")):
+        has_extras = self.overrides("row_extras")
+        if not self._needs_its_own_fit() or (self.reads_rows and not has_extras):
             return None
-        needs = "their row_extras, which no policy keeps" if self.reads_rows else "keep_rows"
+        lack = "no policy keeps their extras" if has_extras else "the run and each save need keep_rows"
         return (
-            f"{type(self).__name__}'s own fit or training_batch reads the stored rows, which needs {needs}. "
+            f"{type(self).__name__}'s own fit or training_batch reads the stored rows, and {lack}. "
             "If the plain fit will do for a policy, set plain_fit_suffices = True in its class"
         )
 

@@ -10,7 +10,7 @@ from bandit_sweep.core.contexts import Contexts
 from bandit_sweep.core.state import Names
 from bandit_sweep.models.network import Batch, Network
 from bandit_sweep.models.own_loss.network import OwnLossNetwork, further_outputs, rewinder
-from bandit_sweep.models.own_loss.revision import revise_by_own_loss
+from bandit_sweep.models.own_loss.revision import faded, revise_by_own_loss
 from bandit_sweep.models.own_loss.rows import Extras, Rows
 from bandit_sweep.models.training import Trainer
 from bandit_sweep.toolkit.rehearsal import RehearsingAgent
@@ -96,13 +96,16 @@ class OwnLossAgent(RehearsingAgent):
             self._extras.add(new, arms.shape[1])
 
     def _revise_by_own_loss(self, batch: Batch, weights: tuple[Tensor, Tensor]) -> None:
-        """The stand-ins borrow the extras of the new rows, in turn, and are taken to be as new."""
+        """The stand-ins borrow the extras of the new rows, in turn."""
         assert isinstance(self.network, OwnLossNetwork) and self._extras
-        extras, (old, new) = self._extras, (part.shape[1] for part in weights)
+        extras, trainer, (old, new) = self._extras, self.trainer, (part.shape[1] for part in weights)
         if extras.values.shape[1]:
             extras.values = extras.values[:, (torch.arange(old + new) - old) % new]
-        extras.added = 0
-        trainer = self.trainer
+        extras.added, extras.stand_ins = old + new, old
+        if self.overrides("row_weights") and self.round > new:
+            oldest = min(self.round, max(self.history.limit or self.round, new + 1))
+            shares = faded(self.row_weights, self.network.rows(trainer.params, batch), range(new, oldest))
+            weights = weights[0] * shares[:, :old].mean(0), weights[1]
         revise_by_own_loss(self.network, trainer.training, trainer.params, batch, weights, rewinder(self))
 
     def _require(self, hook: str, result: Tensor, *shape: int, more: bool = False) -> Tensor:

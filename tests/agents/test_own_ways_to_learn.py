@@ -81,9 +81,50 @@ def test_a_policy_with_its_rows_goes_on_learning_by_its_own_fit(tmp_path):
 def test_without_its_rows_it_is_saved_and_chooses_but_refuses_to_learn(tmp_path):
     policy_of(Contrary).save(tmp_path / "policy")
     policy = bandit_sweep.load_policy(tmp_path / "policy", trust=True)
-    with pytest.raises(InputError, match=r"needs keep_rows.*plain_fit_suffices"):
+    with pytest.raises(InputError, match=r"need keep_rows.*plain_fit_suffices"):
         policy.update(LOG[["x"]], LOG["arm"], LOG["paid"])
     assert policy.select(ASKED)["arm"].tolist() == ["b", "b"]
+
+
+def test_with_extras_too_it_is_saved_and_says_why_it_cannot_learn(tmp_path):
+    @settings
+    class WithExtras(Contrary):
+        def row_extras(self, x, arms, rewards):
+            return 1 + 0 * rewards
+
+        def row_weights(self, rows):
+            return rows.extras
+
+    policy = policy_of(WithExtras, keep_rows=True)
+    policy.save(tmp_path / "policy")
+    with pytest.raises(InputError, match="no policy keeps their extras"):
+        policy.update(LOG[["x"]], LOG["arm"], LOG["paid"])
+
+
+@pytest.mark.parametrize("keeps", [1.0, 0.99, 0.9])
+def test_a_policy_forgets_as_its_rows_weights_say(keeps):
+    @settings
+    class Fading(NeuralAgent):
+        def row_weights(self, rows):
+            return keeps**rows.ages
+
+    policy, new = policy_of(Fading, **{"update.weight_decay": 0}), LOG[:100]
+    before = policy.predict(LOG[["x"]])["a"].mean()
+    policy.update(new[["x"]], new["arm"], 0 * new["paid"])
+    weights = keeps ** np.arange(300)[::-1] * (np.r_[LOG["arm"], new["arm"]] == "a")
+    expected = before * weights[:200].sum() / weights.sum()
+    assert policy.predict(LOG[["x"]])["a"].mean() == pytest.approx(expected, abs=0.05)
+
+
+def test_a_policy_of_a_scripts_class_leaves_its_parent_class_usable():
+    @settings
+    class Parent(NeuralAgent): ...
+
+    @settings
+    class Child(Parent): ...
+
+    policy_of(Child)
+    assert len(bandit_sweep.run(Parent, "wheel", rounds=3).summary) == 1
 
 
 def test_every_built_in_network_is_fitted_to_a_log_in_bulk():

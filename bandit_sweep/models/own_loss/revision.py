@@ -5,7 +5,9 @@ the new rows pull. A square holds their further outputs, of which a made-up rewa
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +16,27 @@ from bandit_sweep.models.own_loss.network import OwnLossNetwork
 from bandit_sweep.models.own_loss.rows import Rows
 from bandit_sweep.models.revision import minimise
 from bandit_sweep.models.training import Training
+
+_SPANS_OF_AGES = 64
+
+
+def faded(row_weights: Callable[[Rows], Tensor | None], rows: Rows, ages: range) -> Tensor:
+    """Each row's mean weight over these ages, as a share of its weight when new.
+
+    A stand-in stands for rows of every age. Young ages, where weights change fastest, have shorter spans.
+    """
+
+    def at(age: float) -> Tensor:
+        def stored(name: str) -> Tensor:
+            return torch.full_like(rows.f, age) if name == "ages" else rows.stored(name)
+
+        weights = row_weights(replace(rows, stored=stored))
+        return torch.ones_like(rows.f) if weights is None else weights
+
+    edges = np.unique(np.geomspace(1, len(ages) + 1, _SPANS_OF_AGES).round()) + ages.start - 1
+    spans = zip(edges.tolist(), np.diff(edges).tolist(), strict=False)
+    total = sum(length * at(first + (length - 1) / 2).double() for first, length in spans)
+    return (total / (len(ages) * at(0))).nan_to_num(1, 1)
 
 
 def revise_by_own_loss(

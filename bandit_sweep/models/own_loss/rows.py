@@ -18,6 +18,7 @@ class Extras(Stateful):
 
     def __init__(self, lanes: Lanes, limit: int | None) -> None:
         self.values, self.limit, self.added = lanes.zeros(0), limit, 0
+        self.stand_ins = 0  # how many of the first rows are a policy's, which have no ages
 
     def add(self, new: Tensor | None, count: int) -> None:
         """`new` is [lanes, count, ...]. There is one row, or no limit."""
@@ -44,11 +45,10 @@ class Extras(Stateful):
             )
         if name == "extras":
             return batch._replace(x=self.values).inputs()
-        ages = (
-            (self.added - 1 - batch.rows).clamp(min=0)
-            if self.limit is None
-            else (self.added - 1 - batch.rows) % self.limit
-        )
+        ages = self.added - 1 - batch.rows
+        ages = ages % self.limit if self.limit else ages.clamp(min=0)
+        if self.stand_ins:
+            ages = ages.where(batch.rows >= self.stand_ins, 0)
         return ages.to(batch.targets.dtype)
 
 
