@@ -31,6 +31,7 @@ class Describer:
     def __init__(self) -> None:
         self._envs: dict[str, Environment] = {}
         self._loaded = functools.cache(self._load)
+        self._tried_modules: set[tuple[str, Problem]] = set()
         self.notes: dict[str, None] = {}  # ordered sets
         self.decisions: dict[str, None] = {}
         self.warnings: dict[str, None] = {}
@@ -58,7 +59,7 @@ class Describer:
         try:
             agent.check(problem)
             if isinstance(model := getattr(agent, "model", None), ModuleModel):
-                model.check_for_launch(problem)
+                self._check_module(config, model, problem)
         except InputError as error:
             raise InputError(f"agent={choices['agent']} on env={choices['env']}: {error}") from None
         self.warnings |= dict.fromkeys([*agent.warnings(problem), *misspelt_methods(type(agent))])
@@ -107,6 +108,12 @@ class Describer:
             self.notes[f"A table with fewer rows than rounds={rounds} plays each of them once."] = None
         self.warnings |= dict.fromkeys(env.warnings())
         return loaded
+
+    def _check_module(self, config: Config, model: ModuleModel, problem: Problem) -> None:
+        """The agents and the trials that have the same module need only one check of it."""
+        if (key := (repr(config["model"]), problem)) not in self._tried_modules:
+            model.check_for_launch(problem)
+            self._tried_modules.add(key)
 
     def _check_live(self, conditions: Conditions, env: LiveEnvironment, problem: Problem, name: str) -> None:
         delay, batch, every, _ = conditions

@@ -9,6 +9,9 @@ from torch import nn
 from torch.nn import functional
 
 import bandit_sweep
+from bandit_sweep.api.run import compose
+from bandit_sweep.config.checks import run_config
+from bandit_sweep.config.describe import Describer
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.errors import InputError
@@ -288,6 +291,26 @@ def test_what_the_lanes_would_share_or_lose_is_refused_at_launch_but_not_in_a_po
     with pytest.raises(InputError, match=why):
         bandit_sweep.run("greedy", "wheel", model=factory, rounds=2)
     assert ModuleModel(factory, {}).network(SHARED).size
+
+
+SOUND = with_parts(lambda _, f: f)
+UNSOUND = with_parts(lambda m, f: f + m.prior, prior=lambda _: torch.randn(ARMS))
+
+
+def test_a_sweep_checks_each_module_once_however_many_trials_have_it(monkeypatch):
+    describer, checked, check = Describer(), [], ModuleModel.check_for_launch
+    monkeypatch.setattr(ModuleModel, "check_for_launch", lambda *given: checked.append(check(*given)))
+
+    def describe(module, lr):
+        choices = {"agent": "greedy", "env": "wheel", "model": "mlp", "update": "adam"}
+        config = compose(choices, {"update.lr": lr}) | {"rounds": 2}
+        describer.describe(choices, run_config(config | {"model": {"_target_": f"{__name__}.{module}"}}))
+
+    describe("SOUND", 0.1)
+    describe("SOUND", 0.2)
+    assert len(checked) == 1
+    with pytest.raises(InputError, match="share one draw"):
+        describe("UNSOUND", 0.1)
 
 
 def with_a_cache(layer, f):

@@ -19,9 +19,8 @@ _MOST_PROGRAMS = 128
 _MOST_PARAMETERS = 2**18  # A larger network leaves the cache anyway, and torch's products then do as well.
 _RESULTS = {"outputs", "hidden", "gradient", "buffers", "spreads"}  # the arguments that programs write into
 
-Purpose = Literal[
-    "forward", "backward", "backward in parts", "variance"
-]  # In parts, it adds to the gradient.
+# A backward pass in parts adds to the gradient.
+Purpose = Literal["forward", "backward", "backward in parts", "variance"]
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 

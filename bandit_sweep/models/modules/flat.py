@@ -34,6 +34,7 @@ class FlatModule:
         self._flat_input = "in_features" in named and "input_shape" not in named
         with WithinLimits():
             self.rebuild()
+        # These stay the first build's, or reading their shapes would trip `own_state`'s search for views.
         self._tensors = tensors_of(self.module)
         self._sizes = [tensor.numel() for tensor in self._tensors.values()]
         self.length = sum(self._sizes)
