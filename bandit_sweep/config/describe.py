@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from bandit_sweep.config.build import build_agent, build_env, used_settings
 from bandit_sweep.config.costs import estimate, offline_bytes
-from bandit_sweep.config.description import Cost, RunDescription
+from bandit_sweep.config.description import SCALE_CONTEXTS, Cost, RunDescription
 from bandit_sweep.config.keys import CONDITION_KEYS, Config, flat, patched
 from bandit_sweep.config.names import name_of
 from bandit_sweep.core.conditions import Conditions
@@ -56,6 +56,10 @@ class Describer:
             problem, data = self._loaded(env, config["rounds"])
         except TooManyRoundsError as error:  # `rounds` holds for every environment, so say which one
             raise InputError(f"{error} (env={choices['env']})") from None
+        if env.scales_contexts():
+            self._tell_of_contexts(choices, agent.scaled_contexts)
+            if agent.scaled_contexts:
+                problem, _ = self._loaded(env.with_scaled_contexts(), config["rounds"])
         try:
             agent.check(problem)
             if isinstance(model := getattr(agent, "model", None), ModuleModel):
@@ -74,6 +78,8 @@ class Describer:
             config = patched(config, key, path)
         used = used_settings(config, agent, env, problem)
         used |= {k: v for k, v in conditions.settings().items() if k not in evaluation.refused_conditions}
+        if isinstance(env, EnvironmentAdapter):
+            used[SCALE_CONTEXTS] = env.scales_contexts() or used.get(SCALE_CONTEXTS, False)
         used["diagnostics"] = conditions.diagnostics  # which every run's record states
         settings = json.loads(json.dumps(used, default=str, skipkeys=True))  # `run` may be given any object
         memory, work = estimate(agent, problem)
@@ -131,6 +137,14 @@ class Describer:
             return
         usual = f"{scale.low:.10g} to {scale.high:.10g}"
         self.notes[f"Built-in agents see rewards of {usual} as 0 to 1. Results are in your units."] = None
+
+    def _tell_of_contexts(self, choices: Mapping[str, str], scaled: bool) -> None:
+        agent, env = choices["agent"], choices["env"]
+        if scaled:
+            note = f"Built-in agents see the contexts of env={env} scaled, as they are not of unit size."
+        else:
+            note = f"agent={agent} sees unscaled contexts: its class lacks scaled_contexts = True."
+        self.notes[note] = None
 
 
 def _engine_bytes(problem: Problem, conditions: Conditions) -> int:

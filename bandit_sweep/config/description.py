@@ -11,6 +11,10 @@ from bandit_sweep.core.conditions import Conditions
 from bandit_sweep.core.datasets import ColumnKind, DataDescription
 from bandit_sweep.core.evaluations import Evaluation
 
+# Among the settings of a user's environment: whether its contexts are scaled for the built-in agents.
+# It is settled at planning, so a run is resumed as it was begun.
+SCALE_CONTEXTS = "env.scale_contexts"
+
 
 @dataclass(frozen=True)
 class Cost:

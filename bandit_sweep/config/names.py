@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from bandit_sweep.config.description import digest
+from bandit_sweep.config.description import SCALE_CONTEXTS, digest
 from bandit_sweep.core.conditions import USUAL
 
 # At these values a setting of a built-in class is switched off, and is no part of a name.
@@ -32,7 +32,7 @@ def name_of(
 ) -> str:
     """AGENT-ENV-DIGEST. `users` are the groups that a user's own class fills, all of whose settings count."""
     off = {key: value for key, value in _SWITCHED_OFF.items() if key.partition(".")[0] not in users}
-    off |= USUAL.settings()
+    off |= USUAL.settings() | {SCALE_CONTEXTS: False}
     if "env" not in users:
         settings = settings | {
             key: value for key, value in PLAIN_FILE.items() if settings.get(key, 0) is None

@@ -41,6 +41,7 @@ class Adapter(LaneAgent):
         self.model, self.training = network_settings.get("model"), network_settings.get("training")
         self.resumable = hasattr(kind, "state_dict") and hasattr(kind, "load_state_dict")
         self.scaled_rewards = kind.scaled_rewards is True
+        self.scaled_contexts = kind.scaled_contexts is True
         self._wanted = wanted_by("agent", kind, options, SUPPLIED)
 
     def check(self, problem: Problem) -> None:

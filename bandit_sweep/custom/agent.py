@@ -39,6 +39,7 @@ class Agent(ABC):
     """
 
     scaled_rewards = False  # True: `update` is given rewards as the built-in agents are, about 0 to 1
+    scaled_contexts = False  # True: it is shown an `Environment`'s contexts as the built-in agents are
 
     @abstractmethod
     def select(self, context: Context) -> Any:

@@ -16,6 +16,7 @@ class Environment(ABC):
     horizon: int = 1000  # rounds, unless `rounds` says otherwise
     max_arms: int | None = None  # where each arm has its own context; None judges it from a sample of rounds
     scale_rewards: bool = True  # whether built-in agents see the rewards on a scale of about 0 to 1
+    scale_contexts: bool = True  # whether they see the contexts standardised, unless those are of unit size
 
     @abstractmethod
     def round(self, t: int, rng: np.random.Generator) -> tuple[ArrayLike, ArrayLike, ArrayLike]:

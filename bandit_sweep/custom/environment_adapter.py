@@ -1,71 +1,100 @@
 """Serves a user's `Environment` in blocks: an instance for each seed, each of which fails alone."""
 
+import copy
 import functools
 import inspect
 import math
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from bandit_sweep.core.contexts import Contexts, Problem
 from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.global_generators import GlobalStream
-from bandit_sweep.core.lanes import Lanes, generator
+from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.custom.checked_rounds import CheckedClass, Round, TooLargeError, check_size, next_rounds
+from bandit_sweep.custom.context_scale import ContextScale, scale_of
 from bandit_sweep.custom.environment import Environment
+from bandit_sweep.custom.environment_sample import draw_sample
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, each_round
 from bandit_sweep.errors import InputError
 
-_SAMPLED_RUNS = 4  # instances in the sample that sets the rewards' scale and the number of arms
-_LEAST_SAMPLE, _LARGE_SAMPLE = 1024, 32_768  # rounds, over all those runs
+_SWITCHES = ("scale_rewards", "scale_contexts")  # keys that the class is given only if it names them
+_LARGE_SAMPLE = 32_768  # rounds
 _LARGE_SAMPLE_REWARDS = 2**25  # so with very many arms it has fewer rounds
-_WHOLE_HORIZON = 4096  # the sample has every round of a horizon up to this
 _FIRST_ROUNDS = 8  # so many are drawn twice before any run starts, and must agree
 _REDRAWS = 32  # so many instances with the same means show that drift would change nothing
 _HEADROOM = 2  # times the most arms in the sample, where their number varies
 _BLOCK_NUMBERS = 2**24  # in a block, over all lanes, unless one round has more
 
 
-class _Sample(NamedTuple):
-    sizes: set[int]  # the numbers of arms in its rounds
-    scale: RewardScale
-    pays_alike: bool
+class _Served(NamedTuple):
+    """One seed's rounds of a block, end to end."""
+
+    x: NDArray[np.float32]
+    means: NDArray[np.float64]
+    rewards: NDArray[np.float64]
+    sizes: list[int]  # each round's number of arms
 
 
 class EnvironmentAdapter(LiveEnvironment):
     def __init__(self, kind: type[Environment], options: Mapping[str, Any]) -> None:
-        self._scale_rewards = options.get("scale_rewards")
-        if not isinstance(self._scale_rewards, bool | None):
-            raise InputError(f"env.scale_rewards={self._scale_rewards}: should be true or false")
-        if "scale_rewards" not in inspect.signature(kind).parameters:
-            options = {name: value for name, value in options.items() if name != "scale_rewards"}
-        self._class = CheckedClass(kind, options)
-        self._sample = functools.cache(self._draw_sample)
+        self._switches = {name: options.get(name) for name in _SWITCHES}
+        for name, value in self._switches.items():
+            if not isinstance(value, bool | None):
+                raise InputError(f"env.{name}={value}: should be true or false")
+        self._withheld = self._switches.keys() - inspect.signature(kind).parameters.keys()
+        self._class = CheckedClass(
+            kind, {k: value for k, value in options.items() if k not in self._withheld}
+        )
+        self._sample = functools.cache(functools.partial(draw_sample, self._class))
+        self._context_scale: ContextScale | None = None  # Only the copy that is scaled has one.
 
     def problem(self, rounds: int | None) -> Problem:
-        rounds = rounds or self._count("horizon")
+        rounds, first = rounds or self._count("horizon"), self._class.first
         self._try_first_rounds(min(rounds, _FIRST_ROUNDS))
-        return Problem(self._arms(rounds), self._class.first.shape, self._class.first.per_arm, rounds)
+        shape = self._context_scale.shape_of(first.shape) if self._context_scale else first.shape
+        return Problem(self._arms(rounds), shape, first.per_arm, rounds)
 
     def describe(self) -> DataDescription:
         return DataDescription(checksum="", preprocessing=f"simulated by {self._class.name}")
 
     def reward_scale(self) -> RewardScale | None:
-        wanted = self._class.example.scale_rewards if self._scale_rewards is None else self._scale_rewards
-        if not wanted:
+        if not self._is_on("scale_rewards"):
             return None
         sample = self._sample(self._count("horizon"))
         if sample.pays_alike:  # such as clicks too rare for the usual sample
             rounds = min(_LARGE_SAMPLE, _LARGE_SAMPLE_REWARDS // max(sample.sizes))
             sample = self._sample(self._count("horizon"), rounds)
-        scale = sample.scale
+        scale = sample.reward_scale
         return None if scale.changes_nothing else scale
+
+    def unused_settings(self) -> set[str]:
+        """Of that key, a run's settings state only whether it has the contexts scaled."""
+        return {"env.scale_contexts"} if "scale_contexts" in self._withheld else set()
+
+    def scales_contexts(self) -> bool:
+        return self._is_on("scale_contexts") and self._scaled._context_scale is not None
+
+    def with_scaled_contexts(self) -> Self:
+        return self._scaled
+
+    @functools.cached_property
+    def _scaled(self) -> Self:
+        scaled = copy.copy(self)
+        scaled._context_scale = scale_of(self._sample(self._count("horizon")).contexts)
+        return scaled
+
+    def _is_on(self, switch: str) -> bool:
+        """The key wins over the class's attribute."""
+        key = self._switches[switch]
+        return bool(getattr(self._class.example, switch) if key is None else key)
 
     def why_no_drift(self, problem: Problem) -> str | None:
         if not problem.per_arm:
@@ -92,9 +121,10 @@ class EnvironmentAdapter(LiveEnvironment):
     def _blocks(self, lanes: Lanes, rounds: int, every: int | None) -> Callable[[int], Block]:
         """An instance may remember its earlier rounds, so any block is reached by drawing those before it."""
         most_arms, length = self._arms(rounds), self.block_rounds(lanes, rounds)
+        per_arm = self._class.first.per_arm
 
         def run_of(seed: int) -> Iterator[Round]:
-            if not every or self._class.first.per_arm:
+            if not every or per_arm:
                 return self._class.run(seed, every, most_arms)
             return (_rotated(one, t // every) for t, one in enumerate(self._class.run(seed)))
 
@@ -110,8 +140,10 @@ class EnvironmentAdapter(LiveEnvironment):
                     except InputError as error:
                         served, fault = [], (_with_traceback(error), error.__cause__ or error)
                         faults |= {lane: fault for lane, own in enumerate(lanes.seeds) if own == seed}
-                    drawn.append(served or [self._class.first] * count)  # a failed seed gets filler
-                yield index, _stacked(drawn, lanes)._replace(faults=dict(faults))
+                    drawn.append(
+                        self._as_shown(served or [self._class.first] * count)
+                    )  # filler, if it failed
+                yield index, _stacked(drawn, lanes, per_arm)._replace(faults=dict(faults))
 
         blocks, reached = in_order(), -1
 
@@ -124,6 +156,12 @@ class EnvironmentAdapter(LiveEnvironment):
             return next(one for place, one in blocks if place == index)
 
         return block
+
+    def _as_shown(self, rounds: list[Round]) -> _Served:
+        xs, means, rewards = zip(*rounds, strict=True)
+        join: Callable[..., NDArray[Any]] = np.concatenate if rounds[0].per_arm else np.array
+        x = self._context_scale(join(xs)) if self._context_scale else join(xs, dtype=np.float32)
+        return _Served(x, np.concatenate(means), np.concatenate(rewards), [len(one) for one in means])
 
     def _count(self, name: str) -> int:
         value = getattr(self._class.example, name)
@@ -157,32 +195,6 @@ class EnvironmentAdapter(LiveEnvironment):
         sizes = self._sample(max(rounds, self._count("horizon"))).sizes
         return max(sizes) * (_HEADROOM if len(sizes) > 1 else 1)
 
-    def _draw_sample(self, horizon: int, least: int = _LEAST_SAMPLE) -> _Sample:
-        """Of rounds from all over the horizon. A run reports any bad round later."""
-        times = np.linspace(0, horizon - 1, max(min(horizon, _WHOLE_HORIZON), least)).round().astype(int)
-        parts = np.array_split(generator(0, "env sample").permutation(times), _SAMPLED_RUNS)
-        rewards = [self._class.first.rewards]
-        for run, part in enumerate(parts):
-            rng = generator(0, "env sampled run", run)
-            with _left_to_a_run(), GlobalStream(0, "env sampled run", run):
-                instance = self._class.new(rng)
-                for t in sorted(part.tolist()):
-                    with _left_to_a_run():
-                        rewards.append(self._class.round(instance, t, rng).rewards)
-        sizes, together = {len(one) for one in rewards}, np.concatenate(rewards)
-        rewards.clear()
-        return _Sample(sizes, RewardScale.of(together), bool((together == together[0]).all()))
-
-
-@contextmanager
-def _left_to_a_run() -> Iterator[None]:
-    try:
-        yield
-    except TooLargeError:
-        raise
-    except InputError:
-        pass
-
 
 def _rotated(one: Round, changes: int) -> Round:
     """After each change, an arm's rewards have passed to the next arm."""
@@ -193,12 +205,11 @@ def _with_traceback(error: InputError) -> str:
     return "".join(traceback.format_exception(error.__cause__) if error.__cause__ else []) + str(error)
 
 
-def _stacked(drawn: list[list[Round]], lanes: Lanes) -> Block:
+def _stacked(drawn: list[_Served], lanes: Lanes, per_arm: bool) -> Block:
     """`drawn` has the rounds of each distinct seed. Pools are padded to the largest."""
-    first = drawn[0][0]
-    sizes = np.array([[len(one.means) for one in rounds] for rounds in drawn])
+    xs, all_means, all_rewards, all_sizes = zip(*drawn, strict=True)
+    sizes = np.array(all_sizes)
     offered = np.arange(sizes.max()) < sizes[..., None]  # [seeds, rounds, arms]
-    xs, all_means, all_rewards = zip(*(one for rounds in drawn for one in rounds), strict=True)
 
     def padded(values: tuple[Any, ...], filler: float) -> torch.Tensor:
         wide = np.full(offered.shape + values[0].shape[1:], filler, values[0].dtype)
@@ -206,9 +217,9 @@ def _stacked(drawn: list[list[Round]], lanes: Lanes) -> Block:
         return lanes.spread(list(wide))
 
     means, rewards = padded(all_means, -np.inf), padded(all_rewards, 0)
-    x = padded(xs, 0) if first.per_arm else lanes.spread(list(np.reshape(xs, sizes.shape + first.shape)))
+    x = padded(xs, 0) if per_arm else lanes.spread(list(xs))
     if offered.all():
-        return Block(each_round(x, first.per_arm), means, rewards)
+        return Block(each_round(x, per_arm), means, rewards)
     mask, widths = lanes.spread(list(offered)), sizes.max(0).tolist()
 
     def contexts(step: int) -> Contexts:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bandit_sweep.config.defaults import built_in_classes
+from bandit_sweep.config.description import SCALE_CONTEXTS
 from bandit_sweep.config.keys import GROUPS, Config, nested
 from bandit_sweep.config.names import PLAIN_FILE
 from bandit_sweep.core.evaluations import LIVE, REPLAY
@@ -47,6 +48,8 @@ def upgraded_plan(plan: Stored) -> Stored:
             settings |= {
                 f"{group}.{k}": value for k, value in config[group].items() if k not in stored[group]
             }
+        if description["data"]["preprocessing"].startswith("simulated by "):  # a user's `Environment`
+            settings.setdefault(SCALE_CONTEXTS, False)
         # These were the defaults, and a report should take such a run for one with today's.
         settings |= {key: None for key, value in PLAIN_FILE.items() if settings.get(key) == value}
     return plan

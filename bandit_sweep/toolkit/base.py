@@ -54,6 +54,7 @@ class LaneAgent(Stateful, ABC):
 
     resumable = True  # whether `state_dict` holds all that it has learnt
     scaled_rewards = True  # whether it is shown rewards on the environment's `reward_scale`
+    scaled_contexts = True  # whether it is shown a user's environment `with_scaled_contexts`
     follows_proposals = False  # whether a log offers it only the arm that another model proposed
     needs_rows = False  # whether it predicts from stored rows, so that no policy can be saved without them
     takes_new_arms = False  # whether nothing that it learns is shaped by the number of arms

@@ -7,7 +7,7 @@ and cached on first use. Its rounds depend on the seed alone: not on the agent, 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,14 @@ class Environment(ABC):
     def reward_scale(self) -> RewardScale | None:
         """The scale, if any, on which an agent with `scaled_rewards` sees the rewards."""
         return None
+
+    def scales_contexts(self) -> bool:
+        """Whether a new run of an agent with `scaled_contexts` is to play `with_scaled_contexts`."""
+        return False
+
+    def with_scaled_contexts(self) -> Self:
+        """The same rounds, with contexts of about unit size, which may have a further feature."""
+        return self
 
     def downloads(self) -> list[str]:
         """The files that loading would have to download. Fetches nothing."""

@@ -22,6 +22,7 @@ from typing import Any
 import torch
 
 from bandit_sweep.config.build import build_agent, build_agent_for_lanes, lent_generators
+from bandit_sweep.config.description import SCALE_CONTEXTS
 from bandit_sweep.core.global_generators import GlobalStream, drew_since_seeding
 from bandit_sweep.core.lane_value import LaneValue, UnshareableError, Uses, located
 from bandit_sweep.core.lanes import Lanes
@@ -48,6 +49,8 @@ class WatchedGame:
         self._stream = GlobalStream(pack.seeds[0], "agent")
         with lent_generators(pack.first.config):
             agent = build_agent(pack.first.config)
+        if agent.scaled_contexts and pack.first.settings.get(SCALE_CONTEXTS):
+            self._env = env.with_scaled_contexts()
         self._is_watched = not agent.is_built_in
         self._is_adapter = isinstance(agent, Adapter)  # It seeds the generators for each of its lanes.
         self._may_draw = self._is_adapter or len(pack.runs) == 1
