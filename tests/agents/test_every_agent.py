@@ -31,7 +31,8 @@ from bandit_sweep.engine import new_game
 from bandit_sweep.errors import InputError
 from bandit_sweep.toolkit import NeuralAgent
 
-LEARNERS = [agent for agent in AGENTS if agent != "uniform"]
+BLIND = ("uniform", "context_free")  # They ignore the context, and have no settings.
+LEARNERS = [agent for agent in AGENTS if agent not in BLIND]
 NEURAL = [agent for agent in AGENTS if isinstance(agent_of(agent), NeuralAgent)]
 NEVER_WAIT = [agent for agent in AGENTS if agent not in ("tree_ts", "tree_ucb", "vw")]
 every_agent = pytest.mark.parametrize("agent", AGENTS)
@@ -203,7 +204,7 @@ def test_its_grid_names_settings_that_it_uses_and_has_a_dozen_points(agent):
     config, env = config_of(agent), KINDS["shared"]
     grid = config["agent"]["grid"]
     assert grid.keys() <= used_settings(config, agent_of(agent), env, env.problem(10)).keys()
-    assert np.prod([len(values) for values in grid.values()]) == (1 if agent == "uniform" else 12)
+    assert np.prod([len(values) for values in grid.values()]) == (1 if agent in BLIND else 12)
 
 
 @pytest.mark.parametrize("agent", NEVER_WAIT)

@@ -13,7 +13,7 @@ from bandit_sweep.config.lane_settings import lane_keys
 
 SMALL = {"model.width": 5, "update.steps": 2, "update.batch_size": 6, "update.every": 2}
 ROUNDS = 11
-VARIANTS = [(agent, {}) for agent in AGENTS if agent != "uniform"] + [
+VARIANTS = [(agent, {}) for agent in AGENTS if agent not in ("uniform", "context_free")] + [
     ("lints", {"agent.noise": "unknown"}),
     ("lints", {"agent.discount": 0.9}),
     ("neural_ts", {"agent.covariance": "full"}),

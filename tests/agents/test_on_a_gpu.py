@@ -17,6 +17,7 @@ from bandit_sweep.toolkit import bulk
 # One of each base, which has the code that is particular to a log.
 ON_LOGS = ["linucb", "kernel_ts", "neural_ts", "neural_linear", "tree_ucb", "vw"]
 SHORT = {"update.steps": 1, "update.initial_pulls": 1, "model.width": 6}
+BACKENDS = {"uniform": "torch", "context_free": "torch", "vw": "python"}
 SHORTER = {
     "rofu": {"agent.ascent_steps": 2},
     "neural_linear_lm": {"agent.memory": 4, "agent.matching_steps": 1},
@@ -54,7 +55,7 @@ def test_a_gpu_plays_and_resumes_as_the_cpus_kernels_do(agent, kind, click_log):
 
     fused = make_game(CPU)
     fused.play()
-    assert fused.agent.backend == {"uniform": "torch", "vw": "python"}.get(agent, "kernel")
+    assert fused.agent.backend == BACKENDS.get(agent, "kernel")
     with StandInGpu():
         first, game = make_game(GPU), make_game(GPU)
         first.play(lambda: first.round == 11)  # A checkpoint is loaded with all its tensors on the device.

@@ -19,7 +19,7 @@ from bandit_sweep.errors import InputError
 from bandit_sweep.sweep.worker.lane_mixing import mixes_lanes
 
 PAGE = (CONF.parent / "docs" / "toolkit.md").read_text()
-PAPERS = [agent for agent in AGENTS if agent not in ("auto", "vw")]
+PAPERS = [agent for agent in AGENTS if agent not in ("auto", "context_free", "vw")]
 
 
 def copy_of(agent, folder, monkeypatch, edit=lambda source: source):

@@ -23,7 +23,8 @@ from bandit_sweep.models.reward_model import RewardModel
 from bandit_sweep.toolkit import bulk
 from benchmarks._made_up_logs import World
 
-LEARNERS = sorted({file.stem for file in (CONF / "agent").glob("*.yaml")} - {"uniform", "proposed"})
+BLIND = {"uniform", "proposed", "context_free"}
+LEARNERS = sorted({file.stem for file in (CONF / "agent").glob("*.yaml")} - BLIND)
 QUICK = ("linucb", "neural_ucb", "auto")
 SKILLED = World(least=0.05, signal=3)
 

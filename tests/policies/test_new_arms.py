@@ -41,7 +41,7 @@ def test_an_item_that_was_never_logged_is_judged_by_its_features(agent, tmp_path
     policy = reloaded(shelf_policy(agent), tmp_path)
     assert set(policy.select(ROWS, 1.0)["arm"]) == set("abcdef")
     assert set(policy.select(ROWS, explore=True, seed=0)["arm"]) >= {"e", "f"}
-    if agent not in SILENT:
+    if agent not in (*SILENT, "context_free"):
         assert (policy.predict(ROWS)["e"] > policy.predict(ROWS)["f"]).all()
     if agent in ("linucb", "lints", "auto"):
         assert (policy.select(ROWS)["arm"] == "e").all()
@@ -129,7 +129,7 @@ def test_it_takes_the_best_predicted_of_the_arms_that_are_offered(agent, items):
     assert list(predicted) == ARMS and predicted.index.equals(ROWS.index)
     of_chosen = predicted.to_numpy()[np.arange(300), chosen["arm"].map(ARMS.index)]
     np.testing.assert_allclose(of_chosen, predicted[["none", "call"]].max(axis=1), rtol=1e-6)
-    assert 120 < predicted.max(axis=1).mean() < 160
+    assert (110 if agent == "context_free" else 120) < predicted.max(axis=1).mean() < 160
 
 
 @pytest.mark.parametrize("items", [None, SHELF], ids=["shared", "items"])

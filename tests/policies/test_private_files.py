@@ -66,7 +66,7 @@ def test_nothing_that_was_planted_in_a_log_or_its_users_is_in_the_file(agent, ev
     policy.update(later, later["arm"], later["click"])
     log = pd.concat([log, later])
     policy.save(path, keep_rows=True)
-    has_rows = agent not in ("linucb", "lints", "uniform", "vw")
+    has_rows = agent not in ("linucb", "lints", "uniform", "context_free", "vw")
     assert found_in(path, policy, log) == {"names", "numbers"} | ({"rows"} if has_rows else set())
     pd.testing.assert_frame_equal(
         bandit_sweep.load_policy(path).select(log, seed=0), policy.select(log, seed=0)

@@ -22,7 +22,7 @@ OFFLINE = {"env.evaluation": "offline"}
 # Each of these is fitted as one of the other agents is, and differs only in how it explores.
 ALIKE = ("greedy", "epsilon_greedy", "neural_ts", "squarecb", "param_noise", "lints", "kernel_ts", "tree_ucb")
 # VW's online rule spreads what it learns to other contexts, and its RegCB ignores propensities.
-LEARNERS = [agent for agent in AGENTS if agent not in (*ALIKE, "uniform", "vw")]
+LEARNERS = [agent for agent in AGENTS if agent not in (*ALIKE, "uniform", "context_free", "vw")]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 

@@ -19,7 +19,7 @@ BUILT_IN = (
     *("linucb", "neural_linear", "neural_linear_lm", "neural_linucb", "neural_ucb", "neural_ts", "npr"),
     *("dropout", "epsilon_greedy", "lints", "bootstrap", "param_noise", "greedy", "rofu"),
     *("uniform", "squarecb", "lmc_ts", "fastcb", "ee_net", "kernel_ucb", "kernel_ts"),
-    *("tree_ucb", "tree_ts", "vw", "auto", "ensemble_plus_plus"),
+    *("tree_ucb", "tree_ts", "vw", "auto", "ensemble_plus_plus", "context_free"),
 )
 
 THEME: dict[Any, Any] = {
