@@ -13,6 +13,7 @@ Columns = Mapping[str, Any]  # NumPy arrays, by name
 Totals = dict[str, float | None]
 
 SINGLE_ARM = "single_arm_"  # begins the names of the best single arm's terms, which every offline run holds
+HINDSIGHT = "best_single_arm"  # the key in a live run's record, where arms last
 
 _USUAL_COLUMNS: dict[str, ColumnKind] = {"arm": "index", "reward": "reward", "regret": "regret"}
 _LIVE_ONLY = dict.fromkeys(

@@ -10,9 +10,11 @@ from torch import Tensor
 
 from bandit_sweep.core.conditions import USUAL, Conditions
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.core.evaluations import HINDSIGHT
 from bandit_sweep.core.host import on_host
 from bandit_sweep.core.lanes import Lanes
-from bandit_sweep.engine.game import Game
+from bandit_sweep.engine.arm_regrets import ArmRegrets
+from bandit_sweep.engine.game import Game, Outcome
 from bandit_sweep.engine.graphs import CapturedRound, graphs_for
 from bandit_sweep.envs.shared.base import Block, LiveEnvironment
 from bandit_sweep.models.backends import payer
@@ -45,6 +47,7 @@ class LiveGame(Game):
         self._block_rounds = env.block_rounds(lanes, self.problem.rounds)
         self._in_flight: deque[InFlight] = deque()  # oldest first
         self._hopeless = False
+        self._arm_regrets = None if self.problem.per_arm else ArmRegrets(self.problem, lanes)
         self._paid = payer(agent.backend if lanes.use_kernels else "torch")
         self.new_graph = None if conditions.diagnostics else graphs_for(lanes.device)
         self.captured: dict[Hashable, CapturedRound] = {}  # by the kind of round
@@ -69,14 +72,26 @@ class LiveGame(Game):
                 if paused := pause():
                     break
             self._score(block, slice(first, first + len(choices)), choices)
+            if self._arm_regrets and first + len(choices) == len(payouts):
+                self._arm_regrets.add(index * self._block_rounds, block.means)
+
+    def outcomes(self) -> list[Outcome]:
+        outcomes = super().outcomes()
+        if not (self._arm_regrets and self.done):
+            return outcomes
+        pairs = zip(outcomes, self._arm_regrets.best_arms(), strict=True)
+        return [one._replace(findings={HINDSIGHT: best}) if best else one for one, best in pairs]
 
     def state_dict(self) -> dict[str, Any]:
         """Of the rounds in flight it keeps the choices. The environment can serve the rest again."""
         choices = [[one.choice.arms, one.choice.health, dict(one.choice.columns)] for one in self._in_flight]
-        return super().state_dict() | {"in_flight": choices}
+        sums = self._arm_regrets.sums.clone() if self._arm_regrets else None
+        return super().state_dict() | {"in_flight": choices, "arm_regrets": sums}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
+        if self._arm_regrets:
+            self._arm_regrets.sums = state["arm_regrets"].clone()
         self._in_flight.clear()
         block_at = functools.lru_cache(1)(self._block_at)
         for round_, (arms, health, columns) in enumerate(state["in_flight"], self.agent.round):

@@ -44,6 +44,7 @@ def test_it_reports_each_evaluation(stored, command):
     assert command("report", stored).returncode == 0
     verdict = pd.read_csv(stored / "report" / "verdict.csv")
     assert verdict["agent"].tolist().count("linucb (alpha=0.6)") == 3
+    assert "best single arm" not in set(verdict["agent"])
     page = (stored / "report" / "index.html").read_text()
     assert all(word in page for word in ("final regret", "accepted rounds", "doubly robust"))
 

@@ -4,12 +4,14 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from bandit_sweep.errors import InputError
 from bandit_sweep.report.analysis import statistics
 from bandit_sweep.report.analysis.evaluations import SCOREBOARDS, OfflineScoreboard
 from bandit_sweep.report.analysis.grouping import StoredProblem, read_problems
+from bandit_sweep.report.analysis.hindsight import HindsightArm, hindsight_arm
 from bandit_sweep.report.analysis.lifts import CANNOT_TELL, LOGGING_POLICY, Lift, lifts_of
 from bandit_sweep.report.analysis.lineup import Lineup, arranged
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
@@ -45,6 +47,11 @@ class Verdict:
     unbeaten: list[Cell]  # the complete cells that no other is shown to beat, best mean first
     lifts: list[Lift]  # of a log's complete cells over its logging policy, best first
     decision: Decision | None  # of what to ship. Only offline evaluation makes one
+
+    @cached_property
+    def hindsight(self) -> HindsightArm | None:
+        """The best single arm of a live problem."""
+        return hindsight_arm(self.board)
 
     @property
     def winner(self) -> Cell | None:

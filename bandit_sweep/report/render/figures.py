@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from bandit_sweep.core.datasets import ColumnKind
+from bandit_sweep.report.analysis.evaluations import BEST_SINGLE_ARM
 from bandit_sweep.report.analysis.grouping import grouped
+from bandit_sweep.report.analysis.hindsight import hindsight_arm
 from bandit_sweep.report.analysis.lifts import LOGGING_POLICY
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate, Span
@@ -21,6 +23,7 @@ MOST_LINES = 24  # in a panel; more cannot be told apart
 PAGE_PANELS = 12  # environments in a figure
 OFF_SCALE = "Uniform play is left out where it is far off the scale."
 BANDS = "Means over seeds, with pointwise 95% intervals."
+REFERENCE = Pen("black", (0, (1, 1.2)), "o")
 
 Pens = dict[str, Pen]  # by row label, or by agent
 
@@ -94,13 +97,16 @@ def main_curves(boards: list[Scoreboard], pens: Pens, size: Size) -> Iterator[Sh
 def _main_lines(board: Scoreboard, pens: Pens) -> tuple[list[Series], tuple[float, float] | None]:
     lines = {cell: curve(cell, cell.label, pens[cell.label]) for cell in _scored(board)}
     limits = curve_limits(board, [lines[cell] for cell in in_scale(list(lines))])
-    return [*lines.values(), *_logging_line(board)], limits
+    return [*lines.values(), *_reference_lines(board)], limits
 
 
-def _logging_line(board: Scoreboard) -> Iterator[Series]:
+def _reference_lines(board: Scoreboard) -> Iterator[Series]:
     if board.logging:
         ends, level = np.array([0.0, board.horizon]), np.full(2, board.logging.mean)
-        yield Series(LOGGING_POLICY, Pen("black", (0, (1, 1.2)), "o"), ends, level, level * math.nan)
+        yield Series(LOGGING_POLICY, REFERENCE, ends, level, level * math.nan)
+    if arm := hindsight_arm(board):
+        rounds, regret = arm.curve
+        yield Series(BEST_SINGLE_ARM, REFERENCE, rounds, regret, regret * math.nan)
 
 
 def _tile(board: Scoreboard, pens: Pens) -> Tile:

@@ -11,6 +11,7 @@ from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.render import figures, provenance, suite_parts, tables
 from bandit_sweep.report.render.arm_figures import arm_figures
 from bandit_sweep.report.render.drawing import Picture, Sheet, Size, render
+from bandit_sweep.report.render.hindsight_parts import whether_context_helped
 from bandit_sweep.report.render.log_parts import log_tables
 from bandit_sweep.report.render.policy_parts import period_figure, policy_tables
 from bandit_sweep.report.render.report_folder import PAGE, WINNERS, write_files
@@ -90,6 +91,7 @@ def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
     leading: dict[str, list[Part]] = {
         "Verdict": [
             tables.verdicts_table(verdicts),
+            *whether_context_helped(verdicts, in_brief=many),
             *log_tables(verdicts),
             *period_figure(verdicts[: len(drawn)], pens),
         ],

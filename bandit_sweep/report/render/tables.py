@@ -7,10 +7,13 @@ from dataclasses import replace
 
 from bandit_sweep.core.evaluations import LIVE, OFFLINE
 from bandit_sweep.core.messages import count
+from bandit_sweep.report.analysis.evaluations import BEST_SINGLE_ARM
 from bandit_sweep.report.analysis.grouping import describe, grouped
+from bandit_sweep.report.analysis.lifts import LOGGING_POLICY
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate
 from bandit_sweep.report.analysis.verdict import Comparison, Verdict
+from bandit_sweep.report.render import hindsight_parts
 from bandit_sweep.report.render.log_parts import add_baselines
 from bandit_sweep.report.render.table_formats import ReportTable, Text, bounds, decimals_for, interval
 
@@ -38,6 +41,7 @@ def verdict_caption(verdicts: list[Verdict], for_paper: bool = False) -> str:
         f"Mean {measure(boards)} ± 95% Student t interval over {over}{counts}": True,
         "One seed gives no interval.": any(c.runs and math.isnan(c.estimate.error) for c in cells),
         **{board.caveat: bool(board.caveat) for board in boards},
+        hindsight_parts.CAPTION: any(verdict.hindsight for verdict in verdicts),
         "A winner must beat all the others; the report compares each pair.": not for_paper
         and any(
             len(verdict.board.cells) > 2 and not (verdict.winner or verdict.decision) for verdict in verdicts
@@ -77,6 +81,7 @@ def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
     ]
     add_baselines(verdicts, columns, records)
     compared = any(len(column) > 1 for column in columns.values())
+    hindsight_parts.add_hindsight_arms(verdicts, columns, records)
     footer = [Text("verdict"), *(Text(verdict.brief) for verdict in verdicts)] if compared else []
     table = by_environment("verdict", verdict_caption(verdicts), columns, records, footer=footer)
     return replace(table, paper_caption=verdict_caption(verdicts, for_paper=True))
@@ -85,6 +90,7 @@ def verdicts_table(verdicts: list[Verdict]) -> ReportTable:
 def leaders_table(verdicts: list[Verdict]) -> ReportTable:
     """The verdict's table for a terminal: of each environment, only the best mean."""
     rows: list[list[Text | str]] = []
+    header = ["environment", "best mean", "score", "verdict"]
     for verdict in verdicts[:MOST_LEADERS]:
         board = verdict.board
         scored = verdict.unbeaten or [cell for cell in board.cells if cell.runs]
@@ -93,12 +99,16 @@ def leaders_table(verdicts: list[Verdict]) -> ReportTable:
             rows.append([board.title, best.label, _score(best).text, outcome])
         else:
             rows.append([board.title, "", "n/a", "incomplete"])
+    if any(verdict.hindsight for verdict in verdicts):
+        header.append(BEST_SINGLE_ARM)
+        for row, verdict in zip(rows, verdicts, strict=False):
+            row.append(interval(verdict.hindsight.estimate) if verdict.hindsight else "")
     caption = f"Mean {measure([verdict.board for verdict in verdicts])} ± 95% interval over seeds."
     if any("†" in str(row[2]) for row in rows):
         caption += " † A mean of the survivors."
     if len(verdicts) > len(rows):
         caption += f" The report has the other {len(verdicts) - len(rows)} environments."
-    return ReportTable("leaders", caption, ["environment", "best mean", "score", "verdict"], rows)
+    return ReportTable("leaders", caption, header, rows)
 
 
 def time_table(boards: list[Scoreboard]) -> ReportTable:
@@ -202,6 +212,7 @@ def by_environment(
         unsaid = mixed and kind is not LIVE and f"={kind.name}" not in board.title
         titled.append((f"{board.title} [{kind.name}]" if unsaid else board.title, column))
     labels = list(dict.fromkeys(label for column in columns.values() for label in column))
+    labels.sort(key=(BEST_SINGLE_ARM, LOGGING_POLICY).__contains__)  # The references follow every agent.
     if not are_many(columns):
         header = ["agent", *(title for title, _ in titled)]
         rows = [[Text(label), *(column.get(label, Text("")) for _, column in titled)] for label in labels]

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bandit_sweep.report.analysis.findings import Findings
-from bandit_sweep.report.render import log_parts, suite_parts, tables
+from bandit_sweep.report.render import hindsight_parts, log_parts, suite_parts, tables
 from bandit_sweep.report.render.table_formats import ReportTable
 
 GAP = 2  # between columns
@@ -23,6 +23,7 @@ def print_summary(findings: Findings) -> None:
         ]
     else:
         parts += [*log_parts.log_tables(findings.verdicts), *log_parts.conclusions(findings.verdicts)]
+    parts += hindsight_parts.whether_context_helped(findings.verdicts, tables.are_many(findings.boards))
     console = Console()
     if not console.is_terminal:
         console.width = 400  # output to a file need not wrap

@@ -1,0 +1,40 @@
+"""The regret that each arm would have had if it had been played throughout, and so the best single arm."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bandit_sweep.core.contexts import Problem
+from bandit_sweep.core.lanes import Lanes
+
+_MOST_SPANS = 50  # of rounds, which give the curve its points
+_MOST_SUMS = 2**16  # in a lane, so very many arms have fewer spans
+
+
+class ArmRegrets:
+    def __init__(self, problem: Problem, lanes: Lanes) -> None:
+        spans = max(min(_MOST_SPANS, problem.rounds, _MOST_SUMS // problem.arms), 1)
+        self._edges = [problem.rounds * span // spans for span in range(spans + 1)]
+        self.sums = torch.zeros(len(lanes), spans, problem.arms, dtype=torch.float64, device=lanes.device)
+
+    def add(self, start: int, means: Tensor) -> None:
+        """Adds the whole block that begins at round `start`, so that no interruption reorders a sum."""
+        regrets, stop = means.amax(2, keepdim=True) - means, start + means.shape[1]
+        for span, (first, last) in enumerate(pairwise(self._edges)):
+            if first < stop and start < last:
+                self.sums[:, span] += regrets[:, max(first - start, 0) : last - start].sum(1)
+
+    def best_arms(self) -> list[dict[str, Any] | None]:
+        """For each lane's record: the arm, and its regret after each of `rounds`.
+
+        None if no arm was on offer throughout, as an arm's regret is infinite in a round that lacks it.
+        """
+        found: list[dict[str, Any] | None] = []
+        for curves in self.sums.cpu().numpy().cumsum(1):
+            arm = int(curves[-1].argmin())
+            best = {"arm": arm, "rounds": self._edges[1:], "regret": curves[:, arm].tolist()}
+            found.append(best if np.isfinite(curves[-1, arm]) else None)
+        return found
