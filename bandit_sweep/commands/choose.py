@@ -14,7 +14,7 @@ from bandit_sweep.core.messages import count, warn
 from bandit_sweep.data.text_input import NUMBER
 from bandit_sweep.data.user_tables.file_settings import PARQUET
 from bandit_sweep.errors import InputError
-from bandit_sweep.policies.file_choices import choices_for
+from bandit_sweep.policies.file_choices import PATH_KEYS, choices_for
 from bandit_sweep.policies.policy import load_policy
 from bandit_sweep.policies.saving import save_file
 from bandit_sweep.results.folder import Folder, belongs_to_a_sweep
@@ -84,7 +84,7 @@ def _key(word: str) -> tuple[str, Any]:
     key, equals, value = word.partition("=")
     try:
         if equals:
-            return key, value if key == "env.users" else yaml.safe_load(value)
+            return key, value if key in PATH_KEYS else yaml.safe_load(value)
     except yaml.YAMLError:
         pass
     raise InputError(f"{word}: should be KEY=VALUE, as in env.decimal=comma or \"env.missing=[na, '?']\"")

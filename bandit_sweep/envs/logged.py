@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from bandit_sweep.core.datasets import DataDescription
 from bandit_sweep.core.settings import Count, FilePath, settings
 from bandit_sweep.data import sources
 from bandit_sweep.data.user_tables.file_settings import PLAIN_CSV, users_file
@@ -70,6 +71,10 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
         users, _ = read_users(table, self.unit, schema.kinds, self, decimal_is_known=bool(self.decimal))
         return replace(schema, users=users)
 
+    def describe(self) -> DataDescription:
+        data = super().describe()
+        return replace(data, checksum=self.checksum_with_encoder(data.checksum))
+
     def warnings(self) -> list[str]:
         unused = self.pool is not None and self.evaluation == "offline"
         return (
@@ -82,7 +87,8 @@ class Logged(LogKeys, UsersRewards, LogEnvironment):
 
     def unused_settings(self) -> set[str]:
         unused = {"env.path", "env.items", "env.users", "env.name"} | super().unused_settings()
-        return unused | self.unused_options() | ({"env.interactions"} if self.items is None else set())
+        unused |= self.unused_options(*self.log.source.details.values())
+        return unused | ({"env.interactions"} if self.items is None else set())
 
 
 @settings
@@ -108,6 +114,10 @@ class OpenBandit(Coding, LogEnvironment):
             interactions=True,
             hashed=[],
             hash_size=256,
+            text=[],
+            encoder="none",
+            vectors=[],
+            components=None,
             offered=None,
             unit=None,
             proposed=None,

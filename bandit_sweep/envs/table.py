@@ -1,7 +1,7 @@
 """A user's table. A row is a round, with a label (the arm that pays 1) or a reward for each arm."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,7 @@ from bandit_sweep.features.fitting import (
     understood,
     write_no_features,
 )
+from bandit_sweep.features.patterns import Patterns, may_be_pattern, with_values
 from bandit_sweep.features.schema import Schema
 
 
@@ -48,10 +49,8 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
                 "env=table needs exactly one of env.label=COLUMN (the right arm) and 'env.rewards=[A,B,...]' "
                 "(a column for each arm)"
             )
-        if self.rewards is not None and not 2 <= len(self.rewards) <= limits.ARMS:
-            raise InputError(
-                f"env.rewards: should name 2 to {limits.ARMS:,} columns, not {len(self.rewards):,}"
-            )
+        if self.rewards is not None and not any(map(may_be_pattern, self.rewards)):
+            _check_count(self.rewards)
 
     def load(self) -> RewardTable:
         file = users_file("env.path", self.path)
@@ -62,7 +61,7 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
         self._decisions: list[str] = facts["decisions"]
         self._arrays_in_cache = arrays
         description = DataDescription(
-            checksum=file.sha256,
+            checksum=self.checksum_with_encoder(file.sha256),
             preprocessing=self.preprocessing(bool(facts["coding"]["categorical"])),
             files=[file.record()],
             rows=len(arrays["x"]),
@@ -95,19 +94,35 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
         return self._warnings + sorted_warnings("the best arm", best)
 
     def unused_settings(self) -> set[str]:
-        return {"env.path", "env.name", "env.cap_rounds"} | self.unused_options() | super().unused_settings()
+        unused = {"env.path", "env.name", "env.cap_rounds"} | super().unused_settings()
+        return unused | self.unused_options(self.describe().details["coding"])
 
     def _parse(self, writer: Writer, file: File) -> dict[str, Any]:
         outcome_names = self.rewards or [self.label or ""]
         wanted = [*outcome_names, *(self.features or ()), *self.ignore, *self.feature_names()]
         table = open_table(file.path, self, wanted)
+        return self._expanded(table)._read(writer, table)
+
+    def _expanded(self, table: RawTable) -> Self:
+        """With the columns that its patterns match in their place."""
+        patterns, kinds = Patterns([table], [self.label]), self.lists_of_kinds().values()
+        ignore = patterns.but(self.rewards, self.features, *kinds).expanded("ignore", self.ignore)
+        patterns, rewards = patterns.but(ignore), None
+        if self.rewards is not None:
+            _check_count(rewards := patterns.but(self.features, *kinds).expanded("rewards", self.rewards))
+        patterns = patterns.but(rewards)
+        features = self.features and patterns.expanded("features", self.features)
+        keys = self.without_patterns(patterns, features)
+        return with_values(keys, {"ignore": ignore, "rewards": rewards, "features": features})
+
+    def _read(self, writer: Writer, table: RawTable) -> dict[str, Any]:
         if self.label is not None:
             named = [WantedColumn("env.label", table.find("env.label", self.label), "label", limits.ARMS)]
         else:
             places = [table.find("env.rewards", name) for name in self.rewards or ()]
             named = [WantedColumn("env.rewards", place, "outcome") for place in places]
         asked = named + self._features(table, named)
-        columns, warnings, _ = read_columns(table, asked, self, writer.scratch)
+        columns, warnings, _ = read_columns(table, asked, self, writer.scratch, components=self.components)
         outcomes, features = columns[: len(named)], columns[len(named) :]
         if self.label is not None:
             (labels,) = outcomes
@@ -134,14 +149,19 @@ class Table(FeatureKeys, UsersRewards, RowsEnvironment):
         return {"arms": arms, "coding": coding, "warnings": warnings, "decisions": table.decisions()}
 
     def _features(self, table: RawTable, outcomes: list[WantedColumn]) -> list[WantedColumn]:
-        ignored = [table.find("env.ignore", name) for name in self.ignore]
+        ignored = {table.find("env.ignore", name) for name in self.ignore}
         # A label is a set of categories already, so saying so is no fault.
         categorical = [
             name
             for name in self.categorical
             if self.label is None or table.find("env.categorical", name) != outcomes[0].column
         ]
-        taken = ignored + [one.column for one in outcomes]
-        selection = Selection(self.features, categorical, self.named_kinds())
+        taken = ignored | {one.column for one in outcomes}
+        selection = Selection(self.features, categorical, self.named_kinds() + self.vector_kinds())
         wanted = selection.wanted(table, "env.features", taken)
         return [one for one in wanted if one.column not in ignored]
+
+
+def _check_count(rewards: list[str]) -> None:
+    if not 2 <= len(rewards) <= limits.ARMS:
+        raise InputError(f"env.rewards: should name 2 to {limits.ARMS:,} columns, not {len(rewards):,}")

@@ -65,7 +65,7 @@ class Cells:
     def at(self, rows: slice | NDArray[Any]) -> "Cells":
         """Some of its rows, which a message still names by their place in the file."""
         places = range(len(self.array))[rows] if isinstance(rows, slice) else rows
-        array = self.array[rows] if isinstance(rows, slice) else self.array.take(rows)
+        array = self.array[rows] if isinstance(rows, slice) else _taken(self.array, rows)
         where = self.where
         return replace(self, array=array, where=lambda row: where(int(places[row])))
 
@@ -77,7 +77,7 @@ class Cells:
         if pa.types.is_nested(self.array.type):
             raise InputError(
                 f"{self.place(0)} holds a list or a record; give each value a column of its own, or leave it "
-                "out of env.features"
+                "out of env.features. Only a list of numbers is a feature as it is: a vector"
             )
         if isinstance(self.array, pa.ChunkedArray):  # it may pass the 2 GB that a plain string array holds
             return self.array.cast(pa.large_string()).combine_chunks()
@@ -191,6 +191,15 @@ class Cells:
         if self._missing_numbers:
             return self.read(texts)[2]
         return ~as_array(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(texts)), self._marks))
+
+
+def _taken(cells: pa.Array | pa.ChunkedArray, rows: NDArray[Any]) -> pa.Array | pa.ChunkedArray:
+    """Arrow's `take` first joins the chunks, which a column of vectors may be too large for."""
+    if not isinstance(cells, pa.ChunkedArray) or (np.diff(rows) <= 0).any():
+        return cells.take(rows)
+    is_kept = np.zeros(len(cells), bool)
+    is_kept[rows] = True
+    return cells.filter(is_kept)
 
 
 def _for_hydra(mark: str) -> str:

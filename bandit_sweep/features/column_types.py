@@ -27,6 +27,9 @@ from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.numerals import as_array
 from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.spellings import commonest_spellings, is_a_slip
+from bandit_sweep.features.text import Text
+from bandit_sweep.features.vector_cells import holds_vectors
+from bandit_sweep.features.vectors import Vector
 
 # Digits with separators, currency, per cent or brackets. Bands such as 18-24 are not among them.
 _LIKE_A_NUMBER = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?\d+)?[\p{Sc}%)\-\pZ]*$"
@@ -51,10 +54,12 @@ def read_columns(
     saved: FileSettings,
     scratch: Path,
     raw: Sequence[int] = (),
+    components: int | None = None,
 ) -> tuple[list[Column], list[str], Mapping[int, Cells]]:
     """The columns, warnings about them, and the cells of all, with those of the `raw` ones, from one pass.
 
-    To spare memory, every column but the one in hand lies on disk.
+    To spare memory, every column but the one in hand lies on disk. The columns of one vector become one,
+    and a feature that proves to hold vectors is cut to so many `components`.
     """
     first: dict[int, WantedColumn] = {}
     for one in asked:
@@ -62,26 +67,55 @@ def read_columns(
             name = quoted(table.names[one.column])
             raise InputError(f"{other.key} and {one.key} both name {name}: a column can play only one part")
     disk = Writer(Path(tempfile.mkdtemp(dir=scratch)))
+    table.in_vectors = {one.column for one in asked if isinstance(one.role, Vector) and one.role.members}
     cells = read_cells(table, [*first, *raw], saved, disk.scratch / "cells")
     if not len(cells[asked[0].column].array):
         raise InputError(f"{table.title} has a header but no rows")
-    numeric = [cells[one.column] for one in asked if one.role in ("outcome", "feature")]
-    mark = saved.decimal or decimal_mark(table, numeric)
+    asked = [_with_lists_found(one, cells[one.column], components) for one in asked]
+    members = _members_of_vectors(asked, table.names)
+    numeric = [one.column for one in asked if one.role in ("outcome", "feature") or id(one.role) in members]
+    mark = saved.decimal or decimal_mark(table, [cells[column] for column in numeric])
     cells = {column: one.marked(mark) for column, one in cells.items()}
     labelled = _labelled(table, cells[asked[0].column]) if asked[0].role == "label" else slice(None)
-    parsed, warnings = [], list[str]()
-    for one in asked:
-        own = cells[one.column].at(labelled)
+    parsed, warnings = {}, list[str]()
+    # Text comes last, so that no fault of another column waits for its embedding.
+    for at, one in sorted(enumerate(asked), key=lambda pair: isinstance(pair[1].role, Text)):
+        places = members.get(id(one.role), [one.column])
+        if one.column != places[0]:
+            continue
+        own = [cells[place].at(labelled) for place in places]
         if isinstance(one.role, Kind):
-            column = one.role.parse(own)._replace(kind=one.role)
+            column = one.role.parse_columns(own)._replace(kind=one.role)
         else:
-            column = _Inference(own, one, table, warnings).column()
+            column = _Inference(own[0], one, table, warnings).column()
         group = f"{column.values.dtype}{column.values.shape}"
         disk.append(group, column.values[None])
-        parsed.append((group, column._replace(values=np.empty(0))))
+        parsed[at] = group, column._replace(values=np.empty(0))
     pa.default_memory_pool().release_unused()  # What follows is NumPy's work, which cannot reuse it.
     values = {group: iter(disk.read(group)) for group in disk.layout}
-    return [column._replace(values=next(values[group])) for group, column in parsed], warnings, cells
+    columns = {at: column._replace(values=next(values[group])) for at, (group, column) in parsed.items()}
+    return [columns[at] for at in sorted(columns)], warnings, cells
+
+
+def _with_lists_found(wanted: WantedColumn, cells: Cells, components: int | None) -> WantedColumn:
+    """A column of lists is a vector of its own, whether or not env.vectors names it."""
+    may_be = wanted.role == "feature" or (isinstance(wanted.role, Vector) and wanted.role.members)
+    if may_be and holds_vectors(cells):
+        return wanted._replace(role=Vector(cells.name, components=components))
+    return wanted
+
+
+def _members_of_vectors(asked: Sequence[WantedColumn], names: Sequence[str]) -> dict[int, list[int]]:
+    """The columns of each vector that has several, by its kind's `id`. It is named after those it keeps."""
+    members: dict[int, dict[str, int]] = {}
+    kinds = {id(one.role): one.role for one in asked if isinstance(one.role, Vector) and one.role.members}
+    for one in asked:
+        if id(one.role) in kinds:
+            members.setdefault(id(one.role), {})[names[one.column]] = one.column
+    for key, kind in kinds.items():
+        kind.members = [name for name in kind.members if name in members[key]]
+        kind.name = "..".join(dict.fromkeys([kind.members[0], kind.members[-1]]))
+    return {key: [members[key][name] for name in kind.members] for key, kind in kinds.items()}
 
 
 def _labelled(table: RawTable, labels: Cells) -> slice | NDArray[np.int64]:
@@ -249,7 +283,8 @@ class _Inference:
             "category": f"the limit on a context is {limits.WIDTH:,} features. Group the rare values, "
             f"name it in env.hashed instead, or take it out of env.categorical and of {self._leave_out}",
             "feature": f"it looks like an identifier, a time or free text. Leave it out of "
-            f"{self._leave_out}{categorical}. To learn from identifiers or words, name it in env.hashed",
+            f"{self._leave_out}{categorical}. To learn from identifiers or words, name it in env.hashed; "
+            "to learn from what sentences mean, in env.text",
         }[str(self._role)]
         return InputError(
             f"{self._table.title}: column {self._name} has {count} different values in "

@@ -12,8 +12,10 @@ from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells, distinct
+from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.numerals import MARKS, Mark
 from bandit_sweep.features.scalars import Number
+from bandit_sweep.features.vectors import Vector
 
 _FIRST_ROWS = 1000  # which nearly always show the mark
 # A whole number with no mark, whatever its sign and unit.
@@ -106,6 +108,14 @@ def _usually_has_a_point(table: RawTable, column: _Shown) -> bool:
     if "," in text:
         return _has(column.cells, _WHOLE) or text.startswith(("$", "£"))
     return not (_seems_grouped(column.cells) or re.search(r"[^\d.%+-]", text))
+
+
+def parse_new(table: RawTable, kind: Kind, cells: Sequence[Cells], is_settled: bool) -> Column:
+    """The `cells` of a kind's columns in a policy's rows. Those of a vector's numbers show their own mark."""
+    if isinstance(kind, Vector) and kind.members and not (is_settled or all(one.typed for one in cells)):
+        mark = decimal_mark(table, cells, lambda doubtful: cells[0].saved.decimal)
+        cells = [one.marked(mark) for one in cells]
+    return kind.parse_columns(cells)
 
 
 def read_new_numbers(

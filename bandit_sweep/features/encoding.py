@@ -1,7 +1,7 @@
 """Turns parsed columns into contexts, each column by its kind."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from bandit_sweep.features import times  # noqa: F401 (it defines a kind that a 
 from bandit_sweep.features.hashed import Hashed
 from bandit_sweep.features.kind import KINDS, Coding, Column, Kind
 from bandit_sweep.features.scalars import Category, Number
+from bandit_sweep.features.text import Text
 
 _CHUNK_CELLS = 2**21
 
@@ -38,7 +39,7 @@ class Encoding:
 
     def transform(self, columns: Sequence[Column], rows: slice = slice(None)) -> NDArray[np.float32]:
         """[rows, width]"""
-        parts = [Column(one.name, one.values[rows], one.levels) for one in columns]
+        parts = [one._replace(values=one.values[rows]) for one in columns]
         pairs = zip(self.kinds, parts, strict=True)
         x = np.concatenate([kind.transform(part) for kind, part in pairs], dtype=np.float64)
         x -= self._centre  # [features, rows]
@@ -58,6 +59,10 @@ class Encoding:
 
     def without_names(self) -> Self:
         return type(self)([kind.without_names() for kind in self.kinds], self._unit_rows, self._intercept)
+
+    def with_encoder(self, source: str) -> Self:
+        kinds = [replace(kind, encoder=source) if isinstance(kind, Text) else kind for kind in self.kinds]
+        return type(self)(kinds, self._unit_rows, self._intercept)
 
     def as_json(self) -> dict[str, Any]:
         columns = [asdict(kind) for kind in self.kinds]

@@ -15,6 +15,7 @@ from bandit_sweep.features.kind import Column
 from bandit_sweep.features.products import Term
 from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.scalars import Number
+from bandit_sweep.features.vectors import members_of
 
 
 class Items(NamedTuple):
@@ -28,15 +29,20 @@ class Items(NamedTuple):
     def from_json(cls, stored: dict[str, Any]) -> Self:
         return cls(Encoding.from_json(stored["encoding"]), stored["terms"])
 
+    @property
+    def columns(self) -> list[str]:
+        return [name for kind in self.encoding.kinds for name in kind.columns]
+
     def read(self, table: RawTable, saved: FileSettings) -> tuple[NDArray[np.float32], dict[str, str]]:
         """Each row's features, and any doubts."""
         kinds = self.encoding.kinds
-        places = table.require("an item", [kind.name for kind in kinds])
+        places = table.require("an item", self.columns)
+        table.in_vectors = {places[name] for name in members_of(kinds)}
         read = read_cells(table, list(places.values()), saved)
         cells = {name: read[place] for name, place in places.items()}
-        numeric = [cells[kind.name] for kind in kinds if isinstance(kind, Number)]
-        mark = saved.decimal or decimal_mark(table, numeric)
-        columns = [kind.parse(cells[kind.name].marked(mark)) for kind in kinds]
+        numeric = [kind.name for kind in kinds if isinstance(kind, Number)] + members_of(kinds)
+        mark = saved.decimal or decimal_mark(table, [cells[name] for name in numeric])
+        columns = [kind.parse_columns([cells[name].marked(mark) for name in kind.columns]) for kind in kinds]
         features, doubts = encode_new_items(self.encoding, columns)
         return features, unfamiliar.unusual_gaps(kinds, columns) | unfamiliar.unknown_values(
             columns, cells
@@ -47,7 +53,7 @@ def encode_new_items(
     encoding: Encoding, columns: Sequence[Column]
 ) -> tuple[NDArray[np.float32], dict[str, str]]:
     """A better item's number may pass the known items' range. One far beyond it counts as the range's end."""
-    bounded, doubts = [], dict[str, str]()
+    bounded, doubts = [], unfamiliar.far_vectors(encoding.kinds, columns)
     for kind, column in zip(encoding.kinds, columns, strict=True):
         if isinstance(kind, Number) and kind.ends:
             numbers, ends = np.array([column.values]), np.reshape(kind.ends, (2, 1, 1))

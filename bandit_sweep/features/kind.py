@@ -26,9 +26,14 @@ class Column(NamedTuple):
     values: NDArray[Any]  # [rows, ...]: numbers, NaN where missing; or indices into `levels`, else negative
     levels: Sequence[str] | None = None  # None for numbers
     kind: "Kind | None" = None  # if a key names one; otherwise it is a `Number` or a `Category`
+    vectors: NDArray[np.float32] | None = None  # If it has vectors, `values` index these, and not `levels`.
+
+    @property
+    def is_indexed(self) -> bool:
+        return self.levels is not None or self.vectors is not None
 
     def missing(self) -> NDArray[np.bool_]:
-        if self.levels is not None:
+        if self.is_indexed:
             return self.values < 0
         gaps = np.isnan(self.values)
         return gaps if gaps.ndim == 1 else np.asarray(gaps.any(1))
@@ -36,7 +41,7 @@ class Column(NamedTuple):
     def at(self, rows: NDArray[Any]) -> Self:
         """Some of its rows. A negative row is a missing cell."""
         values = self.values[rows.clip(min=0)]
-        values[rows < 0] = np.nan if self.levels is None else -1
+        values[rows < 0] = -1 if self.is_indexed else np.nan
         return self._replace(values=values)
 
 
@@ -67,6 +72,15 @@ class Kind(ABC):
     @abstractmethod
     def parse(self, cells: "Cells") -> Column:
         """Reads training rows before the fit, and new rows after it."""
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of a table that it reads."""
+        return [self.name]
+
+    def parse_columns(self, cells: Sequence["Cells"]) -> Column:
+        """As `parse`, from the cells of each of its `columns`."""
+        return self.parse(*cells)
 
     def fit(self, column: Column, coding: "Coding") -> None:  # noqa: B027
         """Sets its fields from the training rows, if it learns anything from them."""

@@ -19,7 +19,7 @@ from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features import unfamiliar
 from bandit_sweep.features.cells import Cells
-from bandit_sweep.features.decimal_marks import read_new_numbers
+from bandit_sweep.features.decimal_marks import parse_new, read_new_numbers
 from bandit_sweep.features.encoding import Encoding
 from bandit_sweep.features.items import Items
 from bandit_sweep.features.kind import Column, Kind
@@ -27,7 +27,10 @@ from bandit_sweep.features.offers import Offers, read_offers
 from bandit_sweep.features.products import Products
 from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.scalars import Number
+from bandit_sweep.features.text import Text
 from bandit_sweep.features.users import UserIndex, Users, join
+from bandit_sweep.features.vector_cells import as_column
+from bandit_sweep.features.vectors import Vector, members_of
 
 _CHUNK_ROWS, _CHUNK_CELLS = 4096, 2**22
 
@@ -91,6 +94,11 @@ class Schema:
         encoding = self.encoding and self.encoding.without_names()
         return replace(self, encoding=encoding, users=self.users and self.users.without_records())
 
+    def with_encoder(self, source: str) -> Self:
+        """With the encoder of its text taken from elsewhere. It must still be the one that training used."""
+        items = self.items and self.items._replace(encoding=self.items.encoding.with_encoder(source))
+        return replace(self, encoding=self.encoding and self.encoding.with_encoder(source), items=items)
+
     def with_arms(self, names: Sequence[str], features: NDArray[Any] | None = None) -> Self:
         """With these arms too. If the arms are items, each one takes its encoded row of `features`."""
         places = np.array([self.arms.exactly(name) for name in names], float)
@@ -116,7 +124,7 @@ class Schema:
     def column_names(self) -> list[str]:
         """Those that it reads, if a table has them."""
         others = [self.offered, self.users and self.users.key]
-        return [kind.name for kind in self.kinds] + [name for name in others if name]
+        return [name for kind in self.kinds for name in kind.columns] + [name for name in others if name]
 
     @cached_property
     def arms(self) -> NameIndex:
@@ -128,8 +136,12 @@ class Schema:
         """A user's feature that the table lacks is looked up, by the user's key."""
         cells = self._cells(table, offers)
         first = next(iter(cells.values()))
-        given = [kind for kind in self.kinds if kind.name in cells]
-        columns = {kind.name: kind.parse(cells[kind.name]) for kind in given if not isinstance(kind, Number)}
+        given = [kind for kind in self.kinds if kind.columns[0] in cells]
+        columns = {
+            kind.name: parse_new(table, kind, [cells[name] for name in kind.columns], decimal_is_known)
+            for kind in given
+            if not isinstance(kind, Number)
+        }
         numbers = [kind for kind in given if isinstance(kind, Number)]
         of_numbers = [cells[kind.name] for kind in numbers]
         values, doubts = read_new_numbers(table, numbers, of_numbers, decimal_is_known)
@@ -138,6 +150,7 @@ class Schema:
         if self.users and len(given) < len(self.kinds):
             joined, places = join(cells[self.users.key], *self._parsed_users)
             columns = {column.name: column for column in joined} | columns
+            columns |= {k.name: self._users_text(k, places) for k in self.kinds if k.name not in columns}
             if unknown := int(np.count_nonzero(places < 0)):
                 doubts[self.users.key] = (
                     f"column {quoted(self.users.key)} names no user that the policy knows in "
@@ -158,6 +171,7 @@ class Schema:
                     "does not know and so passes over: see add_arms"
                 )
         in_order = [columns[kind.name] for kind in self.kinds]
+        doubts |= unfamiliar.far_vectors(self.kinds, in_order)
         return ParsedRows(len(first.array), first.where, in_order, on_offer, doubts)
 
     def offers(self, cells: Cells) -> Offers:
@@ -199,30 +213,50 @@ class Schema:
 
     def _cells(self, table: RawTable, offers: OffersColumn) -> dict[str, Cells]:
         """If no column is needed, the first one tells how many rows there are."""
-        names = [kind.name for kind in self.kinds]
+        names = [name for kind in self.kinds for name in kind.columns]
+        of_users = [kind for kind in self.kinds if self.users and kind.name in self.users.cells]
 
         def lacks(name: str) -> bool:
             return table.column("a column of the policy", name) is None
 
-        if self.users and (absent := list(filter(lacks, self.users.cells))):
+        absent = [name for kind in of_users if all(map(lacks, kind.columns)) for name in kind.columns]
+        if self.users and absent:
             if self.users.names is None:
                 raise InputError(
                     f"the policy needs {listed(absent)}, and holds no user's record. Add those columns to "
                     f"{table.title}, or say where to look {quoted(self.users.key)} up: "
                     "users=FILE_OR_FRAME when you load the policy, or env.users=FILE for `choose`"
                 )
-            names = [name for name in names if name not in absent] + [self.users.key]
+            looked_up = set(absent)
+            names = [name for name in names if name not in looked_up] + [self.users.key]
         columns = table.require("the policy", names)
         if self.offered and offers != "ignored" and (offers == "needed" or not lacks(self.offered)):
             columns |= table.require(
                 "the policy", [self.offered], ". In Python, `offered` can stand in for it"
             )
+        table.in_vectors = {columns[name] for name in members_of(self.kinds) if name in columns}
         cells = read_cells(table, list(columns.values()) or [0], self.saved)
         return {name: cells[column] for name, column in columns.items()} or {"": cells[0]}
 
     @cached_property
     def _parsed_users(self) -> tuple[UserIndex, list[Column]]:
+        """All their features but text."""
         assert self.users
         _, names, cells = self.users
-        raw = {name: Cells(name, pa.array(own), self.saved, "user {}".format) for name, own in cells.items()}
-        return UserIndex(names or []), [kind.parse(raw[kind.name]) for kind in self.kinds if kind.name in raw]
+        columns = [
+            as_column(kind.name, len(names or ()), cells[kind.name])
+            if isinstance(kind, Vector)
+            else kind.parse(self._of_users(kind, cells[kind.name]))
+            for kind in self.kinds
+            if kind.name in cells and not isinstance(kind, Text)
+        ]
+        return UserIndex(names or []), columns
+
+    def _users_text(self, kind: Kind, places: NDArray[np.int64]) -> Column:
+        """Only that of the users who are asked for is embedded."""
+        assert self.users
+        texts = self.users.cells[kind.name]
+        return kind.parse(self._of_users(kind, [texts[at] if at >= 0 else None for at in places.tolist()]))
+
+    def _of_users(self, kind: Kind, cells: Any) -> Cells:
+        return Cells(kind.name, pa.array(cells), self.saved, "user {}".format)

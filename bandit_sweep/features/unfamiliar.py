@@ -12,6 +12,7 @@ from bandit_sweep.data.user_tables.names import UNSEEN
 from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.scalars import Number
+from bandit_sweep.features.vectors import FAR, Vector
 
 _MANY_ROWS = 20  # A column that had gaps in training may well be empty in fewer rows than this.
 _FAR = 10  # times the width of training's range
@@ -19,7 +20,7 @@ _FAR = 10  # times the width of training's range
 
 def unknown_values(columns: Sequence[Column], cells: Mapping[str, Cells]) -> dict[str, str]:
     doubts = {}
-    for name, codes, levels, _ in columns:
+    for name, codes, levels, *_ in columns:
         if levels is not None and (rows := int(np.count_nonzero(codes == UNSEEN))):
             example = cells[name].array[int(codes.argmin())].as_py() if name in cells else None
             doubts[name] = (
@@ -43,6 +44,15 @@ def unusual_gaps(kinds: Sequence[Kind], columns: Sequence[Column]) -> dict[str, 
                 f"column {quoted(kind.name)} has no value in {count(rows, 'row')}, unlike in training"
             )
     return doubts
+
+
+def far_vectors(kinds: Sequence[Kind], columns: Sequence[Column]) -> dict[str, str]:
+    return {
+        kind.name: f"column {quoted(kind.name)} has a vector over {FAR} times as far from the mean as any in "
+        f"training, in {count(rows, 'row')}. It counts as no farther than those: are its units the same?"
+        for kind, column in zip(kinds, columns, strict=True)
+        if isinstance(kind, Vector) and (rows := kind.far_rows(column))
+    }
 
 
 def within_range(

@@ -19,11 +19,12 @@ from bandit_sweep.data.user_tables.names import UNSEEN, NameIndex, likeness
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells
-from bandit_sweep.features.decimal_marks import read_new_numbers
+from bandit_sweep.features.decimal_marks import parse_new, read_new_numbers
 from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.new_files import open_new_file
 from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.scalars import Number
+from bandit_sweep.features.vectors import Vector, members_of
 
 
 class Users(NamedTuple):
@@ -31,7 +32,7 @@ class Users(NamedTuple):
 
     key: str  # the column that names a user
     names: list[str] | None  # None if the policy has no records, and knows only their columns
-    cells: dict[str, Any]  # by column: an array of numbers, or a list of the raw cells
+    cells: dict[str, Any]  # by feature: an array of numbers or of vectors, or a list of the raw cells
 
     def without_records(self) -> "Users":
         return Users(self.key, None, dict.fromkeys(self.cells))
@@ -42,19 +43,29 @@ def read_users(
 ) -> tuple[Users, dict[str, str]]:
     """With those of the columns of `kinds` that the table has; and any doubts about their numbers."""
     key_column = table.find("env.unit", key)
-    columns = {kind.name: table.column("env.features", kind.name) for kind in kinds}
-    own = {name: at for name, at in columns.items() if at is not None and at != key_column}
+    kinds = [
+        kind for kind in kinds if table.column("env.features", kind.columns[0]) not in (None, key_column)
+    ]
+    own = {name: table.find("env.features", name) for kind in kinds for name in kind.columns}
+    table.in_vectors = {own[name] for name in members_of(kinds)}
     read = read_cells(table, [key_column, *own.values()], saved)
     names, rows = named_users(read[key_column])
     if not names:
         raise InputError(f"{table.title} names no user in its column {quoted(key)}")
-    numeric = [kind for kind in kinds if isinstance(kind, Number) and kind.name in own]
+    numeric = [kind for kind in kinds if isinstance(kind, Number)]
     of_numbers = [read[own[kind.name]] for kind in numeric]
     values, doubts = read_new_numbers(table, numeric, of_numbers, decimal_is_known)
-    numbers = {kind.name: column[rows] for kind, column in zip(numeric, values, strict=True)}
+    numbers: dict[str, Any] = {kind.name: column[rows] for kind, column in zip(numeric, values, strict=True)}
+    for kind in kinds:
+        if type(kind) is Vector:
+            column = parse_new(table, kind, [read[own[name]] for name in kind.columns], decimal_is_known)
+            assert column.vectors is not None
+            numbers[kind.name] = (
+                column.vectors[rows] if len(column.vectors) else np.full((len(rows), 1), np.nan)
+            )
     cells = {
-        name: numbers[name] if name in numbers else as_text(read[at].array.take(rows)).to_pylist()
-        for name, at in own.items()
+        name: numbers[name] if name in numbers else as_text(read[own[name]].array.take(rows)).to_pylist()
+        for name in (kind.name for kind in kinds)
     }
     return Users(key, names, cells), doubts
 
@@ -63,7 +74,8 @@ def looked_up_in(
     source: Any, users: Users, kinds: Sequence[Kind], trained: FileSettings, given: Mapping[str, Any]
 ) -> tuple[Users, dict[str, str]]:
     """The `users`' columns from a new file or frame. `given` says how the file was saved, if the user has."""
-    saved, needed = replace(trained, **given), [users.key, *users.cells]
+    own = [kind for kind in kinds if kind.name in users.cells]
+    saved, needed = replace(trained, **given), [users.key, *(name for kind in own for name in kind.columns)]
     if isinstance(source, pd.DataFrame):
         table: RawTable = FrameTable(source, "the users' frame")
     elif isinstance(source, str | os.PathLike):
@@ -73,7 +85,6 @@ def looked_up_in(
             f"users should be a file's path or a pandas DataFrame, not a {type(source).__name__}"
         )
     table.require("a user's record", needed)
-    own = [kind for kind in kinds if kind.name in users.cells]
     found, doubts = read_users(table, users.key, own, saved, "decimal" in given)
     return found, {line: line for line in table.decisions()} | doubts
 

@@ -1,6 +1,6 @@
 """A log kept as a table of events, with tables of its items' and its users' features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -26,10 +26,12 @@ from bandit_sweep.features.fitting import FeatureKeys, Selection
 from bandit_sweep.features.items import Items, encode_new_items
 from bandit_sweep.features.kind import Coding, Column
 from bandit_sweep.features.offers import read_offers
+from bandit_sweep.features.patterns import Patterns, with_values
 from bandit_sweep.features.products import Products
 from bandit_sweep.features.schema import Schema
 from bandit_sweep.features.times import Timestamp
 from bandit_sweep.features.users import UserIndex, join, named_users, only_rows
+from bandit_sweep.features.vectors import Vector
 from bandit_sweep.formats.spare_columns import EventTimes, event_times, preview, ranks_of
 from bandit_sweep.logs.bins import Bins, binned
 from bandit_sweep.logs.changes import changes_in
@@ -39,6 +41,7 @@ from bandit_sweep.logs.unit_columns import with_unit_column
 from bandit_sweep.logs.units import with_units
 
 _BY_ROW = ("users", "shown", "rewards", "propensities", "pool_of", "proposed", "times")
+_BINNED_COMPONENTS = 4
 
 
 class LogFiles(NamedTuple):
@@ -130,7 +133,21 @@ class _LogParser:
         of_items = [keys.arm, *(keys.item_features or ())]
         self._items = files.items and open_beside(files.items.path, keys, of_items)
         self._users = files.users and open_beside(files.users.path, keys, wanted)
-        self._preview = preview(self._table, keys)
+        self._keys = self._without_patterns(named)
+        in_vectors = [name for kind in self._keys.vector_kinds() for name in kind.columns]
+        self._preview = preview(self._table, keys, {self._table.column("env.vectors", n) for n in in_vectors})
+
+    def _without_patterns(self, named: Sequence[Any]) -> LogKeys:
+        """A pattern passes over the `named` columns, such as the reward's."""
+        keys, of_events = self._keys, [table for table in (self._table, self._users) if table]
+        features = Patterns(of_events, named).expanded("features", keys.features)
+        of_items, tables = keys.item_features, of_events
+        if self._items:
+            of_items = of_items and Patterns([self._items], [keys.arm]).expanded("item_features", of_items)
+            tables = [*of_events, self._items]
+        every = [*features, *(self._items.names if self._items and of_items is None else of_items or ())]
+        keys = keys.without_patterns(Patterns(tables, named), every)
+        return with_values(keys, {"features": features, "item_features": of_items})
 
     def parse(self, item_coding: Coding, any_order: bool) -> dict[str, Any]:
         writer, keys, table = self._writer, self._keys, self._table
@@ -243,13 +260,27 @@ class _LogParser:
     def _write_bins(self, features: Sequence[Column]) -> list[Any]:
         """Returns each one's fields but its codes."""
         described = []
-        for name, codes, *rest in binned(features):
+        for name, codes, *rest in binned([*features, *self._first_components(features)]):
             self._writer.append("bins", codes[None])
             described.append([name, *rest])
         return described
 
+    def _first_components(self, features: Sequence[Column]) -> Iterator[Column]:
+        """They stand for a vector where events are split by their features."""
+        if not any(column.vectors is not None for column in features):
+            return
+        written, start = self._written(), 0
+        for kind in fitting.stored_encoding(written, "users").kinds:
+            width = len(kind.names) - kind.has_gaps if isinstance(kind, Vector) else 0
+            for at in range(min(width, _BINNED_COMPONENTS)):
+                yield Column(
+                    f"component {at + 1} of {kind.name}", written["users"][:, start + at].astype(float)
+                )
+            start += len(kind.names)
+
     def _read(self, table: RawTable, asked: Sequence[WantedColumn], *raw: int) -> tuple[list[Column], Any]:
-        columns, warnings, cells = read_columns(table, asked, self._keys, self._writer.scratch, raw)
+        keys, scratch = self._keys, self._writer.scratch
+        columns, warnings, cells = read_columns(table, asked, keys, scratch, raw, keys.components)
         self._warnings += warnings
         return columns, cells
 
@@ -269,10 +300,23 @@ class _LogParser:
         of_users = [name for name in categorical if column_key(name) in map(column_key, joined)]
         own = {table.find("env.features", name) for name in features}
         categorical = [n for n in categorical if n not in of_items + of_users or table.column(key, n) in own]
+        kinds = [kind for kind in kinds if kind not in items_kinds]
+
+        def is_users(name: str) -> bool:
+            return self._is_users("env.vectors", name)
+
+        def is_items(name: str) -> bool:
+            return bool(items and items.column("env.vectors", name) is not None)
+
+        def is_own(name: str) -> bool:
+            return table.column("env.vectors", name) is not None or not (is_users(name) or is_items(name))
+
+        # Items may well number their vector's columns as users do, so each file that has them has a vector.
+        kinds += keys.vector_kinds(is_own)
         return (
-            Selection(features, categorical, [kind for kind in kinds if kind not in items_kinds]),
-            Selection(keys.item_features, of_items, items_kinds),
-            Selection(joined, of_users, users_kinds),
+            Selection(features, categorical, kinds),
+            Selection(keys.item_features, of_items, items_kinds + keys.vector_kinds(is_items)),
+            Selection(joined, of_users, users_kinds + keys.vector_kinds(is_users)),
         )
 
     def _is_users(self, key: str, name: str) -> bool:

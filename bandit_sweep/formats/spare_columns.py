@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Collection
 from contextlib import closing, suppress
 from typing import Any, NamedTuple, cast
 
@@ -11,13 +12,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bandit_sweep.data.user_tables.file_settings import FileSettings
-from bandit_sweep.data.user_tables.raw_table import RawTable
+from bandit_sweep.data.user_tables.raw_table import RawTable, is_list_of_numbers
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells, distinct
 from bandit_sweep.features.numerals import as_array
 from bandit_sweep.features.reading import cells_of
 from bandit_sweep.features.times import DAY, not_a_time, read_times
 from bandit_sweep.features.totals import rows_of_data
+from bandit_sweep.features.vector_cells import holds_vectors
 
 # Numbers are taken for times only under a name that has one of these words.
 _TIME_WORD = re.compile(
@@ -50,15 +52,18 @@ class EventTimes(NamedTuple):
     has_calendar: bool
 
 
-def preview(table: RawTable, saved: FileSettings) -> Preview:
+def preview(table: RawTable, saved: FileSettings, in_vectors: Collection[int | None] = ()) -> Preview:
     """Reads one batch, so that the other columns of a wide log are never held."""
-    named = [column for column, name in enumerate(table.names) if name]
+    named = [column for column, name in enumerate(table.names) if name and column not in in_vectors]
+    named = [
+        column for column in named if not is_list_of_numbers(table.stored_type(column) or pa.null())
+    ] or [0]
     with closing(cast(Any, table.batches(named))) as batches:
         first = cells_of(table, named, saved, list(itertools.islice(batches, 1)))
     rows = rows_of_data(table, first, lambda: first)
     timestamps, clocks, periods, identifiers = [], {}, [], []
     for column, whole in first.items():
-        if pa.types.is_nested(whole.array.type) or not len(whole.array):
+        if pa.types.is_nested(whole.array.type) or not len(whole.array) or holds_vectors(whole):
             continue
         data = whole.at(rows)
         array = data.array

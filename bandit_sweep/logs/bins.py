@@ -59,14 +59,15 @@ def group_means(groups: NDArray[Any], values: NDArray[Any]) -> NDArray[np.float6
 
 
 def binned(columns: Iterable[Column]) -> Iterator[Bins]:
-    for name, values, levels, kind in columns:
+    """Vectors have no bins."""
+    for name, values, levels, kind, vectors in columns:
         if isinstance(kind, Timestamp):
             days = np.nan_to_num(weekdays_of(values), nan=7).astype(np.uint8)
             yield _of_numbers(f"the hour of {name}", hours_of(values))
             yield Bins(f"the weekday of {name}", days, WEEKDAYS, False)
         elif levels is not None:
             yield _of_categories(name, values, list(levels))
-        elif values.ndim == 1:
+        elif values.ndim == 1 and vectors is None:
             yield _of_numbers(name, values)
 
 

@@ -114,7 +114,7 @@ def with_new_arms(arms: Any, schema: Schema) -> tuple[Schema, dict[str, str]]:
             )
         cells = read_cells(table, [column], schema.saved)[column]
     elif schema.items:
-        needed = listed([schema.arm_column or "arm", *(kind.name for kind in schema.items.encoding.kinds)])
+        needed = listed([schema.arm_column or "arm", *schema.items.columns])
         raise InputError(f"this policy knows an arm by its features: pass a frame with the columns {needed}")
     else:
         cells = _names("arms", _as_list(arms), schema)

@@ -14,7 +14,9 @@ from bandit_sweep.core.evaluations import LIVE, REPLAY
 
 Stored = dict[str, Any]
 
-_OF_USERS_FILES: Stored = {
+# A run that has no vector uses none of these, so they are no part of its settings.
+_OF_VECTORS: Stored = {"text": [], "encoder": "none", "vectors": [], "components": None}
+_OF_USERS_FILES: Stored = _OF_VECTORS | {
     "scale_rewards": False,
     "name": None,
     "hashed": [],
@@ -45,9 +47,8 @@ def upgraded_plan(plan: Stored) -> Stored:
         stored, settings = description["config"], description["settings"]
         config = description["config"] = upgraded_config(stored, may_import=False)
         for group in (group for group in GROUPS if f"{group}._target_" in settings):
-            settings |= {
-                f"{group}.{k}": value for k, value in config[group].items() if k not in stored[group]
-            }
+            gained = (k for k in config[group] if k not in stored[group] and k not in _OF_VECTORS)
+            settings |= {f"{group}.{k}": config[group][k] for k in gained}
         if description["data"]["preprocessing"].startswith("simulated by "):  # a user's `Environment`
             settings.setdefault(SCALE_CONTEXTS, False)
         # These were the defaults, and a report should take such a run for one with today's.

@@ -8,6 +8,10 @@ features: ???
 categorical: []
 hashed: []  # identifiers and free text
 hash_size: 256  # the features of each hashed column
+text: []  # sentences, which the encoder turns into vectors; see docs/text.md
+encoder: sentence-transformers/all-MiniLM-L6-v2  # a name on the Hugging Face hub, or a folder
+vectors: []  # numeric columns that together are one vector, such as [e*]; a column of lists needs no key
+components: 32  # the principal components that each vector is cut to; null keeps all
 propensity: null
 logging: null  # in place of propensity: uniform, or fixed for an uneven split that never changed
 evaluation: offline  # says what to ship; replay compares agents while they learn

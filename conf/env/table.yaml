@@ -9,6 +9,10 @@ ignore: []
 categorical: []
 hashed: []  # identifiers and free text
 hash_size: 256  # the features of each hashed column
+text: []  # sentences, which the encoder turns into vectors; see docs/text.md
+encoder: sentence-transformers/all-MiniLM-L6-v2  # a name on the Hugging Face hub, or a folder
+vectors: []  # numeric columns that together are one vector, such as [e*]; a column of lists needs no key
+components: 32  # the principal components that each vector is cut to; null keeps all
 cap_rounds: false  # true: a table with fewer rows than `rounds` plays them all
 shuffle: true
 coding: one_hot

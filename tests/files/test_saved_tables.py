@@ -149,7 +149,7 @@ REFUSED = {
     "text reward": (CLEAN, {"label": None, "rewards": ["age", "city"]}, "line 2: column 'city'"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-9], {"file": "d.csv.gz"}, "cannot be read whole"),
     "cut parquet": (parquet(FRAME)[:-9], {"file": "d.parquet"}, "cannot be read as Parquet"),
-    "lists": (parquet(FRAME.assign(age=[[1]] * 4)), {"file": "d.parquet"}, "'age' holds a list"),
+    "lists": (parquet(FRAME.assign(age=[["old"]] * 4)), {"file": "d.parquet"}, "'age' holds a list"),
 }
 
 

@@ -72,7 +72,8 @@ def test_every_library_that_the_package_or_its_install_imports_is_declared():
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.partition(".")[0])
-    libraries = imported - sys.stdlib_module_names - {"bandit_sweep", "vowpalwabbit"}  # that is an extra
+    of_extras = {"vowpalwabbit", "sentence_transformers", "transformers"}  # The second brings the third.
+    libraries = imported - sys.stdlib_module_names - {"bandit_sweep"} - of_extras
     assert "torch" in libraries
     declared = {canonicalize_name(dependency.name) for dependency in DEPENDENCIES}
     providers = packages_distributions()

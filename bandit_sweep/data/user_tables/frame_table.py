@@ -56,11 +56,23 @@ def as_arrow(cells: Any) -> pa.Array:
         array = pa.array(cells, from_pandas=True)
         if not isinstance(array.type, pa.ExtensionType):
             return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    return pa.array([_as_text(cell) for cell in cells], pa.string())
+    cells = [cell.tolist() if getattr(cell, "ndim", 0) else cell for cell in cells]  # arrays and tensors
+    are_vectors = any(map(_is_a_vector, cells))
+    return pa.array([_as_text(cell, are_vectors) for cell in cells], pa.string())
 
 
-def _as_text(cell: Any) -> str | None:
+def _is_a_vector(cell: Any) -> bool:
+    """Whether a list starts with a float, as no list of arms does."""
+    if not isinstance(cell, list | tuple) or not cell:
+        return False
+    return (pd.api.types.is_float(cell[0]) and not pd.isna(cell[0])) or _is_a_vector(cell[0])
+
+
+def _as_text(cell: Any, is_vector: bool) -> str | None:
     """A list is written as a text file would hold it."""
-    if pd.api.types.is_list_like(cell):
-        return "|".join(_as_text(member) or "" for member in cell)
-    return None if pd.isna(cell) else str(cell)
+    if not pd.api.types.is_list_like(cell):
+        return None if pd.isna(cell) else str(cell)
+    members = [_as_text(member, is_vector) for member in cell]
+    if is_vector:
+        return f"[{', '.join(member or 'nan' for member in members)}]"
+    return "|".join(member or "" for member in members)

@@ -43,6 +43,7 @@ def open_table(
 
     A sheet with all the names `of_another` table is passed over.
     """
+    wanted = [name for name in wanted if "*" not in name]  # No header holds a pattern itself.
     if path.is_dir() or PARQUET & {suffix.lower() for suffix in path.suffixes[-2:]}:
         return ParquetTable(path)
     with unpacked(path) as (stream, _):

@@ -13,8 +13,10 @@ from bandit_sweep.data import limits
 from bandit_sweep.data.text_input import parsing, quoted
 from bandit_sweep.data.user_tables.cell_text import as_text
 from bandit_sweep.data.user_tables.file_settings import parquet_parts
-from bandit_sweep.data.user_tables.raw_table import RawTable
+from bandit_sweep.data.user_tables.raw_table import RawTable, is_list_of_numbers, is_number
 from bandit_sweep.errors import InputError
+
+_ROWS_OF_LISTS = 2048  # in a batch, as each list may hold thousands of numbers
 
 
 class ParquetTable(RawTable):
@@ -41,12 +43,16 @@ class ParquetTable(RawTable):
 
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
         names = [self._data.schema.field(column).name for column in columns]
-        size = limits.BATCH_CELLS // len(names)
+        as_stored = [column in self.in_vectors and is_number(self.stored_type(column)) for column in columns]
         with _reading(self.path), parsing(self.path) as show:
+            size = limits.BATCH_CELLS // len(names)
+            if any(is_list_of_numbers(self.stored_type(column)) for column in columns):
+                size = min(size, _ROWS_OF_LISTS)
             done, rows = 0, self._data.count_rows()
             for batch in self._data.to_batches(names, batch_size=size, batch_readahead=1, use_threads=False):
                 if len(batch):
-                    yield [as_text(cells) for cells in batch.columns]
+                    pairs = zip(batch.columns, as_stored, strict=True)
+                    yield [cells if is_kept else as_text(cells) for cells, is_kept in pairs]
                     done += len(batch)
                     show(done / rows)
 

@@ -25,6 +25,7 @@ class RawTable(ABC):
         self.notices: list[str] = []  # what its reader decided
         self.edge_rows: dict[int, list[str]] = {}  # every cell of the first and the last rows that were read
         self.known_names: Collection[str] = ()  # which label no row of totals, as another file names them
+        self.in_vectors: Collection[int] = ()  # columns whose numbers `batches` need not turn into text
         self.faults: dict[int, str] = {}  # by column: why it cannot be used, once it has been read
         self.names = ["" if _NO_NAME.fullmatch(name.strip()) else name.strip() for name in header]
         self._columns: dict[str, list[int]] = {}
@@ -99,3 +100,9 @@ class RawTable(ABC):
 
 def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def is_list_of_numbers(kind: pa.DataType) -> bool:
+    """A column whose lists are all empty counts too."""
+    members = getattr(kind, "value_type", None) if pa.types.is_nested(kind) else None
+    return members is not None and (is_number(members) or members == pa.null())

@@ -7,7 +7,6 @@ from array import array
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +21,8 @@ from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 
 _LAST_ROWS = 20  # that are kept whole, since the word Total may stand in a column that is not read
-_PIECE_CELLS = 2**14
+_PIECE_CELLS, _PIECE_ROWS = 2**14, 1024
+_BATCH_BYTES = 2**27  # A cell may hold a whole vector.
 _DIGIT = re.compile(r"\d")
 _EXTRA_TOTAL = re.compile(r"(?i)(grand )?total")
 _COMMENT, _PHRASE = (
@@ -51,15 +51,22 @@ class RowTable(RawTable):
 
         def piece(rows: Iterator[Row]) -> list[pa.Array]:
             cells: list[str] = []  # Lists of rows would keep the garbage collector busy.
-            for line, row in itertools.islice(rows, max(_PIECE_CELLS // width, 100)):
+            for line, row in itertools.islice(rows, min(max(_PIECE_CELLS // width, 100), _PIECE_ROWS)):
                 lines.append(line)
                 last.append(row)
                 cells += row
             self.edge_rows.setdefault(0, cells[:width])
             return [pa.array(cells[column::width], pa.string()) for column in columns] if cells else []
 
+        def batch(rows: Iterator[Row]) -> list[list[pa.Array]]:
+            pieces, held = [], 0
+            while held < _BATCH_BYTES and (own := piece(rows)):
+                pieces.append(own)
+                held += sum(cells.get_total_buffer_size() for cells in own)
+            return pieces
+
         with closing(self._body()) as body:
-            while pieces := list(iter(partial(piece, itertools.islice(body, size)), [])):
+            while pieces := batch(itertools.islice(body, size)):
                 self.edge_rows |= dict(enumerate(last, len(lines) - len(last)))
                 yield [pa.concat_arrays(own) for own in zip(*pieces, strict=True)]
 
