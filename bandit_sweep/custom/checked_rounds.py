@@ -25,7 +25,7 @@ ARMS = 25_000
 FEATURES = 1_000_000  # of one context, or an image's numbers
 CONTEXT_NUMBERS = 50_000_000  # arms times features, where each arm has its own context
 
-_PARTS = ("the context", "the means", "the rewards")
+_PARTS = {"the context": np.float32, "the means": np.float64, "the rewards": np.float64}
 
 
 class TooLargeError(InputError):
@@ -132,7 +132,7 @@ def _checked(returned: Any, first: Round | None, most_arms: float) -> Round:
         )
     with suppress(AttributeError):  # Arrays are measured before they are copied, and lists only after.
         _check_shapes(returned[0].shape, returned[1].shape)
-    x, means, rewards = one = Round(*map(_numbers, _PARTS, returned, (np.float32, np.float64, np.float64)))
+    x, means, rewards = one = Round(*map(_numbers, _PARTS, returned))
     _check_shapes(x.shape, means.shape)
     if not (x.size and 1 <= x.ndim <= 3):
         raise InputError(f"the context has shape {x.shape}; it should be [features] or [arms, features]")
@@ -172,15 +172,15 @@ def _check_shapes(x: tuple[int, ...], means: tuple[int, ...]) -> None:
         check_size(means[0] if means else 1, math.prod(x), per_arm=False)
 
 
-def _numbers(part: str, given: Any, finite_in: type[np.floating]) -> NDArray[Any]:
+def _numbers(part: str, given: Any) -> NDArray[Any]:
     try:
         with np.errstate(over="ignore"):
             exact = np.asarray(given)
-            array = exact.astype(finite_in, casting="same_kind")
+            array = exact.astype(_PARTS[part], casting="same_kind")
     except (TypeError, ValueError, RuntimeError):  # a tensor that requires a gradient raises the last
         raise InputError(f"{part} should be an array of numbers, not {reprlib.repr(given)}") from None
     if not np.isfinite(array).all():
         bad = exact[~np.isfinite(array)].flat[0]
         finite = "finite in float32" if np.isfinite(bad) else "finite"
         raise InputError(f"{part} should be {finite}, but one number is {bad}")
-    return array if np.can_cast(exact.dtype, finite_in) else exact.astype(np.float64)
+    return array if np.can_cast(exact.dtype, array.dtype) else exact.astype(np.float64)

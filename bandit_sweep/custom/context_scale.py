@@ -25,6 +25,7 @@ _VECTOR_FEATURES = 16  # So many small features of a like size are taken for a v
 _LEAST_LENGTH = 0.25  # of such a vector, about its mean
 _LIKE_SIZE = 30  # The usual deviation in a vector is at most so many times a member's.
 _EMBEDDING_FEATURES = 100  # A vector so long may have dead dimensions, which must not be blown up.
+_RANKED_SAMPLE = 256  # contexts. The smaller sample of very wide ones says little about their tails.
 _BRIGHT = 0.99  # the quantile of a channel that becomes 1, so that a few hot pixels do not darken the rest
 _AS_A_TABLE = Coding(coding="one_hot", scaling="robust", intercept=False)
 
@@ -95,7 +96,7 @@ def _of_features(x: Floats) -> ContextScale | None:
     size_if_filled = sizes.size * np.sqrt(len(x) / filled.clip(min=1))
     spread = np.select([is_intercept, is_sparse, is_number], [sizes.mean, size_if_filled, sizes.deviation], 1)
     ranks, has_outliers = {}, np.abs(x - sizes.mean).max(0) > 3 * sizes.deviation
-    for feature in np.flatnonzero(is_number & has_outliers).tolist():
+    for feature in np.flatnonzero(is_number & has_outliers & (len(x) >= _RANKED_SAMPLE)).tolist():
         values = x[:, feature]
         if (not is_sparse[feature] or _ranks(values[values != 0])) and (found := _ranks(values)):
             ranks[feature] = found
