@@ -1,6 +1,8 @@
 """Chooses a table's features, encodes them into the cache, and says what was understood."""
 
 import json
+import string
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields, replace
@@ -28,6 +30,7 @@ from bandit_sweep.features.scalars import Category, Number, Scalar
 from bandit_sweep.features.vectors import Vector
 
 VERSION = 9  # in the cache key: raise it when a user's table or log would be read differently
+_LIKE_AN_EMBEDDING = 100  # columns, whose names differ only in a number
 
 
 @settings
@@ -221,4 +224,14 @@ def understood(coding: dict[str, Any]) -> str:
     return (
         f"columns: {', '.join(parts) or 'none'}; missing cells: {coding['missing_cells']:,}; "
         f"encoded features: {len(coding['features']):,}"
-    )
+    ) + _if_an_embedding(coding[Number.key])
+
+
+def _if_an_embedding(numeric: Sequence[str]) -> str:
+    """Standardised one by one, an embedding's numbers are hard to learn from."""
+    stems = Counter(name.rstrip(string.digits) for name in numeric if name[-1:].isdigit())
+    for stem, columns in stems.most_common(1):
+        if columns >= _LIKE_AN_EMBEDDING:
+            key = f"'env.vectors=[\"{stem}[0-9]*\"]'"
+            return f". If the {columns:,} numbered columns are an embedding, set {key}"
+    return ""

@@ -51,7 +51,3 @@ class Text(Vector):
                 f"vectors for column {quoted(self.name)}: restore that one, or train again"
             )
         return encoder
-
-    def __getstate__(self) -> dict[str, object]:
-        """A copy loads the encoder for itself."""
-        return {name: value for name, value in vars(self).items() if name != "_as_in_training"}

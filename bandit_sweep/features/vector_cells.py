@@ -23,9 +23,11 @@ from bandit_sweep.features.numerals import as_array
 _BLOCK = 256  # rows
 _GAPS = ["None", "null", "NULL", "<NA>"]
 _NUMBER = rf"(?:{NUMBER}|[+-]?(?i:nan|inf|infinity))"
-_MEMBER = rf"(?:np\.\w+\()?(?:{_NUMBER}|{'|'.join(_GAPS)})"
+_IN_QUOTES = r"""['"]-?\d*\.\d+(?:[eE][+-]?\d+)?['"]"""  # A whole number in quotes is an identifier.
+_MEMBER = rf"(?:np\.\w+\()?(?:{_NUMBER}|{_IN_QUOTES}|{'|'.join(_GAPS)})"
 # How a list starts in Python, NumPy, JSON and SQL. A tuple needs its space, as (1,234) is a negative amount.
 _START = re.compile(rf"\s*(?:(?:array\(|tensor\()?[\[{{][\[\s]*{_MEMBER}[\s,)\]}}]|\({_MEMBER}\)?, )")
+_UNCLOSED = re.compile(r"\[[-+\d.eE,\s]*")
 _CLOSING = {"[": "]", "{": "}"}
 _WRAPPING = r"np\.\w+\(([^()]*)\)|^\s*(?:array|tensor)\(|,\s*(?:dtype|shape|device)=[^\]]*$"
 _EMPTY = ("[]", "()", "{}")
@@ -43,8 +45,8 @@ def holds_vectors(cells: Cells) -> bool:
 
 
 def _is_a_list(text: str) -> bool:
-    """A band such as (0, 10] is none, nor is a sentence that starts with [1]."""
-    return bool(_START.match(text)) and text[-1] == _CLOSING.get(text[0], ")")
+    """A band such as (0, 10] is none, nor is a sentence that starts with [1]. One that lost its end is."""
+    return bool(_START.match(text) and (text[-1] == _CLOSING.get(text[0], ")") or _UNCLOSED.fullmatch(text)))
 
 
 def from_lists(cells: Cells, length: int | None) -> Column:
@@ -119,6 +121,7 @@ def _numbers_of(cells: Cells) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     sizes, members = as_array(pc.list_value_length(lists).fill_null(0)), pc.list_flatten(lists)
     with suppress(pa.ArrowInvalid):
         return sizes.astype(np.int64), as_array(members.cast(pa.float64(), safe=False))
+    members = pc.ascii_trim(members, "'\"")
     members = pc.if_else(pc.is_in(members, pa.array(_GAPS, members.type)), None, members)
     if (at := pc.index(pc.match_substring_regex(members, f"^{_NUMBER}$"), False).as_py()) < 0:
         return sizes.astype(np.int64), as_array(members.cast(pa.float64()))
@@ -135,6 +138,11 @@ def _split(cells: Cells) -> pa.Array:
     """Each text's members, between commas or spaces."""
     texts = cells.text().fill_null("")
     present = cells.present(pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(texts), 0, 100))
+    if (row := pc.index(pc.match_substring_regex(texts, r"^\s*\[[^\]]*$"), True).as_py()) >= 0:
+        raise InputError(
+            f"{cells.place(row)} holds a list with no end. A spreadsheet cuts a cell at 32,767 characters: "
+            "save the table again from its source, as Parquet or CSV"
+        )
     if pc.any(pc.match_substring(texts, "(")).as_py():
         texts = pc.replace_substring_regex(texts, _WRAPPING, r"\1")
     texts = pc.ascii_trim(pc.replace_substring(texts, ",", " "), "[](){} \t\r\n")

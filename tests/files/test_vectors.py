@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_limits
 
 from bandit_sweep.api.frames import frames_as_files
 from bandit_sweep.errors import InputError
@@ -111,6 +112,7 @@ WAYS = {
     "scalars.csv": _in_csv(list),
     "numpy.csv": _in_csv(_in_full),
     "repr.csv": _in_csv(lambda row: f"array({row.tolist()}, dtype=float32)"),
+    "quoted.csv": _in_csv(lambda row: list(map(str, row))),
     "sql.csv": _in_csv(lambda row: "{" + ",".join(map(str, row)) + "}"),
     "list.xlsx": lambda x, path: as_lists(x.tolist()).to_excel(path),
     "columns.parquet": lambda x, path: as_columns(x).iloc[:, ::-1].to_parquet(path),
@@ -159,6 +161,21 @@ def test_a_list_that_numpy_cut_short_is_named_as_such(load, tmp_path):
     as_lists(cloud(30, 1536)).to_csv(tmp_path / "cut.csv")
     with pytest.raises(InputError, match=r"line 2: column 'emb' .* cut short with '\.\.\.'.* as Parquet"):
         load(tmp_path / "cut.csv")
+
+
+def test_a_list_that_a_spreadsheet_cut_short_is_named_as_such(load, tmp_path):
+    as_lists([str(row)[:32_767] for row in cloud(5, 4096).repeat(2, 1).tolist()]).to_csv(tmp_path / "cut.csv")
+    with pytest.raises(InputError, match=r"line 2: column 'emb' holds a list with no end\. A spreadsheet"):
+        load(tmp_path / "cut.csv")
+
+
+def test_the_number_of_threads_changes_no_bit(load, monkeypatch, tmp_path):
+    encoded = []
+    for threads in 1, 4:
+        monkeypatch.setenv("BANDIT_SWEEP_CACHE", str(tmp_path / str(threads)))
+        with threadpool_limits(threads):
+            encoded.append(load(as_lists(cloud(500, 300))).schema.as_json())
+    assert encoded[0] == encoded[1]
 
 
 @pytest.mark.parametrize("values", [["[0, 10)", "[10, 20)"], ["[0,10]", "(10,20]"], ["[1] low", "[2] high"]])
@@ -224,6 +241,12 @@ def test_a_column_of_lists_is_a_vector_of_its_own_under_a_pattern(load):
 def test_what_a_pattern_cannot_mean_is_refused(load, keys, message):
     with pytest.raises(InputError, match=message):
         load(as_columns(cloud(), email="a@b.c", gappy=[np.nan] + [1.0] * 59), **keys)
+
+
+def test_many_numbered_columns_bring_the_key_that_makes_them_one_vector(load):
+    frame = as_columns(cloud(60, 128), email="a@b.c")
+    assert load(frame).notes()[-1].endswith("""are an embedding, set 'env.vectors=["e[0-9]*"]'""")
+    assert load(frame, vectors=["e[0-9]*"]).notes()[-1].endswith("encoded features: 6")
 
 
 def test_only_a_run_with_vectors_uses_their_settings(load):
