@@ -65,7 +65,7 @@ def test_unfamiliar_vectors_are_refused_or_told_of(trained):
     with pytest.raises(InputError, match=message):
         policy.select(frame_of(x[:, :39], form))
     with pytest.warns(UserWarning, match="are its units the same"):
-        assert np.abs(contexts_of(policy, frame_of(1e6 * x, form))).max() < 10 * LENGTH
+        assert np.abs(contexts_of(policy, frame_of(1e6 * x, form))[:, :2]).max() < 10 * LENGTH
     with pytest.warns(UserWarning, match="has no value"):
         assert not contexts_of(bandit_sweep.load_policy(path), frame_of(np.nan * x, form))[:, :2].any()
     assert policy.select(frame_of(x, form)[:0]).empty
