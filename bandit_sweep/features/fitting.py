@@ -89,10 +89,9 @@ class FeatureKeys(Coding, FileSettings):
 
         An encoder's folder is among them, as `checksum_with_encoder` stands for it.
         """
-        found = [kind for key, kind in KINDS.items() if any(coding.get(key) for coding in codings)]
-        used = {
-            option for kind in [*map(type, self.named_kinds()), *found] for option in kind.options.values()
-        }
+        kinds = [kind for key, kind in KINDS.items() if any(coding.get(key) for coding in codings)]
+        kinds += [type(kind) for kind in self.named_kinds()]
+        used = {option for kind in kinds for option in kind.options.values()}
         unused = {option for kind in KINDS.values() for option in kind.options.values()} - used
         unused |= {key for key in ("text", "vectors") if not getattr(self, key)}
         return {f"env.{key}" for key in unused | ({"encoder"} if is_folder(self.encoder) else set())}

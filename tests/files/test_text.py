@@ -67,14 +67,20 @@ def own_cache(monkeypatch, tmp_path):
     return tmp_path / "cache"
 
 
+def played(env, keys):
+    """Under so weak a prior, a few rows teach the agent whatever the length of its vectors."""
+    settings = {f"env.{key}": one for key, one in keys.items()} | {"agent.lam": 0.001}
+    return bandit_sweep.run("linucb", env, settings=settings)
+
+
 def run(path, **keys):
     keys = {"path": path, "text": ["question"], "rewards": ["scores*"]} | keys
-    return bandit_sweep.run("linucb", "table", settings={f"env.{key}": one for key, one in keys.items()})
+    return played("table", keys)
 
 
 def test_a_sweep_embeds_once_and_its_policy_takes_raw_text(command, home, tmp_path):
     cache = {"BANDIT_SWEEP_CACHE": tmp_path / "cache"}
-    sweep = [*KEYS, "wandb.mode=offline", "report=false", "-m"]
+    sweep = [*KEYS, "agent.lam=0.001", "wandb.mode=offline", "report=false", "-m"]
     first = command("agent=linucb", "save_policy=true", "hydra.sweep.dir=out", *sweep, cwd=home, env=cache)
     assert first.returncode == 0, first.stderr
     told = [line for line in first.stderr.splitlines() if "wandb" not in line.lower()]
@@ -163,7 +169,7 @@ def test_a_log_may_have_text_about_its_users_and_its_items():
     log["click"] = (log["arm"] == "chef") == (log["user"] < 12)
     keys = {"path": log, "users": users, "items": items, "unit": "user", "arm": "arm", "reward": "click"}
     keys |= {"features": [], "text": ["question", "about"], "logging": "uniform", "evaluation": "replay"}
-    result = bandit_sweep.run("linucb", "logged", settings={f"env.{key}": one for key, one in keys.items()})
+    result = played("logged", keys)
     policy = result.policy(result.summary["run"][0])
     assert policy.select(NEW)["arm"].tolist() == ["chef", "coder"]
     assert policy.select(users[["user"]][10:14])["arm"].tolist() == ["chef", "chef", "coder", "coder"]
