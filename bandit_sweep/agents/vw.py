@@ -1,8 +1,14 @@
-"""Vowpal Wabbit itself, with the best fixed settings of the bake-off (Bietti, Agarwal and Langford 2021).
+"""Vowpal Wabbit itself. It has the best fixed settings of the bake-off (Bietti, Agarwal and Langford 2021).
 
 Its model is linear, learned online: a weight for each arm and feature on shared contexts, and for each
 feature on per-arm ones. A cost is minus the reward. VW gives each arm's probability; the arm is drawn here,
 and its probability is recorded as `propensity`.
+
+With those settings VW stalls. Its weights start at 0, which is the worst cost, so a failure teaches it
+nothing, and the first arm that pays keeps the lead. The weights that all arms share also narrow the
+confidence intervals of arms that were never played. So the default, `regcb_disjoint`, shares no weight, and
+its cost is the shortfall from the highest reward: each arm looks best wherever it has not been tried.
+Where there is no arm to find, on per-arm contexts and in a fit to a whole log, it is plain `regcb`.
 
 VW's model files leave out what `cover` and `bag` need to carry on as they would have. So a checkpoint holds
 the examples, and resuming learns them again. A policy need not repeat a run, and holds the model.
@@ -26,10 +32,22 @@ from torch import Tensor
 from bandit_sweep.core.per_lane import each_lane
 from bandit_sweep.core.settings import Number
 from bandit_sweep.core.state import State, require_keys
-from bandit_sweep.toolkit import Choice, Contexts, InputError, LaneAgent, Lanes, Positive, Problem, settings
+from bandit_sweep.toolkit import (
+    Choice,
+    Contexts,
+    InputError,
+    LaneAgent,
+    Lanes,
+    LoggedRows,
+    Positive,
+    Problem,
+    settings,
+)
 
+REGCB = "--regcb --regcbopt --cb_min_cost={least} --cb_max_cost={most}"
 FLAGS = {
-    "regcb": "--regcb --regcbopt --mellowness 0.001 --cb_min_cost={least} --cb_max_cost={most}",
+    "regcb_disjoint": f"{REGCB} --mellowness 0.05 --noconstant --ignore_linear s",
+    "regcb": f"{REGCB} --mellowness 0.001",
     "greedy": "--epsilon 0",
     "cover": "--cover 4 --psi 0.1 --nounif --cb_type dr",
     "bag": "--bag 4 --greedify",
@@ -74,14 +92,15 @@ def _options_in(model: bytes) -> set[bytes]:
 
 @settings
 class VowpalWabbit(LaneAgent):
-    algorithm: Literal["regcb", "greedy", "cover", "bag", "squarecb"]
+    algorithm: Literal["regcb_disjoint", "regcb", "greedy", "cover", "bag", "squarecb"]
     lr: Positive
     min_reward: Number
     max_reward: Number
 
     takes_new_arms = True
-    rebuilt = ("workspaces", "examples", "_is_policy")
+    rebuilt = ("workspaces", "examples", "_is_policy", "_free_rewards")
     _is_policy = False
+    fitted_to_a_log = False
 
     def __post_init__(self) -> None:
         if self.min_reward >= self.max_reward:
@@ -94,21 +113,30 @@ class VowpalWabbit(LaneAgent):
             )
 
     def unused_settings(self, problem: Problem) -> set[str]:
-        return set() if self.algorithm == "regcb" else {"agent.min_reward", "agent.max_reward"}
+        return set() if self.algorithm.startswith("regcb") else {"agent.min_reward", "agent.max_reward"}
 
     @property
     def backend(self) -> str:
         return "python"
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
-        from vowpalwabbit import Workspace
-
         super().start(problem, lanes)
         self._uniforms = lanes.uniform("arm")
+        self._start_workspaces()
+
+    def _start_workspaces(self) -> None:
+        from vowpalwabbit import Workspace
+
+        lanes, algorithm = self.lanes, str(self.algorithm)
+        if self.problem.per_arm or self.fitted_to_a_log:
+            algorithm = algorithm.removesuffix("_disjoint")
         self.workspaces = []
+        self._free_rewards: list[float] = []  # In each lane, this reward costs 0.
         scalars = (each_lane(value, len(lanes)) for value in (self.lr, self.min_reward, self.max_reward))
         for seed, lr, lowest, highest in zip(lanes.seeds, *scalars, strict=True):
-            flags = FLAGS[self.algorithm].format(least=-highest, most=-lowest)
+            free = highest if algorithm == "regcb_disjoint" else 0.0
+            self._free_rewards.append(free)
+            flags = FLAGS[algorithm].format(least=free - highest, most=free - lowest)
             self.workspaces.append(
                 Workspace(f"--cb_explore_adf -q sa --quiet --random_seed {seed % 2**63} -l {lr} {flags}")
             )
@@ -137,9 +165,20 @@ class VowpalWabbit(LaneAgent):
                 self.errors.setdefault(lane, f"its reward in round {self.round} was not finite")
             elif shares[lane] > 0 and lane not in self.errors:
                 place = offered.tolist().index(arms[lane]) - len(offered)
-                lines[place] = f"0:{-rewards[lane]:.9g}:{shares[lane]:.9g} {lines[place]}"
+                cost = self._free_rewards[lane] - rewards[lane]
+                lines[place] = f"0:{cost:.9g}:{shares[lane]:.9g} {lines[place]}"
                 self._learn_example(lane, lines)
         self.round += 1
+
+    def fit_log(self, rows: LoggedRows) -> Iterator[None]:
+        self._note_a_log()
+        return super().fit_log(rows)
+
+    def _note_a_log(self) -> None:
+        """Optimism would only favour the arms that the log seldom shows."""
+        if self.algorithm == "regcb_disjoint" and not self.fitted_to_a_log:
+            self.fitted_to_a_log = True
+            self._start_workspaces()
 
     def _learn_example(self, lane: int, lines: list[str]) -> None:
         self.workspaces[lane].learn(lines)
@@ -169,6 +208,8 @@ class VowpalWabbit(LaneAgent):
         return super().state_dict() | {"examples": json.dumps([self.examples, list(self.errors.items())])}
 
     def load_state_dict(self, state: State) -> None:
+        if state.get("fitted_to_a_log"):
+            self._note_a_log()
         super().load_state_dict({name: value for name, value in state.items() if name != "examples"})
         examples, errors = json.loads(state["examples"])
         self.errors = dict(errors)

@@ -1,8 +1,8 @@
-# Vowpal Wabbit, with the settings of the Contextual Bandit Bake-off. It needs the extra `vw`.
+# Vowpal Wabbit. It needs the extra `vw`.
 _target_: bandit_sweep.agents.vw.VowpalWabbit
-algorithm: regcb  # or greedy, cover, bag, squarecb
-lr: 0.5  # VW's own default
-min_reward: 0.0  # regcb must be told the range of rewards
+algorithm: regcb_disjoint  # or, as in the Contextual Bandit Bake-off: regcb, greedy, cover, bag, squarecb
+lr: 0.2  # at VW's own 0.5, a few failures can rule an arm out in contexts where it was never tried
+min_reward: 0.0  # RegCB must be told the range of rewards
 max_reward: 1.0
 grid:  # the bake-off's nine rates, and three between them
   agent.lr: [0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1.0, 2.0, 3.0, 10.0]

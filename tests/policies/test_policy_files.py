@@ -102,7 +102,7 @@ def test_autos_projection_is_saved_and_not_drawn_again(tmp_path, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("algorithm", ["regcb", "greedy", "cover", "bag", "squarecb"])
+@pytest.mark.parametrize("algorithm", ["regcb_disjoint", "regcb", "greedy", "cover", "bag", "squarecb"])
 def test_vw_is_loaded_from_its_model_and_learns_no_example_again(algorithm, tmp_path):
     policy = table_policy("vw", customers(200), {"agent.algorithm": algorithm})
     policy.save(tmp_path / "policy")
