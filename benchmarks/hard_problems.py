@@ -14,12 +14,15 @@ from benchmarks._measuring import names
 
 SEEDS = range(200, 220)  # none of which chose a default
 MOST_USED = ("linucb", "lints", "neural_ucb", "neural_ts", "auto")
+LOGS = range(5)  # The seeds share a log's events, so one log may be kind to them all.
 UNITS = ((0, 1), (4, 1), (0, 0.001), (100, 1))  # shift and factor
 
 
-def replayed(agent: str, log: pd.DataFrame, features: list[str], seeds: range) -> pd.DataFrame:
+def replayed(
+    agent: str, log: pd.DataFrame, features: list[str], seeds: range, shuffle: bool = True
+) -> pd.DataFrame:
     keys = {"path": log, "arm": "arm", "reward": "click", "logging": "uniform", "features": features}
-    return rounds_of(agent, "logged", seeds, keys | {"evaluation": "replay"})
+    return rounds_of(agent, "logged", seeds, keys | {"evaluation": "replay", "shuffle": shuffle})
 
 
 def rounds_of(agent: str, env: str, seeds: range, keys: dict[str, object]) -> pd.DataFrame:
@@ -32,18 +35,22 @@ def mistakes(rounds: pd.DataFrame) -> float:
     return int((rounds["regret"] > 0).sum()) / rounds["run"].nunique()
 
 
-def stalls_on_clicks(agent: str) -> int:
-    """A log without features: one arm clicks at 0.6 and three at 0.2. Seeds that end on a wrong arm."""
-    rng = np.random.default_rng(0)
+def stalls_on_clicks(agent: str, log_seed: int = 0, seeds: range = SEEDS, unlucky: int = 0) -> int:
+    """A log without features: one arm clicks at 0.6 and three at 0.2. Seeds that end on a wrong arm.
+
+    With `unlucky`, the log is not shuffled, and the best arm has no click in that many first events.
+    """
+    rng = np.random.default_rng(log_seed)
     arm = rng.integers(4, size=4000)
     log = pd.DataFrame({"arm": arm, "click": rng.binomial(1, np.where(arm == 2, 0.6, 0.2))})
-    ends = replayed(agent, log, [], SEEDS).groupby("run", observed=True).tail(100)
+    log.loc[(log.index < unlucky) & (arm == 2), "click"] = 0
+    ends = replayed(agent, log, [], seeds, shuffle=not unlucky).groupby("run", observed=True).tail(100)
     return int((ends["arm"].eq(2).groupby(ends["run"], observed=True).mean() < 0.5).sum())
 
 
-def stalls_on_shuttle(agent: str) -> int:
+def stalls_on_shuttle(agent: str, seeds: range = SEEDS) -> int:
     """Seeds that, in the last 1,000 of 4,000 rounds, have lost one of the three common classes."""
-    rounds = bandit_sweep.run(agent, "shuttle", seed=SEEDS, rounds=4000).rounds.query("round >= 3000")
+    rounds = bandit_sweep.run(agent, "shuttle", seed=seeds, rounds=4000).rounds.query("round >= 3000")
     paid = rounds.pivot_table("reward", "run", "arm", "sum", observed=True)
     return int(((paid >= 10).sum(axis=1) < 3).sum())
 
@@ -79,7 +86,7 @@ def mistakes_on_a_heavy_tail(agent: str) -> float:
 
 def main() -> None:
     for agent in sys.argv[1:] or sorted({*names("agent")} - {"uniform", "proposed"}):
-        line = f"{agent:17} stalls in {len(SEEDS)}: clicks {stalls_on_clicks(agent)}"
+        line = f"{agent:17} stalls in {len(SEEDS)}: clicks {[stalls_on_clicks(agent, log) for log in LOGS]}"
         line += f", Shuttle {stalls_on_shuttle(agent)}"
         if agent in MOST_USED:
             line += f"; units {mistakes_in_each_unit(agent)}; rare clicks {lift_on_rare_clicks(agent):.3f}"

@@ -9,6 +9,14 @@ the same rows, on the squared loss.
 The authors' code averages g in blocks of 50, which leaves too little of a small network. Here each
 parameter's slope is added, with a fixed random sign, to one of the numbers. That keeps inner products on
 average.
+
+f2 learns only from the arms that are played, so nothing lifts an arm that f has wrongly put below the others.
+The authors' code makes up optimistic targets for unplayed arms. Here, with `retry`, a score is at least
+
+    the lowest reward + s sqrt(2 ln(t / K n) / n)
+
+for an arm with n of the t pulls, where n < t / K and s is the rewards' standard deviation. That is a bound on
+an arm that has never paid. So where no arm is expected to pay, the neglected ones are tried.
 """
 
 import dataclasses
@@ -33,6 +41,7 @@ from bandit_sweep.toolkit import (
 )
 
 OFFLINE_FITS = 500  # of f2, once f has been fitted to a log
+REVIEW_ROUNDS = 8  # between two computations of the least scores, which would slow each round by a third
 
 
 @settings
@@ -40,6 +49,7 @@ class EENet(NeuralAgent):
     weight: NonNegative
     gradient_size: PositiveCount
     width: PositiveCount  # of f2
+    retry: bool
 
     scores_are_outputs = False
     plain_fit_suffices = True  # on a log and in a policy, as f2 only explores
@@ -49,6 +59,18 @@ class EENet(NeuralAgent):
         self.explorer, self.shortfalls = self.further_network(*self.second(problem))
         signs = lanes.draw("gradient signs", lambda rng: rng.choice([-1, 1], (1, 1, self.network.size)))
         self.signs = signs.to(lanes.dtype)
+        if self.retries:
+            self.pulls = lanes.zeros(problem.arms, dtype=torch.float64)
+            self.sums = lanes.zeros(2, dtype=torch.float64)  # of the rewards, and of their squares
+            self.floors = lanes.zeros(1, problem.arms) + torch.finfo(lanes.dtype).min
+
+    @property
+    def retries(self) -> bool:
+        """Per-arm contexts have no lasting arms."""
+        return self.retry and not self.problem.per_arm
+
+    def unused_settings(self, problem: Problem) -> set[str]:
+        return super().unused_settings(problem) | ({"agent.retry"} if problem.per_arm else set())
 
     def second(self, problem: Problem) -> tuple[MLP, Problem]:
         """f2, and the problem as it sees it: a reduced gradient for each arm."""
@@ -64,13 +86,28 @@ class EENet(NeuralAgent):
     def scores(self, contexts: Contexts) -> Tensor:
         gradients = Contexts(self.reduced(self.network.gradients(self.params, contexts)), True, contexts.mask)
         shortfall = self.explorer.network.predict(self.explorer.params, gradients)
-        return add_scaled(self.as_rewards(super().scores(contexts)), self.weight, shortfall)
+        scores = add_scaled(self.as_rewards(super().scores(contexts)), self.weight, shortfall)
+        return scores.maximum(self.floors) if self.retries else scores
+
+    def review(self) -> None:
+        """Set the least score of each arm. One that has had its share of the pulls has none."""
+        mean, mean_square = (self.sums / self.round).split(1, 1)
+        pulls = self.pulls.clamp(min=1)
+        neglect = (self.round / self.problem.arms / pulls).log_()
+        squared_width = 2 * (mean_square - mean.square()) * neglect / pulls
+        floors = self.history.lowest + squared_width.clamp_(min=0).sqrt_()
+        self.floors[:, 0] = floors.where(neglect > 0, torch.finfo(self.floors.dtype).min)
 
     def observe(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         row = in_order(x, arm)
         gradient = self.reduced(self.network.gradient(self.params, row)[:, None, None])[:, 0]
         shortfall = reward - self.as_rewards(self.network.values(self.params, row))
         self.shortfalls.add(gradient, torch.zeros_like(arm), shortfall)
+        if self.retries:
+            self.pulls.scatter_add_(1, arm, torch.ones_like(reward))
+            self.sums += torch.cat([reward, reward.square()], 1)
+            if self.round % REVIEW_ROUNDS == 0:
+                self.review()
 
     def fit(self) -> None:
         batch = self.training_batch()

@@ -2,7 +2,8 @@
 
     score ~ N(f, nu^2 lam g'V^-1 g / m)
 
-V is described in `toolkit/neural_tangent`. The loss's penalty is `update.weight_decay`, not tied to lam.
+V and `retry` are described in `toolkit/neural_tangent`. The loss's penalty is `update.weight_decay`, not
+tied to lam.
 """
 
 from torch import Tensor
@@ -13,6 +14,7 @@ from bandit_sweep.toolkit import Contexts, Lanes, NeuralTangentAgent, NonNegativ
 @settings
 class NeuralTS(NeuralTangentAgent):
     nu: NonNegative
+    retry: bool
 
     def start(self, problem: Problem, lanes: Lanes) -> None:
         super().start(problem, lanes)

@@ -2,7 +2,8 @@
 
     score = f + gamma sqrt(g'V^-1 g / m)
 
-V is described in `toolkit/neural_tangent`. The loss's penalty is `update.weight_decay`, not tied to lam.
+V and `retry` are described in `toolkit/neural_tangent`. The loss's penalty is `update.weight_decay`, not
+tied to lam.
 """
 
 from torch import Tensor
@@ -13,6 +14,7 @@ from bandit_sweep.toolkit import Contexts, NeuralTangentAgent, NonNegative, add_
 @settings
 class NeuralUCB(NeuralTangentAgent):
     gamma: NonNegative
+    retry: bool
 
     def scores(self, contexts: Contexts) -> Tensor:
         mean, deviation = self.mean_and_deviation(contexts)

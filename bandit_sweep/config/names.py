@@ -11,6 +11,7 @@ from bandit_sweep.core.conditions import USUAL
 # At these values a setting of a built-in class is switched off, and is no part of a name.
 _SWITCHED_OFF: dict[str, Any] = {
     "agent.discount": 1.0,
+    "agent.retry": False,
     "update.window": None,
     "env.cap_rounds": False,
     "env.scale_rewards": False,

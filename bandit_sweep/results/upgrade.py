@@ -27,6 +27,9 @@ _OF_USERS_FILES: Stored = _OF_VECTORS | {
 _GAINED: dict[str, dict[str, Any]] = {
     "LinTS": {"discount": 1.0},
     "LinUCB": {"discount": 1.0},
+    "NeuralUCB": {"retry": False},
+    "NeuralTS": {"retry": False},
+    "EENet": {"retry": False},
     "Training": {"window": None},
     "Table": _OF_USERS_FILES | {"cap_rounds": False},
     "Logged": _OF_USERS_FILES

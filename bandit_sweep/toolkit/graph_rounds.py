@@ -4,6 +4,7 @@ from bandit_sweep.toolkit.base import LaneAgent
 from bandit_sweep.toolkit.last_layer import LastLayerAgent
 from bandit_sweep.toolkit.linear import LinearAgent
 from bandit_sweep.toolkit.neural import NeuralAgent
+from bandit_sweep.toolkit.neural_tangent import NeuralTangentAgent
 
 # The modules of the agents that are tested to keep those rules. Any other agent plays without graphs.
 CAPTURED = {
@@ -25,4 +26,7 @@ def next_round_kind(agent: LaneAgent) -> str | None:
     shapes_grow = not agent.training.batch_size or (isinstance(agent, LastLayerAgent) and agent.rebuilds)
     if shapes_grow or not agent.network.capturable or agent.round < agent.opening_ends[1]:
         return None
+    arms = agent.problem.arms
+    if isinstance(agent, NeuralTangentAgent) and agent.rounds_since_review(agent.round + 1) <= arms:
+        return None  # It ends with a review, or is one of the turns that follow.
     return "with a fit" if agent.training.is_due(agent.round + 1) else "without a fit"

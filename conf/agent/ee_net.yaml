@@ -3,6 +3,7 @@ _target_: bandit_sweep.agents.ee_net.EENet
 weight: 0.1  # of the second network; the paper's is 1, its code's 0.1 and later 0.01
 gradient_size: 32
 width: 16  # of the second network
+retry: true  # play a neglected arm again where no arm is expected to pay; not in the paper
 prefers:
   update:
     loss: squared  # a clamped f sinks below the rewards on purpose, which is no shortfall

@@ -3,6 +3,7 @@ _target_: bandit_sweep.agents.neural_ucb.NeuralUCB
 gamma: 0.2
 lam: 0.01
 covariance: diagonal  # or full
+retry: true  # play a neglected arm again while it might pay more than the agent earns; not in the paper
 grid:
   agent.gamma: [0.03, 0.1, 0.2, 0.4]
   update.weight_decay: [0.0002, 0.0007, 0.002]

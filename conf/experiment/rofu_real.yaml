@@ -9,6 +9,7 @@ grids:
     model.width: 50
     model.hidden_layers: 1
     update.loss: squared
+    agent.retry: false
     agent: [neural_linear, greedy, neural_ucb]
     +agent.prefers.update.initial_pulls: 1
   - &covertype {<<: *problems, env: covertype, rounds: 2000, env.scaling: standard_all}

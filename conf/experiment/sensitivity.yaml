@@ -8,6 +8,7 @@ grids:
     model.width: [16, 32, 64]
     model.arms: disjoint
     update.loss: squared
+    agent.retry: false
     update.every: [20, 100, 200]
     update.dense_rounds: 0
     update.steps: 100  # the study states none; the four of a fit every round would barely train

@@ -8,6 +8,7 @@ grids:
     seed: range(5)
     model.width: 64
     update.loss: squared
+    agent.retry: false
     # These values define the experiment of docs/results.md. As preferences, they leave tune=true free to vary them.
     +agent.prefers.update.initial_pulls: 1
   - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}

@@ -11,7 +11,7 @@ from bandit_sweep.core.contexts import Contexts
 @pytest.mark.parametrize("kind", ["shared", "per arm with padding"])
 def test_with_no_weight_it_is_greedy(kind):
     settings = {"update.loss": "squared", "update.initial_pulls": 1}
-    ee_net = played("ee_net", KINDS[kind], settings | {"agent.weight": 0}, rounds=60)
+    ee_net = played("ee_net", KINDS[kind], settings | {"agent.weight": 0, "agent.retry": False}, rounds=60)
     np.testing.assert_array_equal(column(ee_net), column(played("greedy", KINDS[kind], settings, rounds=60)))
 
 

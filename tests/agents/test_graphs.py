@@ -24,7 +24,8 @@ SMALL = {
     "update.initial_pulls": 1,
     "update.decay_growth": 0.5,
 }
-SHORTER = {"rofu": {"agent.ascent_steps": 2}}
+NO_REVIEWS = {"agent.retry": False}  # Rounds near a review are eager, and a short game has few others.
+SHORTER = {"rofu": {"agent.ascent_steps": 2}, "neural_ucb": NO_REVIEWS, "neural_ts": NO_REVIEWS}
 
 
 def graphs_played(agent, env, settings, rounds, **options):
@@ -81,6 +82,11 @@ def test_so_it_does_in_padded_pools_with_lanes_that_differ_in_every_setting(agen
 def test_so_it_does_with_other_settings(agent, variant, options):
     graphs = graphs_played(agent, KINDS["shared"], SMALL | SHORTER.get(agent, {}) | variant, 18, **options)
     assert sum(graph.replays for graph in graphs) >= 10
+
+
+def test_so_it_does_between_the_retries_of_neglected_arms():
+    graphs = graphs_played("neural_ucb", KINDS["shared"], SMALL, 70)
+    assert 35 <= sum(graph.replays for graph in graphs) <= 52
 
 
 class Mine(Greedy):

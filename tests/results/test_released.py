@@ -111,7 +111,8 @@ def test_and_names_none_where_the_log_had_propensities(stored, command):
 
 
 def test_copies_of_its_agents_and_training_keep_their_runs_names():
-    assert sorted(NAMES) == names_of("agent=my_lints,my_linucb,neural_ts update=my_adam rounds=2", [YAML])
+    line = "agent=my_lints,my_linucb,neural_ts agent.retry=false update=my_adam rounds=2"
+    assert sorted(NAMES) == names_of(line, [YAML])
 
 
 @pytest.mark.parametrize("file", sorted(YAML.glob("*/*.yaml")), ids=lambda file: file.stem)

@@ -110,7 +110,10 @@ def test_a_command_keeps_its_runs_names(line, monkeypatch):
     monkeypatch.setenv("BANDIT_SWEEP_DATA", str(INPUTS))
     released = NAMES["made_up"][line]
     agents = tuple(f"{name.split('-')[0]}-" for name in released)  # A glob also finds any newer agents.
-    assert [name for name in names_of(line) if name.startswith(agents)] == released
+    names = names_of(f"{line} agent.retry=false" if "neural_ucb-" in agents else line)
+    if "vw-" in agents:  # Its defaults have changed too. Its name comes last.
+        names[-1:] = names_of("agent=vw agent.algorithm=regcb agent.lr=0.5 env=digits")
+    assert [name for name in names if name.startswith(agents)] == released
 
 
 @pytest.mark.long
