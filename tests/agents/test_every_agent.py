@@ -135,7 +135,8 @@ def test_a_lane_that_turns_nan_fails_alone(agent, kernels):
 
 OTHER_WORDS = {
     "diagonal": "full", "fixed": "unknown", "rows": "arm_pulls", "disjoint": "heads", "fan_in": "uniform",
-    "adam": "sgd", "zero": "initial", "squared": "clamped", "laplace": "gaussian", "regcb": "bag",
+    "adam": "sgd", "zero": "initial", "squared": "clamped", "laplace": "gaussian",
+    "regcb_disjoint": "bag",
 }  # fmt: skip
 
 
@@ -176,6 +177,8 @@ def test_a_setting_changes_play_exactly_if_it_counts_as_used(agent, kind):
         base["agent.sigma"] = 0.05
     if agent == "rofu":
         base["agent.ascent_steps"] = 2
+    if agent in ("neural_ucb", "neural_ts", "ee_net"):  # Otherwise no arm is neglected in so few rounds.
+        base["update.initial_pulls"] = 1
 
     def play(settings):
         """The arms, and one more round's scores, which show an effect too small to turn a choice."""
