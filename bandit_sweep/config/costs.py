@@ -81,8 +81,8 @@ def _neural(agent: NeuralAgent, problem: Problem) -> Estimate:
             work += rows / 2 * (network.row_work + 2 * network.width**2) / agent.training.every
         case Auto():
             groups, size = problem.regressions, sketched_size(problem)
-            memory += 6 * _ridge_bytes(groups, size) + 24 * rounds * (size + groups)
-            work += searched_rows(problem.features) * problem.features + (arms + 6) * size**2
+            memory += 6 * _ridge_bytes(groups + 1, size) + 40 * rounds * (size + groups)
+            work += searched_rows(problem.features) * problem.features + (arms + 10) * size**2
         case Bootstrap():
             memory += (agent.members - 1) * (memory - 4 * rounds * problem.features)  # They share the rows.
             work *= agent.members

@@ -20,7 +20,7 @@ from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block
 from bandit_sweep.envs.simulated import ArmCount, Array, Drawn, Simulation
 from bandit_sweep.errors import InputError
 
-Features = Annotated[Count, Field(le=100)]
+Features = Annotated[Count, Field(le=1000)]
 _NORMAL_DEVIATION = 0.25
 
 

@@ -93,6 +93,11 @@ class History(Stateful):
         """`rows` [lanes, size], with their rewards as targets."""
         return Batch(self.x, rows, self.arms.gather(1, rows), self.rewards.gather(1, rows))
 
+    def latest(self, rows: int) -> Batch:
+        """So many of the newest rows, or all that are stored."""
+        slots = torch.arange(self.added - min(rows, self.count), self.added, device=self.arms.device)
+        return self.batch((slots % self.arms.shape[1]).expand(len(self.arms), -1))
+
     def everything(self) -> Batch:
         return in_order(self.x, self.arms[:, : self.count])._replace(targets=self.rewards[:, : self.count])
 

@@ -66,6 +66,8 @@ def upgraded_policy(policy: Stored) -> Stored:
         policy["rows"] |= {"items": None, "arm_column": None, "new_arms": 0}
         for column in (policy["rows"]["encoding"] or {}).get("columns", ()):
             column["as_first_saved"] = True
+        if {"blend", "firm", "weak"} <= policy["learned"].keys():  # It is `auto`, or a subclass.
+            policy["learned"] |= {"pooled": None, "discriminant": None}
     policy["rows"]["saved"].setdefault("sheet", None)
     return policy
 

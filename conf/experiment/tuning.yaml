@@ -1,11 +1,9 @@
 # @package _global_
-# How the defaults were chosen: twelve trials an agent on 27 problems of every kind, about 3 CPU hours.
+# How defaults are chosen: twelve trials of auto, or of agent=uniform,NAME, on 34 problems of every kind, in minutes.
 tune: true
 grids:
   - &agents
-    agent: [uniform, auto, bootstrap, dropout, ee_net, epsilon_greedy, fastcb, greedy, kernel_ts, kernel_ucb, lints, linucb,
-            lmc_ts, neural_linear, neural_linear_lm, neural_linucb, neural_ts, neural_ucb, npr, param_noise, rofu, squarecb,
-            tree_ts, tree_ucb]
+    agent: [uniform, context_free, auto]
     seed: range(2)
     env: shuttle
     rounds: 5000
@@ -21,3 +19,12 @@ grids:
   - {<<: *noisy, env.rate: 0.2, env.arms: 5, env.useful: 5, env.useless: 5, env.reward: lognormal}
   - {<<: *noisy, env.rate: 0.1, env.arms: 2, env.useful: 4, env.context: category, rounds: 5000}
   - {<<: *noisy, env.rate: 0.005, env.arms: 3, env.useful: 2, env.context: category, rounds: 10000}
+  # Wide.
+  - {<<: *noisy, env.rate: 0.5, env.arms: 8, env.useful: 0, env.useless: 384}
+  - {<<: *noisy, env.rate: 0.3, env.arms: 5, env.useful: 3, env.useless: 100}
+  # Features that tell nothing, or none.
+  - {<<: *noisy, env.rate: 0.5, env.arms: 3, env.useful: 0, env.useless: 10, env.spread: 0.4}
+  - {<<: *noisy, env.rate: 0.05, env.arms: 4, env.useful: 0, env.useless: 5}
+  - {<<: *noisy, env.rate: 0.5, env.arms: 5, env.useful: 0, env.useless: 5, env.reward: normal}
+  - {<<: *noisy, env.rate: 0.2, env.arms: 5, env.useful: 0, env.useless: 3, env.reward: lognormal}
+  - {<<: *noisy, env.rate: 0.3, env.arms: 4, env.useful: 0}

@@ -3,11 +3,15 @@
 import numpy as np
 import pytest
 import torch
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit, logit, softmax
+from scipy.stats import multivariate_normal
+from sklearn.linear_model import LogisticRegression, Ridge
 from toys import CPU, KINDS, Toy, agent_of, column, played
 
 from bandit_sweep.agents import auto
+from bandit_sweep.agents.auto.blend import FIRM, MEAN, NETWORK, WEAK
+from bandit_sweep.agents.auto.discriminant import Discriminant
+from bandit_sweep.agents.auto.pooled import PooledModel
 from bandit_sweep.api.run import compose
 from bandit_sweep.config.build import build_env
 from bandit_sweep.core.contexts import Contexts, Problem
@@ -113,32 +117,133 @@ def test_the_logits_that_a_choice_carries_change_nothing(kind, monkeypatch):
     torch.testing.assert_close(again.agent.blend.mean, usual.agent.blend.mean)
 
 
+def test_the_discriminant_is_bayes_rule_on_normal_densities():
+    rng = np.random.default_rng(3)
+    arms, shares = rng.integers(3, size=90), rng.random(90).round()
+    x = rng.normal(size=(90, 4)) @ rng.normal(size=(4, 4)) + arms[:, None] + 7
+    discriminant, parts = (
+        Discriminant(Lanes((0,), CPU), 3, 4),
+        [torch.tensor(one)[None] for one in (x, arms, shares)],
+    )
+    discriminant.refit(*(part[:, :60] for part in parts), 60)
+    discriminant.add(*(part[:, 60:] for part in parts), 90)
+
+    paid = [x[(arms == arm) & (shares == 1)] for arm in range(3)]
+    centres = [(own.sum(0) + 0.2 * x[shares == 1].mean(0)) / (len(own) + 0.2) for own in paid]
+    scatter = sum(len(own) * np.cov(own.T, bias=True) for own in paid) + 12 * x[:60].var(0).mean() * np.eye(4)
+    densities = [multivariate_normal(centre, scatter / (shares.sum() + 12)).logpdf(x) for centre in centres]
+    posterior, payments = discriminant(parts[0])
+    np.testing.assert_allclose(posterior[0], softmax(np.transpose(densities) / 2, 1), atol=1e-9)
+    assert payments[0].tolist() == [len(own) for own in paid]
+
+
+@pytest.mark.parametrize(
+    ("limit", "added", "expected"), [(None, 5, [2, 3, 4]), (4, 6, [3, 4, 5]), (2, 5, [3, 4])]
+)
+def test_the_latest_rows_are_found_in_a_window_too(limit, added, expected):
+    history = History(Problem(2, (1,), False, 8), Lanes((0,), CPU), limit)
+    for row in range(added):
+        history.add(torch.full((1, 1, 1), row), torch.zeros(1, 1).long(), torch.full((1, 1), row))
+    assert history.latest(3).targets[0].tolist() == expected
+
+
+@both_paths
+def test_the_pooled_model_is_a_ridge_regression_with_shared_slopes(kernels):
+    """Arm 1 is as good as arm 0, but was mostly played where every arm pays little."""
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(2000, 3)).astype(np.float32)
+    arms = (rng.random(2000) < np.where(x[:, 0] < 0, 0.6, 0.3)).astype(int)
+    rewards = 0.5 + 0.2 * x[:, 0] + rng.normal(0, 0.1, 2000)
+    pooled = PooledModel(Lanes((0,), CPU, kernels=kernels), 2, 3)
+    pooled.refit(*(torch.tensor(part)[None] for part in (x, arms, rewards)))
+
+    z = (x - x.mean(0)) / np.sqrt(x.var(0).sum())
+    priors = np.sqrt([3, 3, 3, 2, 2])
+    joint = Ridge(1, fit_intercept=False).fit(np.c_[z, np.eye(2)[arms]] / priors, rewards - rewards.mean())
+    fitted = np.r_[pooled.slopes.mean[0, 0], pooled.advantages.mean[0, :, 0]]
+    np.testing.assert_allclose(fitted, joint.coef_ / priors, atol=2e-3)
+    assert abs(fitted[3] - fitted[4]) < 0.01 and rewards[arms == 0].mean() - rewards[arms == 1].mean() > 0.08
+
+
 def logits_by_hand(agent, x):
-    """Of the four arms, [4, 6], for one shared context, or for a context each."""
+    """Of the four arms, [4, predictors], for one shared context, or for a context each."""
     firm, weak, means, w = (
         part.mean[0].numpy() for part in (agent.firm, agent.weak, agent.means, agent.blend)
     )
-    f = agent.network.predict(agent.average, Contexts(torch.tensor(x).float()[None, None], x.ndim > 1))[0, 0]
+    contexts = Contexts(torch.tensor(x).float()[None, None], x.ndim > 1)
+    f = agent.network.predict(agent.average, contexts)[0, 0]
     columns = f.numpy(), means[:, 0], (firm * x).sum(1), (weak * x).sum(1), 0, 1
-    logits = np.column_stack(np.broadcast_arrays(*columns))
-    if x.ndim == 1:
-        seen = agent.history
-        rows, arms, rewards = (part[0, : seen.count].numpy() for part in (seen.x, seen.arms, seen.rewards))
-        d = (rows - x) ** 2 @ agent.relevance[0].numpy()
-        d += d.mean() / 1000
-        weights = np.where(d < 3 * d.min(), (d.min() / d) ** 6, 0)
-        surplus = (rewards - agent.low.item()) / agent.span.item() - expit(logits @ w[0])[arms]
-        logits[:, 4] = 4 * np.bincount(arms, weights * surplus, 4) / (np.bincount(arms, weights, 4) + 0.5)
+    if x.ndim > 1:
+        return np.column_stack(np.broadcast_arrays(*columns))
+
+    posterior, paid = (part.numpy().ravel() for part in agent.discriminant(contexts.x))
+    vote = logit(posterior.clip(0.003, 0.997)) * paid / (paid + 2)
+    logits = np.column_stack(np.broadcast_arrays(*columns, 0, vote))
+    seen, p = agent.history, expit(logits @ w[0])
+    rows, arms, rewards = (part[0, : seen.count].numpy() for part in (seen.x, seen.arms, seen.rewards))
+    d = (rows - x) ** 2 @ agent.relevance[0].numpy()
+    d += d.sum() / max(len(d), 1) / 1000
+    nearness = d.min(initial=np.inf) / d
+    weights, shares = np.where(nearness > 1 / 3, nearness**6, 0), rewards / agent.span.item()
+    logits[:, 4] = (
+        4 * np.bincount(arms, weights * (shares - p[arms]), 4) / (np.bincount(arms, weights, 4) + 0.5)
+    )
+    for arm in range(4):
+        of_rivals = (weights * shares)[arms != arm].sum() + 0.5 * np.delete(posterior * p, arm).sum()
+        logits[arm, 6] = 4 * of_rivals / (weights.sum() + 0.5)
     return logits
 
 
-@pytest.mark.parametrize("per_arm", [False, True])
+def pooled_by_hand(pooled, x):
+    """What the arms' means predict, and what the context adds to all."""
+    z = (x - pooled.centre[0, 0].numpy()) * pooled.scale.item()
+    return pooled.mean.item() + pooled.advantages.mean[0, :, 0].numpy(), z @ pooled.slopes.mean[0, 0].numpy()
+
+
+def trust_by_hand(errors, span):
+    """From each row's errors of the means, the pooled model and the blend, with four arms."""
+    evidence, earned, squares = 0.6 * 4, np.zeros(2), np.square(errors)
+    for row in range(len(errors)):
+        gains = (row >= 4) * (squares[row, :2] - squares[row, 2]) / (2 * squares[: row + 1, 2].mean())
+        evidence, earned = (
+            max(evidence + gains[0] - 0.6 / 40 * (row < 160), -3),
+            np.maximum(earned + gains, 0),
+        )
+    own = (earned[1] + max(4 - len(errors) / 40, 0) + 3) / (0.8 * earned[0] + 3)
+    noise = squares[:, 2].sum() / (len(errors) + 1) / span**2
+    return expit(evidence) * (1 - np.clip(1 - own, 0, 0.7) * min(noise / 0.15, 1))
+
+
+def pooled_bonuses_by_hand(pooled):
+    """That for noise, and the sum of those beside a safe arm."""
+    n, losses, advantages = (
+        part.numpy().ravel()
+        for part in (pooled.advantages.count, pooled.advantages.residual, pooled.advantages.mean)
+    )
+    variance, neglect = (losses.sum() + 0.01) / (n + 1).sum(), np.log((n + 1).sum() / (n + 1))
+    for_noise = 0.85 * np.sqrt(np.maximum((losses + 2 * variance) / (n + 2), variance) * neglect / (n + 2))
+    squares = np.maximum(losses - 2 * n / (n + 2) * (advantages * (n + 2) / n) ** 2, 0)
+    excess = np.sqrt(squares / (n + 1)) - 3 * np.sqrt((squares.sum() - squares) / (n.sum() - n + 1))
+    quiet = max(max(pooled.mean.item(), 0.1) - 8 * np.sqrt(variance), 0)
+    return for_noise, 2.5 * np.maximum(excess, 0) * np.sqrt(neglect / (n + 2)) + 1.2 * quiet * neglect / (
+        n + 2
+    )
+
+
+PAYING = {
+    "by a feature": lambda x, arm, rng: 3.0 * (x[0] + rng.normal(0, 0.3) > 0.5),
+    "by chance": lambda x, arm, rng: 3.0 * (rng.random() < 0.3 + arm / 10),
+    "safely": lambda x, arm, rng: 2.0 + (arm == 3) * rng.normal(0, 0.5),
+}
+
+
+@pytest.mark.parametrize(("per_arm", "paying"), [(True, "by a feature"), *((False, one) for one in PAYING)])
 @pytest.mark.parametrize("exploration", [0.0, 1.0, 40.0])
-def test_its_scores_are_the_formula_of_the_manual(per_arm, exploration):
-    """Rewards are 0 or 3. The noise and the hope are worked out from its predictions before each row."""
+def test_its_scores_are_the_formulas_of_the_manual(per_arm, paying, exploration):
+    """The noise, the hope and the trust are worked out from its predictions before each row."""
     rng, agent = np.random.default_rng(2), agent_of("auto", {"agent.exploration": exploration})
-    agent.start(Problem(4, (3,), per_arm, 70), Lanes((0,), CPU))
-    pulls, p, y = np.zeros(4), [], []
+    agent.start(Problem(4, (3,), per_arm, 190), Lanes((0,), CPU))
+    pulls, p, y, errors = np.zeros(4), [], [], []
 
     def contexts_of(x):
         return Contexts(torch.tensor(x).float()[None, None], per_arm)
@@ -146,19 +251,25 @@ def test_its_scores_are_the_formula_of_the_manual(per_arm, exploration):
     def new_context():
         return rng.normal(size=(4, 3) if per_arm else 3).astype(np.float32).astype(float)
 
-    for _ in range(70):
-        x, arm = new_context(), rng.choice(4, p=[0.6, 0.25, 0.1, 0.05])
-        reward = 3.0 * ((x[arm] if per_arm else x)[0] + rng.normal(0, 0.3) > 0.5)
-        p.append(agent.predict(contexts_of(x))[0, 0, arm].item() / agent.span.item())
-        y.append(min(reward / agent.span.item(), 1))
+    def blend_of(x):
+        return logits_by_hand(agent, x) @ agent.blend.mean[0, 0].numpy()
+
+    for _ in range(190):
+        x, arm, span = new_context(), rng.choice(4, p=[0.6, 0.25, 0.1, 0.05]), agent.span.item()
+        reward = PAYING[paying](x[arm] if per_arm else x, arm, rng)
+        p.append(expit(blend_of(x)[arm]))
+        y.append(min(reward / span, 1))
+        if not per_arm:
+            means, ease = pooled_by_hand(agent.pooled, x)
+            errors.append(reward - np.array([means[arm], means[arm] + ease, span * p[-1]]))
         pulls[arm] += 1
         agent.update(
             contexts_of(x), Choice.from_log(torch.tensor([[arm]])), torch.tensor([[reward]]).double()
         )
 
-    p, y = np.array(p), np.array(y)
-    error, of_clicks = ((terms.sum() + 0.25) / 71 for terms in ((y - p) ** 2, p * (1 - p)))
-    mean, square = ((terms.sum() + 0.5) / 71 for terms in (y, y**2))
+    p, y, span = np.array(p), np.array(y), agent.span.item()
+    error, of_clicks = ((terms.sum() + 0.25) / 191 for terms in ((y - p) ** 2, p * (1 - p)))
+    mean, square = ((terms.sum() + 0.5) / 191 for terms in (y, y**2))
     hope = min(mean + 2.5 * np.sqrt(max(square - mean**2 - error, 0)), 1)
     noise, n = exploration * np.sqrt(error), pulls + 1
     covariances = (agent.firm.root[0] @ agent.firm.root[0].mT).numpy()
@@ -167,13 +278,19 @@ def test_its_scores_are_the_formula_of_the_manual(per_arm, exploration):
         each = np.broadcast_to(x, (4, 3))
         s = np.sqrt(np.einsum("ai,aij,aj->a", each, np.broadcast_to(covariances, (4, 3, 3)), each))
         s *= noise / np.sqrt(of_clicks)
-        logit = logits_by_hand(agent, x) @ agent.blend.mean[0, 0].numpy()
-        bound = expit(logit + 1.4 * s / np.maximum((each**2).sum(1), 2))
+        bound = expit(blend_of(x) + 1.4 * s / np.maximum((each**2).sum(1), 2))
         if not per_arm:
             bound += 0.4 * noise * np.sqrt(np.maximum(np.log(n.mean() / n), 0) / n)
-        score = bound + np.minimum(0.06 * s, 0.9) * np.maximum(hope - bound, 0)
-        np.testing.assert_allclose(agent.select(contexts_of(x)).scores[0, 0], 3 * score, atol=1e-5)
-        np.testing.assert_allclose(agent.predict(contexts_of(x))[0, 0], 3 * expit(logit), atol=1e-5)
+        score = span * (bound + np.minimum(0.06 * s, 0.9) * np.maximum(hope - bound, 0))
+        predicted = span * expit(blend_of(x))
+        if not per_arm:
+            trust, pooled = trust_by_hand(np.array(errors), span), sum(pooled_by_hand(agent.pooled, x))
+            for_noise, for_safety = (exploration * one for one in pooled_bonuses_by_hand(agent.pooled))
+            assert for_safety.any() == (paying == "safely" and exploration > 0)
+            score = trust * score + (1 - trust) * (pooled + for_noise) + for_safety
+            predicted = trust * predicted + (1 - trust) * pooled
+        np.testing.assert_allclose(agent.select(contexts_of(x)).scores[0, 0], score, rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(agent.predict(contexts_of(x))[0, 0], predicted, atol=1e-4)
 
 
 @pytest.mark.long
@@ -183,8 +300,8 @@ def test_the_blend_follows_the_problem():
         return game.agent.blend.mean.mean(0)[0]
 
     useless, curved = weights(useful=0, useless=20), weights(context="curved", useful=2, spread=3.0)
-    assert useless[auto.NETWORK] < 0.1 and useless[auto.MEAN] > useless[auto.FIRM] + useless[auto.WEAK]
-    assert curved[auto.NETWORK] > max(curved[auto.FIRM] + curved[auto.WEAK], 3 * useless[auto.NETWORK])
+    assert useless[NETWORK] < 0.1 and useless[MEAN] > useless[FIRM] + useless[WEAK]
+    assert curved[NETWORK] > max(curved[FIRM] + curved[WEAK], 3 * useless[NETWORK])
 
 
 @pytest.mark.long

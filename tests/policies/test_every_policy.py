@@ -58,6 +58,8 @@ def test_it_is_the_greedy_policy_of_its_own_lane(agent, table):
     env = build_env(config)
     game = new_game(build_agent(config), env, Lanes((3, 4), torch.device("cpu")), None)
     game.play()
+    if not game.agent.needs_rows:
+        game.agent.stop_reading_rows()
     with torch.inference_mode():
         rows = Contexts(torch.tensor(env.rows.x).expand(2, -1, -1).contiguous(), False)
         expected = greedy_probabilities(game.agent, rows)[1].numpy()

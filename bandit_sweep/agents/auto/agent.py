@@ -1,37 +1,35 @@
-"""Auto: optimism on a blend of five predictors, whose weights are learnt from how well each has predicted.
-
-Each gives a logit f_k of an arm's reward, taken as a share of the rewards' range:
-
-    a network, with its parameters averaged over recent fits
-    a logistic regression on nothing, which is the arm's mean
-    two on the context, one with a firm prior and one with a weak prior
-    the nearest stored rows, as a correction to the blend of the others
-
-    logit = w_0 + sum w_k f_k,  w_k >= 0
-
-w is itself a logistic regression, on each row's logits from before that row was learnt, so a predictor that
-fits noise loses its weight. Three bonuses, each a function below, follow the noise that the blend leaves:
-
-    bound = sigmoid(logit + context bonus) + neglect bonus
-    score = bound + hope bonus
-
-Nothing is assumed of how the arms' rewards go together.
+"""The agent: how its models play a round, are fitted to a log, and go on learning in a policy.
 
 A policy has no rows to fit on. Its updates revise the network beside stand-ins for them, and the change in
-the network's output is added to the logit.
-
-A round's formulas are functions of their arguments alone, so on the CPU each is one call of a kernel.
-`models/fused_formulas` says what they may use.
+the network's output is added to the blend's logit.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from operator import call
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from bandit_sweep.agents.auto.blend import (
+    BLEND_PRECISION,
+    FIRM_PRECISION,
+    MEAN_PRECISION,
+    ONE,
+    PRIOR_WEIGHTS,
+    PRIOR_WEIGHTS_WITH_DISCRIMINANT,
+    WEAK_PRECISION,
+    Moments,
+    as_shares,
+    blended,
+    filter_step,
+    in_reward_units,
+    logits_of,
+)
+from bandit_sweep.agents.auto.bonuses import scores_of
+from bandit_sweep.agents.auto.discriminant import Discriminant
+from bandit_sweep.agents.auto.pooled import PooledModel
 from bandit_sweep.core.state import State, copied_to_cpu
 from bandit_sweep.models.backends import formula_caller, neighbour_search
 from bandit_sweep.models.logistic import linearised, newton_step
@@ -56,126 +54,9 @@ from bandit_sweep.toolkit import (
 )
 from bandit_sweep.toolkit.bulk import fit_logistic_step
 
-NETWORK, MEAN, FIRM, WEAK, NEARBY, ONE = range(6)  # the order of the logits. The last is 1, for w_0
-PRIOR_WEIGHTS = (0.4, 0.2, 0.3, 0.1, 0.5, 0.0)
-BLEND_PRECISION, MEAN_PRECISION, FIRM_PRECISION, WEAK_PRECISION = 20.0, 0.2, 1.0, 0.01  # of their priors
 AVERAGED_SHARE, MOST_AVERAGED = 0.01, 200  # of the fits so far
 ROWS_AT_ONCE = 1024  # whose logits are computed for every arm
 RELEVANCE_FITS = 16  # fits between two readings of the features' relevance from the network
-CONTEXT_WEIGHT, LEAST_SQUARED_LENGTH = 1.4, 2
-NEGLECT_WEIGHT = 0.4
-HOPE_WEIGHT, MOST_HOPE, HOPED_DEVIATIONS = 0.06, 0.9, 2.5
-
-
-class Moments(NamedTuple):
-    """Means over the rows so far, with p the blend's prediction and y the reward as a share."""
-
-    squared_error: Tensor  # (y - p)^2
-    click_variance: Tensor  # p (1 - p), the squared error that clicks would leave
-    reward: Tensor
-    squared_reward: Tensor
-
-    @staticmethod
-    def terms(p: Tensor, y: Tensor) -> Tensor:
-        """What each row adds to the four sums, [lanes, rows, 4]."""
-        return torch.stack([(y - p).square(), p * (1 - p), y, y.square()], 2)
-
-
-def as_shares(rewards: Tensor, low: Tensor, span: Tensor) -> Tensor:
-    """Shares of the range at the last refit. Until the next, a reward outside it counts as its end."""
-    return ((rewards - low) / span).clamp(0, 1)
-
-
-def in_reward_units(shares: Tensor, low: Tensor, span: Tensor) -> Tensor:
-    return low[..., None] + span[..., None] * shares
-
-
-def blended(logits: Tensor, w: Tensor) -> Tensor:
-    """For `logits` [lanes, events, arms, 6]."""
-    return (logits * w[:, None]).sum(3)
-
-
-def logits_of(
-    f: Tensor,
-    means: Tensor,
-    firm: Tensor,
-    weak: Tensor,
-    nearby: Tensor | None,
-    w: Tensor,
-    low: Tensor,
-    span: Tensor,
-) -> Tensor:
-    """Each predictor's logit, and the constant 1, as [lanes, events, arms, 6]."""
-    logits = [
-        f.double(),
-        means[:, None, :, 0].expand_as(f),
-        firm,
-        weak,
-        torch.zeros_like(firm),
-        torch.ones_like(firm),
-    ]
-    if nearby is not None:  # What the nearest rows paid beyond the blend. Its prior is worth half a row.
-        (rows, paid), p = nearby.unbind(0), blended(torch.stack(logits, 3), w).sigmoid()
-        logits[NEARBY] = (paid - rows * in_reward_units(p, low, span)) / (
-            (rows + 0.5) * (span[..., None] / 4)
-        )
-    return torch.stack(logits, 3)
-
-
-def context_bonus(deviation: Tensor, squared_length: Tensor) -> Tensor:
-    """Large for a lone category. Small among many features, which make the arms take turns anyway."""
-    return CONTEXT_WEIGHT * deviation / squared_length.clamp(min=LEAST_SQUARED_LENGTH)
-
-
-def neglect_bonus(noise: Tensor, pulls: Tensor) -> Tensor:
-    """As in MOSS (Audibert and Bubeck 2009), it goes to the arms with few pulls, so none is given up."""
-    neglect = (pulls.mean(2, keepdim=True) / pulls).clamp(min=1).log()
-    return NEGLECT_WEIGHT * noise * (neglect / pulls).sqrt()
-
-
-def hope_bonus(deviation: Tensor, bound: Tensor, moments: Moments) -> Tensor:
-    """Where no arm is known to pay as a good arm does in a good context, the least known one is tried."""
-    explained_variance = moments.squared_reward - moments.reward.square() - moments.squared_error
-    hope = (moments.reward + HOPED_DEVIATIONS * explained_variance.clamp(min=0).sqrt()).clamp(max=1)
-    return (HOPE_WEIGHT * deviation).clamp(max=MOST_HOPE) * (hope - bound).clamp(min=0)
-
-
-def scores_of(
-    logits: Tensor,
-    w: Tensor,
-    revision: Tensor | float,
-    x: Tensor,
-    deviation: Tensor,
-    pulls: Tensor | None,
-    sums: Tensor,
-    rows: int,
-    exploration: Tensor | float,
-    low: Tensor,
-    span: Tensor,
-) -> Tensor:
-    """x and its `deviation` are the firm regression's. Only lasting arms have `pulls`."""
-    moments = Moments(*(sums / (rows + 1)).view(-1, 4, 1, 1).unbind(1))
-    noise = moments.squared_error.sqrt() * exploration
-    # The regression's deviation is for the noise of clicks, so it is scaled to the noise that was seen.
-    deviation = deviation * (noise / moments.click_variance.sqrt())
-    squared_length = x.reshape(*logits.shape[:2], logits.shape[2] if pulls is None else 1, -1).square().sum(3)
-
-    bound = (blended(logits, w) + revision + context_bonus(deviation, squared_length)).sigmoid()
-    if pulls is not None:
-        bound = bound + neglect_bonus(noise, pulls[:, None] + 1)
-    return in_reward_units(bound + hope_bonus(deviation, bound, moments), low, span)
-
-
-def filter_step(
-    logits: Tensor, w: Tensor, x: Tensor, reward: Tensor, sums: Tensor, low: Tensor, span: Tensor
-) -> tuple[Tensor, ...]:
-    """The new `sums`. Then the row and the target on which each regression, and the blend, takes a step of
-    the extended Kalman filter from its own logit. `logits` [lanes, 1, 6] and x are the played arm's."""
-    y, blend, x = as_shares(reward, low, span), (logits * w).sum(2), x.flatten(2)
-    features = torch.ones_like(y[..., None]), x, x, logits
-    scales, targets = linearised(torch.cat([logits[:, 0, MEAN : WEAK + 1], blend], 1), y)
-    rows = (own * scale for own, scale in zip(features, scales[..., None, None].unbind(1), strict=True))
-    return sums + Moments.terms(blend.sigmoid(), y)[:, 0], *rows, *targets[..., None].unbind(1)
 
 
 @settings
@@ -195,16 +76,28 @@ class Auto(NeuralAgent):
         self.weak = new_ridge(lanes, problem.regressions, sketched_size(problem), WEAK_PRECISION)
         self.searches = not problem.per_arm  # Per-arm contexts have no lasting arms whose rows to search.
         self.relevance = lanes.zeros(problem.features) + 1  # of each feature to a distance
-        self.blend = new_ridge(lanes, 1, ONE + 1, BLEND_PRECISION)
-        self.blend.mean += self.blend.mean.new_tensor(PRIOR_WEIGHTS)
+        self._start_blend(compares_arms=not problem.per_arm)
         self.low = lanes.zeros(1, dtype=torch.float64)
         self.span = self.low + 1
         self.sums = self.span * self.span.new_tensor([0.25, 0.25, 0.5, 0.5])  # `Moments` of a fair coin
 
+    def _start_blend(self, compares_arms: bool) -> None:
+        """The pooled model and the discriminant compare lasting arms, and learn as the rounds come."""
+        size = sketched_size(self.problem)
+        weights = PRIOR_WEIGHTS_WITH_DISCRIMINANT if compares_arms else PRIOR_WEIGHTS
+        self.pooled: PooledModel | None = None
+        self.discriminant: Discriminant | None = None
+        if compares_arms:
+            self.pooled = PooledModel(self.lanes, self.problem.arms, size)
+            self.discriminant = Discriminant(self.lanes, self.problem.arms, size)
+        self.blend = new_ridge(self.lanes, 1, len(weights), BLEND_PRECISION)
+        self.blend.mean += self.blend.mean.new_tensor(weights)
+
     def select(self, contexts: Contexts) -> Choice:
         f, sketched = self.network.predict(self.average, contexts), self._sketched(contexts)
         logits, deviation = self._logits(f, contexts, sketched), self.firm.mean_and_deviation(sketched)[1]
-        scores = self._caller(contexts)(
+        exploration, computed = like(deviation, self.exploration), self._caller(contexts)
+        scores = computed(
             scores_of,
             logits,
             self.blend.mean,
@@ -214,16 +107,21 @@ class Auto(NeuralAgent):
             None if contexts.per_arm else self.means.count,
             self.sums,
             self.round,
-            like(deviation, self.exploration),
+            exploration,
             self.low,
             self.span,
         )
+        if self.pooled:
+            scores = self.pooled.beside(scores, sketched.x, exploration, (self.low, self.span), computed)
         return self.best(self.after_opening(scores), contexts)._replace(memo=(self.round, logits))
 
     def predict(self, contexts: Contexts) -> Tensor:
-        f = self.network.predict(self.average, contexts)
-        logit = blended(self._logits(f, contexts, self._sketched(contexts)), self.blend.mean)
-        return in_reward_units((logit + self._revision(f, contexts)).sigmoid(), self.low, self.span)
+        f, sketched = self.network.predict(self.average, contexts), self._sketched(contexts)
+        logit = blended(self._logits(f, contexts, sketched), self.blend.mean) + self._revision(f, contexts)
+        rewards = in_reward_units(logit.sigmoid(), self.low, self.span)
+        if self.pooled:
+            rewards = self.pooled.beside(rewards, sketched.x, 0.0, (self.low, self.span), call)
+        return rewards
 
     def _caller(self, contexts: Contexts) -> Callable[..., Any]:
         """Only the shapes of a live round come often enough to be worth fusing a formula for."""
@@ -244,7 +142,8 @@ class Auto(NeuralAgent):
         nearby = None
         if self.searches and self.reads_rows:
             nearby = self._nearby(self.history, contexts.x.flatten(2), self.relevance, f.shape[2])
-        predictors = f, self.means.mean, firm, weak, nearby
+        discriminated = self.discriminant(sketched.x) if self.discriminant else (None, None)
+        predictors = f, self.means.mean, firm, weak, nearby, *discriminated
         return self._caller(contexts)(logits_of, *predictors, self.blend.mean, self.low, self.span)
 
     def _revision(self, f: Tensor, contexts: Contexts) -> Tensor | float:
@@ -254,24 +153,35 @@ class Auto(NeuralAgent):
     def update(self, contexts: Contexts, choice: Choice, reward: Tensor) -> None:
         x, arm = contexts.played(choice.arms), choice.arms
         if choice.memo and choice.memo[0] == self.round:  # Nothing has been learnt since the choice.
-            logits = choice.memo[1][:, 0].gather(1, arm[..., None].expand(-1, 1, ONE + 1))
+            logits = choice.memo[1][:, 0].take_along_dim(arm[..., None], 1)
         else:
             logits = self._logits_of_played(x, arm)
-        self.sums, *steps = self._fused(
-            filter_step, logits, self.blend.mean, self._sketch(x), reward, self.sums, self.low, self.span
+        sketched = self._sketch(x)
+        predicted, self.sums, *steps = self._fused(
+            filter_step, logits, self.blend.mean, sketched, reward, self.sums, self.low, self.span
         )
         learners = self.means, self.firm, self.weak, self.blend
         for learner, row, target in zip(learners, steps[:4], steps[4:], strict=True):
             learner.add_weighted(row, arm, target, self.event_weight)
         self.blend.mean[..., :ONE].clamp_(min=0)
+        if self.pooled:
+            self.pooled.learn(sketched, arm, reward, predicted, self.event_weight, self._fused)
         super().update(contexts, choice, reward)
+        if not self.summary:  # A policy lacks the rows for it.
+            self._learn_from_stored_rows()
+
+    def _learn_from_stored_rows(self) -> None:
         window = self.training.window
-        is_due = self.round.bit_count() == 1 or (window and self.round % max(window // 4, 1) == 0)
-        if is_due and not self.summary:  # A policy lacks the rows for it.
+        if self.round.bit_count() == 1 or (window and self.round % max(window // 4, 1) == 0):
             self.refit()
+        elif self.discriminant and self.discriminant.is_due(self.history.added):
+            new = self.history.latest(self.history.added - self.discriminant.rows)
+            assert new.targets is not None
+            x, y = self._sketch(new.inputs()).flatten(2), self.as_shares(new.targets)
+            self.discriminant.add(x, new.arms, y, self.history.added)
 
     def _logits_of_played(self, x: Tensor, arms: Tensor) -> Tensor:
-        """[lanes, rows, 6]"""
+        """[lanes, rows, predictors]"""
         contexts = Contexts.of_played(x, self.problem.per_arm)
         logits = self._logits(
             self.network.predict(self.average, contexts), contexts, self._sketched(contexts)
@@ -322,15 +232,20 @@ class Auto(NeuralAgent):
         for regression, features in (self.means, constant), (self.firm, sketched), (self.weak, sketched):
             for _ in range(2):
                 newton_step(regression, features, stored.arms, y)
+        if self.pooled and self.discriminant:
+            self.pooled.refit(sketched, stored.arms, self.history.rewards[:, : self.history.count])
+            self.discriminant.refit(sketched, stored.arms, y, self.history.added)
         self.blend.root.zero_().diagonal(dim1=2, dim2=3).fill_(BLEND_PRECISION**-0.5)
 
     def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
         """The predictors are fitted to most of the rows, and their blend to the rest.
 
         The nearest rows are not searched: that is slow in bulk, and each held-out row would find itself.
+        Nor is there a pooled model, as a log's verdict weighs the best single arm itself.
         """
         history, parts = rows.stored_in(self.history), rows.parts()
         self.searches = False
+        self._start_blend(compares_arms=False)
         self._measure_range()
         yield from self.fit_network_to(rows, history)
         self.average.copy_(self.params)
@@ -374,7 +289,14 @@ class Auto(NeuralAgent):
         """With the sketch's projection, as NumPy does not promise to draw it alike in every version."""
         return super().export(lane) | {"projection": copied_to_cpu(self._sketch.matrix)}
 
+    def load_state_dict(self, state: State) -> None:
+        if state.get("pooled", True) is None:
+            self._start_blend(compares_arms=False)
+        super().load_state_dict(state)
+
     def restore(self, state: State) -> None:
+        if state.get("pooled", True) is None:
+            self._start_blend(compares_arms=False)
         super().restore({name: part for name, part in state.items() if name != "projection"})
         self._sketch.matrix = state.get("projection", self._sketch.matrix)
         if "summary" not in state:  # It comes from a run, and has had no update.
