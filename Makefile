@@ -98,7 +98,7 @@ test-hydra-next: .venv/dev-installed
 	PYTHONPATH=$(CURDIR)/.venv/hydra-next $(BIN)/python -m pytest -q tests/sweep/test_command.py \
 		tests/sweep/test_expansion.py tests/sweep/test_hydra_keys.py
 
-BENCHMARKS ?= speed own_algorithm copied_agent peers agents hard_problems feedback policies planning dry_run large_report large_files saved_tables large_log log_intervals log_verdicts
+BENCHMARKS ?= speed own_algorithm copied_agent peers agents hard_problems simple_rivals prompts feedback policies planning dry_run large_report large_files saved_tables large_log log_intervals log_verdicts
 
 bench: install
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done

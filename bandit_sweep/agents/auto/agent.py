@@ -13,12 +13,11 @@ import torch
 from torch import Tensor
 
 from bandit_sweep.agents.auto.blend import (
-    BLEND_PRECISION,
     FIRM_PRECISION,
+    FULL_PRIOR,
     MEAN_PRECISION,
     ONE,
-    PRIOR_WEIGHTS,
-    PRIOR_WEIGHTS_WITH_DISCRIMINANT,
+    SHORT_PRIOR,
     WEAK_PRECISION,
     Moments,
     as_shares,
@@ -84,13 +83,13 @@ class Auto(NeuralAgent):
     def _start_blend(self, compares_arms: bool) -> None:
         """The pooled model and the discriminant compare lasting arms, and learn as the rounds come."""
         size = sketched_size(self.problem)
-        weights = PRIOR_WEIGHTS_WITH_DISCRIMINANT if compares_arms else PRIOR_WEIGHTS
+        weights, precision = FULL_PRIOR if compares_arms else SHORT_PRIOR
         self.pooled: PooledModel | None = None
         self.discriminant: Discriminant | None = None
         if compares_arms:
             self.pooled = PooledModel(self.lanes, self.problem.arms, size)
             self.discriminant = Discriminant(self.lanes, self.problem.arms, size)
-        self.blend = new_ridge(self.lanes, 1, len(weights), BLEND_PRECISION)
+        self.blend = new_ridge(self.lanes, 1, len(weights), precision)
         self.blend.mean += self.blend.mean.new_tensor(weights)
 
     def select(self, contexts: Contexts) -> Choice:
@@ -235,7 +234,7 @@ class Auto(NeuralAgent):
         if self.pooled and self.discriminant:
             self.pooled.refit(sketched, stored.arms, self.history.rewards[:, : self.history.count])
             self.discriminant.refit(sketched, stored.arms, y, self.history.added)
-        self.blend.root.zero_().diagonal(dim1=2, dim2=3).fill_(BLEND_PRECISION**-0.5)
+        self.blend.root.zero_().diagonal(dim1=2, dim2=3).fill_(self.blend.lam**-0.5)
 
     def fit_in_bulk(self, rows: LoggedRows) -> Iterator[None]:
         """The predictors are fitted to most of the rows, and their blend to the rest.
@@ -268,14 +267,14 @@ class Auto(NeuralAgent):
 
     def _fit_blend(self, rows: LoggedRows, y: Tensor) -> None:
         """A logistic regression on the held-out rows. A weight that turns negative is pinned to 0."""
-        (held, weights), blend = rows.held_out, self.blend
+        (held, weights), blend, (first_weights, firmness) = rows.held_out, self.blend, SHORT_PRIOR
         batches = map(self.history.batch, held.split(ROWS_AT_ONCE, 1))
         logits = torch.cat([self._logits_of_played(batch.inputs(), batch.arms) for batch in batches], 1)
         y, pinned = y.gather(1, held), torch.zeros_like(blend.mean, dtype=torch.bool)
         for _ in range(8):
             scales, targets = linearised((logits * blend.mean).sum(2), y)
-            precision = torch.full_like(blend.mean, BLEND_PRECISION).masked_fill_(pinned, 1e12).diag_embed()
-            prior = precision, blend.mean.new_tensor(PRIOR_WEIGHTS) * ~pinned
+            precision = torch.full_like(blend.mean, firmness).masked_fill_(pinned, 1e12).diag_embed()
+            prior = precision, blend.mean.new_tensor(first_weights) * ~pinned
             blend.rebuild(
                 logits * (scales * weights.sqrt())[..., None], held, targets * weights.sqrt(), prior
             )

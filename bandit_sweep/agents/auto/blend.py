@@ -23,9 +23,10 @@ from bandit_sweep.models.logistic import linearised
 
 # The order of the logits. ONE is the constant 1, for w_0. Without a discriminant it is the last.
 NETWORK, MEAN, FIRM, WEAK, NEARBY, ONE, RIVALS, DISCRIMINANT = range(8)
-PRIOR_WEIGHTS = (0.4, 0.2, 0.3, 0.1, 0.5, 0.0)
-PRIOR_WEIGHTS_WITH_DISCRIMINANT = (0.3, 0.1, 0.15, 0.05, 0.5, 0.0, -0.1, 0.25)
-BLEND_PRECISION, MEAN_PRECISION, FIRM_PRECISION, WEAK_PRECISION = 20.0, 0.2, 1.0, 0.01  # of their priors
+# The prior of w, as its mean and its precision, without the last two predictors and with them.
+SHORT_PRIOR = (0.4, 0.2, 0.3, 0.1, 0.5, 0.0), 20.0
+FULL_PRIOR = (0.3, 0.1, 0.15, 0.05, 0.5, 0.0, -0.1, 0.25), 7.0
+MEAN_PRECISION, FIRM_PRECISION, WEAK_PRECISION = 0.2, 1.0, 0.01  # of the regressions' priors
 PRIOR_ROWS = 0.5  # So many of the nearest rows count as much as what the other predictors expect.
 LEAST_POSTERIOR = 0.003  # The discriminant is never believed to be surer than this.
 HALF_HEARD = 2.0  # The discriminant's logit is halved for an arm that has paid so many times.
