@@ -1,7 +1,7 @@
 """Text and vectors as contexts: the score on real prompts, and what wide vectors cost.
 
-The prompts are LLMRouter's `train.json`, in `llmrouter/` under BANDIT_SWEEP_DATA. Its `cluster_id` is left
-out, as it tells much about the scores and a new prompt has none.
+The prompts are LLMRouter's `train.json`, in `llmrouter/` under BANDIT_SWEEP_DATA. Its `cluster_id` tells
+much about the scores, and a new prompt has none, so the file is played both with it and without.
 """
 
 import os
@@ -15,14 +15,14 @@ import pyarrow.parquet as pq
 import bandit_sweep
 from benchmarks._measuring import command, config_of, loop_cost
 
-SEEDS = range(300, 360)  # none of which chose a default
+SEEDS = range(300, 400)  # none of which chose a default
 AGENTS = ("auto", "linucb", "neural_ucb")
 NUMBERS, ARMS = 1536, 9
 
 
 def score(agent: str, **keys: object) -> str:
     path = Path(os.environ["BANDIT_SWEEP_DATA"], "llmrouter", "train.json")
-    keys |= {"path": path, "text": ["question"], "rewards": ["scores*"], "ignore": ["cluster_id"]}
+    keys |= {"path": path, "text": ["question"], "rewards": ["scores*"]}
     runs = bandit_sweep.run(
         agent, "table", seed=SEEDS, settings={f"env.{k}": v for k, v in keys.items()}
     ).summary
@@ -41,14 +41,14 @@ def write_vectors(path: Path, rows: int) -> None:
 
 def main() -> None:
     print(score("context_free"), flush=True)
-    for components in 8, 16, 32, 64:
-        print(f"{components} components:", *(score(one, components=components) for one in AGENTS), flush=True)
+    for keys in {}, {"ignore": ["cluster_id"]}, {"ignore": ["cluster_id"], "components": None}:
+        print(keys, *(score(agent, **keys) for agent in AGENTS), flush=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BANDIT_SWEEP_CACHE"] = folder
         for rows in 5_000, 10_000, 20_000, 40_000:
             write_vectors(path := Path(folder, f"{rows}.parquet"), rows)
-            keys = f"env.path={path}", f"hydra.sweep.dir={folder}/{rows}"
-            usage = command(*"agent=auto env=table env.label=label wandb.mode=disabled -m".split(), *keys)
+            keys = "env.label=label", f"env.path={path}", f"hydra.sweep.dir={folder}/{rows}"
+            usage = command("agent=auto", "env=table", *keys, "wandb.mode=disabled", "-m")
             cost = loop_cost(config_of("auto", "table", {"env.path": path, "env.label": "label"}), 1, rows)
             print(
                 f"{rows:6} vectors: {cost}; in all {usage.cpu_seconds:.0f} s, {usage.gigabytes:.2f} GB",

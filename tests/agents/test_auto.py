@@ -158,7 +158,7 @@ def test_the_pooled_model_is_a_ridge_regression_with_shared_slopes(kernels):
     pooled.refit(*(torch.tensor(part)[None] for part in (x, arms, rewards)))
 
     z = (x - x.mean(0)) / np.sqrt(x.var(0).sum())
-    priors = np.sqrt([3, 3, 3, 2, 2])
+    priors = np.sqrt([3, 3, 3, 3, 3])
     joint = Ridge(1, fit_intercept=False).fit(np.c_[z, np.eye(2)[arms]] / priors, rewards - rewards.mean())
     fitted = np.r_[pooled.slopes.mean[0, 0], pooled.advantages.mean[0, :, 0]]
     np.testing.assert_allclose(fitted, joint.coef_ / priors, atol=2e-3)
@@ -201,7 +201,7 @@ def pooled_by_hand(pooled, x):
 
 
 def trust_by_hand(errors, span):
-    """From each row's errors of the means, the pooled model and the blend, with four arms."""
+    """And the doubt. There are four arms, and errors of the means, the pooled model and the blend."""
     evidence, earned, squares = 0.6 * 4, np.zeros(2), np.square(errors)
     for row in range(len(errors)):
         gains = (row >= 4) * (squares[row, :2] - squares[row, 2]) / (2 * squares[: row + 1, 2].mean())
@@ -211,7 +211,8 @@ def trust_by_hand(errors, span):
         )
     own = (earned[1] + max(4 - len(errors) / 40, 0) + 3) / (0.8 * earned[0] + 3)
     noise = squares[:, 2].sum() / (len(errors) + 1) / span**2
-    return expit(evidence) * (1 - np.clip(1 - own, 0, 0.7) * min(noise / 0.15, 1))
+    doubt = np.clip(1 - own, 0, 0.7) / 0.7 * min(noise / 0.15, 1)
+    return expit(evidence) * (1 - 0.7 * doubt**4), doubt
 
 
 def pooled_bonuses_by_hand(pooled):
@@ -221,18 +222,18 @@ def pooled_bonuses_by_hand(pooled):
         for part in (pooled.advantages.count, pooled.advantages.residual, pooled.advantages.mean)
     )
     variance, neglect = (losses.sum() + 0.01) / (n + 1).sum(), np.log((n + 1).sum() / (n + 1))
-    for_noise = 0.85 * np.sqrt(np.maximum((losses + 2 * variance) / (n + 2), variance) * neglect / (n + 2))
-    squares = np.maximum(losses - 2 * n / (n + 2) * (advantages * (n + 2) / n) ** 2, 0)
+    for_noise = 0.85 * np.sqrt(np.maximum((losses + 3 * variance) / (n + 3), variance) * neglect / (n + 3))
+    squares = np.maximum(losses - 3 * n / (n + 3) * (advantages * (n + 3) / n) ** 2, 0)
     excess = np.sqrt(squares / (n + 1)) - 3 * np.sqrt((squares.sum() - squares) / (n.sum() - n + 1))
     quiet = max(max(pooled.mean.item(), 0.1) - 8 * np.sqrt(variance), 0)
-    return for_noise, 2.5 * np.maximum(excess, 0) * np.sqrt(neglect / (n + 2)) + 1.2 * quiet * neglect / (
-        n + 2
-    )
+    for_risk = 2.5 * np.maximum(excess, 0) * np.sqrt(neglect / (n + 2))
+    return for_noise, for_risk + 1.2 * quiet * neglect / (n + 2)
 
 
 PAYING = {
     "by a feature": lambda x, arm, rng: 3.0 * (x[0] + rng.normal(0, 0.3) > 0.5),
     "by chance": lambda x, arm, rng: 3.0 * (rng.random() < 0.3 + arm / 10),
+    "alike": lambda x, arm, rng: 3.0 * (rng.random() < 0.5 + 0.3 * np.clip(x[0], -1, 1)),
     "safely": lambda x, arm, rng: 2.0 + (arm == 3) * rng.normal(0, 0.5),
 }
 
@@ -284,10 +285,13 @@ def test_its_scores_are_the_formulas_of_the_manual(per_arm, paying, exploration)
         score = span * (bound + np.minimum(0.06 * s, 0.9) * np.maximum(hope - bound, 0))
         predicted = span * expit(blend_of(x))
         if not per_arm:
-            trust, pooled = trust_by_hand(np.array(errors), span), sum(pooled_by_hand(agent.pooled, x))
+            trust, doubt = trust_by_hand(np.array(errors), span)
+            pooled = sum(pooled_by_hand(agent.pooled, x))
+            for_trial = span * np.clip(min(32 * doubt, 16, n.mean() / 3) - pulls, 0, 1)
+            assert for_trial.any() or paying != "alike"
             for_noise, for_safety = (exploration * one for one in pooled_bonuses_by_hand(agent.pooled))
             assert for_safety.any() == (paying == "safely" and exploration > 0)
-            score = trust * score + (1 - trust) * (pooled + for_noise) + for_safety
+            score = trust * score + (1 - trust) * (pooled + for_noise) + for_safety + exploration * for_trial
             predicted = trust * predicted + (1 - trust) * pooled
         np.testing.assert_allclose(agent.select(contexts_of(x)).scores[0, 0], score, rtol=1e-4, atol=1e-4)
         np.testing.assert_allclose(agent.predict(contexts_of(x))[0, 0], predicted, atol=1e-4)

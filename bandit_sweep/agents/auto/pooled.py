@@ -21,8 +21,9 @@ from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.state import Stateful
 from bandit_sweep.models.backends import new_ridge
 
-SLOPE_PRECISION, PRIOR_PULLS = 3.0, 2.0  # The slopes' prior, and an advantage's, is worth so many rows.
+SLOPE_PRECISION, PRIOR_PULLS = 3.0, 3.0  # The slopes' prior, and an advantage's, is worth so many rows.
 NOISE_WEIGHT = 0.85
+FAIR_PULLS, FAIR_SHARE = 16, 1 / 3  # A fair trial is so many pulls, or that share of the average arm's.
 PRIOR_SQUARES = 0.01  # So there is some variance before any reward has differed.
 _TINY = 1e-12
 
@@ -34,6 +35,13 @@ def noise_bonus(losses: Tensor, variance: Tensor, pulls: Tensor, neglect: Tensor
     """An arm's variance is its own, but at least that of all arms: a few equal rewards prove nothing."""
     own = ((losses + PRIOR_PULLS * variance) / (pulls + PRIOR_PULLS)).clamp(min=variance)
     return NOISE_WEIGHT * (own * neglect / (pulls + PRIOR_PULLS)).sqrt()
+
+
+def trial_bonus(doubt: Tensor, pulls: Tensor, all_pulls: Tensor) -> Tensor:
+    """Where some contexts are hard for every arm, the other bonuses win only there, and an arm would never
+    be seen at its best. So this one, in spans of the rewards, gives each a fair trial in whatever comes."""
+    due = (FAIR_PULLS * (2 * doubt).clamp(max=1)).clamp(max=FAIR_SHARE * all_pulls / pulls.shape[2])
+    return (due - pulls).clamp(0, 1)
 
 
 def scores_beside(
@@ -49,7 +57,8 @@ def scores_beside(
     span: Tensor,
 ) -> Tensor:
     """`ease` is slopes'z. Each arm's least ridge loss, in `losses`, includes what its prior costs."""
-    trust = Record.of(record).trust(span, pulls.shape[1])[..., None]
+    doubt = Record.of(record).doubt(span, pulls.shape[1])
+    trust = Record.of(record).trust(doubt)[..., None]
     advantages, pulls, losses, mean = (
         advantages[:, None, :, 0],
         pulls[:, None],
@@ -64,7 +73,8 @@ def scores_beside(
     of_prior = advantages.square() * PRIOR_PULLS * (pulls + PRIOR_PULLS) / pulls.clamp(min=1)
     for_risk = risk_bonus((losses - of_prior).clamp(min=0), pulls, neglect)
     for_jackpots = jackpot_bonus(mean - low[:, None], variance, pulls, neglect)
-    return trust * of_blend + (1 - trust) * bound + exploration * (for_risk + for_jackpots)
+    for_trial = span[:, None] * trial_bonus(doubt[..., None], pulls, all_pulls)
+    return trust * of_blend + (1 - trust) * bound + exploration * (for_risk + for_jackpots + for_trial)
 
 
 def learning_step(

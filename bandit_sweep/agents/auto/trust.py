@@ -1,14 +1,15 @@
 """How far the blend has earned its place beside the pooled model. Each row is judged before it is learnt.
 
-    trust = sigmoid(evidence) (1 - caution)
+    trust = sigmoid(evidence) (1 - MOST_CAUTION doubt^4)
 
 The evidence is the log of a Gaussian likelihood ratio: of the blend's predictions, against the arms' means.
 It starts above 0, as nothing can be earned before the arms have been tried, and that credit runs out. It has
 a floor, so that features which only later prove useful have little to make up for.
 
 Features may predict well only because some contexts are easy for every arm. The blend's differences between
-the arms are then mostly noise. So the caution is the part of the evidence that the pooled model earns too,
-and it counts in full only where rewards are noisy.
+the arms are then mostly noise. So the doubt is the part of the evidence that the pooled model earns too, and
+it counts in full only where rewards are noisy. The fourth power leaves the blend in charge as long as it
+earns much that the pooled model does not.
 """
 
 from typing import NamedTuple, Self
@@ -18,7 +19,8 @@ from torch import Tensor
 
 CREDIT, CREDIT_ROUNDS = 0.6, 40  # Each arm brings so much evidence, which runs out over so many rounds.
 LEAST_EVIDENCE = -3.0
-OWN_SHARE = 0.8  # There is no caution if the pooled model misses that share of what the blend earns.
+OWN_SHARE = 0.8  # There is no doubt if the pooled model misses that share of what the blend earns.
+DOUBTFUL = 0.7  # The doubt is full when the blend's own share falls short by that fraction.
 PRIOR_EVIDENCE = 3.0  # of that share
 MOST_CAUTION = 0.7
 NOISY = 0.15  # a mean squared error, in shares of the rewards' range
@@ -52,11 +54,14 @@ class Record(NamedTuple):
         earned = (self.beyond_means + gain).clamp(min=0), (self.beyond_pooled + own_gain).clamp(min=0)
         return torch.cat([rows, squared_error, evidence, *earned], 1)
 
-    def trust(self, span: Tensor, arms: int) -> Tensor:
+    def doubt(self, span: Tensor, arms: int) -> Tensor:
+        """From 0 to 1."""
         credit = (arms - self.rows / CREDIT_ROUNDS).clamp(min=0)
         own = (self.beyond_pooled + credit + PRIOR_EVIDENCE) / (
             OWN_SHARE * self.beyond_means + PRIOR_EVIDENCE
         )
         noise = self.squared_error / (self.rows + 1) / span.square()
-        caution = (1 - own).clamp(0, MOST_CAUTION) * (noise / NOISY).clamp(max=1)
-        return self.evidence.sigmoid() * (1 - caution)
+        return ((1 - own) / DOUBTFUL).clamp(0, 1) * (noise / NOISY).clamp(max=1)
+
+    def trust(self, doubt: Tensor) -> Tensor:
+        return self.evidence.sigmoid() * (1 - MOST_CAUTION * doubt.square().square())
