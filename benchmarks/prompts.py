@@ -20,11 +20,11 @@ AGENTS = ("auto", "linucb", "neural_ucb")
 NUMBERS, ARMS = 1536, 9
 
 
-def score(agent: str, **keys: object) -> str:
+def score(agent: str, seeds: range = SEEDS, **keys: object) -> str:
     path = Path(os.environ["BANDIT_SWEEP_DATA"], "llmrouter", "train.json")
     keys |= {"path": path, "text": ["question"], "rewards": ["scores*"]}
     runs = bandit_sweep.run(
-        agent, "table", seed=SEEDS, settings={f"env.{k}": v for k, v in keys.items()}
+        agent, "table", seed=seeds, settings={f"env.{k}": v for k, v in keys.items()}
     ).summary
     means = runs["reward"] / runs["rounds"]
     return f"{agent} {means.mean():.4f} +- {2 * means.sem():.4f}"
@@ -41,8 +41,10 @@ def write_vectors(path: Path, rows: int) -> None:
 
 def main() -> None:
     print(score("context_free"), flush=True)
-    for keys in {}, {"ignore": ["cluster_id"]}, {"ignore": ["cluster_id"], "components": None}:
+    for keys in {}, {"ignore": ["cluster_id"]}:
         print(keys, *(score(agent, **keys) for agent in AGENTS), flush=True)
+    uncut = (score(agent, SEEDS[:10], ignore=["cluster_id"], components=None) for agent in AGENTS)
+    print("All 384 numbers:", *uncut, flush=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BANDIT_SWEEP_CACHE"] = folder
         for rows in 5_000, 10_000, 20_000, 40_000:

@@ -224,10 +224,10 @@ def pooled_bonuses_by_hand(pooled):
     variance, neglect = (losses.sum() + 0.01) / (n + 1).sum(), np.log((n + 1).sum() / (n + 1))
     for_noise = 0.85 * np.sqrt(np.maximum((losses + 3 * variance) / (n + 3), variance) * neglect / (n + 3))
     squares = np.maximum(losses - 3 * n / (n + 3) * (advantages * (n + 3) / n) ** 2, 0)
-    excess = np.sqrt(squares / (n + 1)) - 3 * np.sqrt((squares.sum() - squares) / (n.sum() - n + 1))
-    quiet = max(max(pooled.mean.item(), 0.1) - 8 * np.sqrt(variance), 0)
+    excess = np.sqrt(squares / (n + 1)) - 4 * np.sqrt((squares.sum() - squares) / (n.sum() - n + 1))
+    quiet = max(max(pooled.mean.item(), 0.1) - 11 * np.sqrt(variance), 0)
     for_risk = 2.5 * np.maximum(excess, 0) * np.sqrt(neglect / (n + 2))
-    return for_noise, for_risk + 1.2 * quiet * neglect / (n + 2)
+    return for_noise, for_risk + 1.8 * quiet * neglect / (n + 2)
 
 
 PAYING = {

@@ -57,7 +57,7 @@ def scores_beside(
     span: Tensor,
 ) -> Tensor:
     """`ease` is slopes'z. Each arm's least ridge loss, in `losses`, includes what its prior costs."""
-    doubt = Record.of(record).doubt(span, pulls.shape[1])
+    doubt = Record.of(record).doubt(span)
     trust = Record.of(record).trust(doubt)[..., None]
     advantages, pulls, losses, mean = (
         advantages[:, None, :, 0],
@@ -94,7 +94,7 @@ class PooledModel(Stateful):
         self.advantages = new_ridge(lanes, arms, 1, PRIOR_PULLS)
         self.mean = lanes.zeros(1, dtype=torch.float64)
         self.centre, self.scale = lanes.zeros(1, features), lanes.zeros(1, 1)
-        self.record = self.mean + self.mean.new_tensor(Record.first(arms))
+        self.record = self.mean + self.mean.new_tensor(Record.first(arms, features))
         self._one = lanes.zeros(1, 1) + 1
 
     def beside(

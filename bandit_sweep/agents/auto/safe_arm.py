@@ -10,9 +10,9 @@ from torch import Tensor
 
 from bandit_sweep.agents.auto.blend import of_others
 
-JACKPOT_WEIGHT, QUIET_DEVIATIONS = 1.2, 8.0
+JACKPOT_WEIGHT, QUIET_DEVIATIONS = 1.8, 11.0
 LEAST_SIZE = 0.1  # On a scale of 0 to 1 that allows for rare jackpots, the usual reward is near 0.
-RISK_WEIGHT, RISKY_RATIO = 2.5, 3.0
+RISK_WEIGHT, RISKY_RATIO = 2.5, 4.0
 
 
 def jackpot_bonus(size: Tensor, variance: Tensor, pulls: Tensor, neglect: Tensor) -> Tensor:
