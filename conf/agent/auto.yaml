@@ -1,4 +1,4 @@
-# For those who will not tune: optimism on a learnt blend of a network, regressions and nearby rows.
+# For those who will not tune: the arms' means first, then a blend of models as far as it earns trust.
 _target_: bandit_sweep.agents.auto.Auto
 exploration: 1.0  # times every bonus
 prefers:

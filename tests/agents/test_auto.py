@@ -240,7 +240,7 @@ PAYING = {
 
 @pytest.mark.parametrize(("per_arm", "paying"), [(True, "by a feature"), *((False, one) for one in PAYING)])
 @pytest.mark.parametrize("exploration", [0.0, 1.0, 40.0])
-def test_its_scores_are_the_formulas_of_the_manual(per_arm, paying, exploration):
+def test_its_scores_are_its_formulas(per_arm, paying, exploration):
     """The noise, the hope and the trust are worked out from its predictions before each row."""
     rng, agent = np.random.default_rng(2), agent_of("auto", {"agent.exploration": exploration})
     agent.start(Problem(4, (3,), per_arm, 190), Lanes((0,), CPU))
