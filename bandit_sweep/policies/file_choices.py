@@ -12,7 +12,6 @@ from bandit_sweep.core.messages import choices, warn
 from bandit_sweep.core.settings import checked
 from bandit_sweep.data.user_tables.file_settings import FileSettings
 from bandit_sweep.errors import InputError
-from bandit_sweep.features.encoder import name_or_folder
 from bandit_sweep.features.new_files import open_new_file
 from bandit_sweep.policies.arguments import checked_generator
 from bandit_sweep.policies.policy import Policy
@@ -27,12 +26,12 @@ def choices_for(
     were saved."""
     rng = checked_generator(epsilon, seed)
     saved, given = _saved(policy._schema.saved, keys)
+    if keys.get("env.encoder"):
+        policy._embed_with(keys["env.encoder"])
     if keys.get("env.users") is not None:
         policy._look_up_in(keys["env.users"], given)
     table = open_new_file(path, saved, given, policy._schema.column_names, keeps_empty_rows=True)
     schema = dataclasses.replace(policy._schema, saved=saved)
-    if keys.get("env.encoder"):
-        schema = schema.with_encoder(name_or_folder(keys["env.encoder"]))
     rows = schema.read(table, decimal_is_known="decimal" in given)
     for line in table.decisions():
         print(line, file=sys.stderr)

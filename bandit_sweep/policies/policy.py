@@ -17,6 +17,7 @@ from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.data.user_tables.frame_table import FrameTable
 from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
+from bandit_sweep.features.encoder import name_or_folder
 from bandit_sweep.features.schema import OffersColumn, ParsedRows, Schema
 from bandit_sweep.features.users import looked_up_in
 from bandit_sweep.policies import arguments
@@ -30,8 +31,15 @@ from bandit_sweep.results.folder import POLICY_FILE, Folder
 UsersTable: TypeAlias = str | os.PathLike[str] | pd.DataFrame | None
 
 
-def load_policy(path: str | os.PathLike[str], *, users: UsersTable = None, trust: bool = False) -> "Policy":
-    """The policy that `save` wrote, or that in a run's folder. Users are looked up in `users`.
+def load_policy(
+    path: str | os.PathLike[str],
+    *,
+    users: UsersTable = None,
+    encoder: str | os.PathLike[str] | None = None,
+    trust: bool = False,
+) -> "Policy":
+    """The policy that `save` wrote, or that in a run's folder. Users are looked up in `users`, and `encoder`
+    says where the encoder of its text is now.
 
     One with your own agent or network holds a pickle, which can run any code. It loads only with `trust`.
     """
@@ -57,7 +65,7 @@ def load_policy(path: str | os.PathLike[str], *, users: UsersTable = None, trust
             f"{file} holds a class that is not built in, so loading it runs code. If you trust whoever made "
             "it, pass trust=True, or --trust to the command"
         )
-    policy = Policy(stored, users)
+    policy = Policy(stored, users, encoder)
     policy._came_with_users = users is None and (stored.rows["users"] or {}).get("names") is not None
     return policy
 
@@ -68,12 +76,16 @@ class Policy:
     Threads may share it: their calls take turns.
     """
 
-    def __init__(self, stored: StoredPolicy, users: UsersTable = None) -> None:
+    def __init__(
+        self, stored: StoredPolicy, users: UsersTable = None, encoder: str | os.PathLike[str] | None = None
+    ) -> None:
         self._stored = dataclasses.replace(stored, rows={}, learned={}, new_arms={})
         self._scale = RewardScale(*stored.reward_scale[:2]) if stored.reward_scale else None
         self._lock, self._told = threading.RLock(), set[str]()
         self._agent, self._came_with_users = restored_agent(stored), False
         self._serve(Schema.from_json(stored.rows), stored.new_arms)
+        if encoder is not None:
+            self._embed_with(encoder)
         if users is not None:
             self._look_up_in(users, {})
 
@@ -168,6 +180,10 @@ class Policy:
     def _serve(self, schema: Schema, new_arms: dict[str, Any]) -> None:
         self._served = ServedAgent(self._agent, schema, new_arms)
         self._schema, self._names = schema, pd.Series(schema.arm_names).array
+
+    def _embed_with(self, encoder: str | os.PathLike[str]) -> None:
+        schema = self._schema.with_encoder(name_or_folder(os.fspath(encoder)))
+        self._serve(schema, self._served.new_arms.export())
 
     def _look_up_in(self, users: UsersTable, file_keys: Mapping[str, Any]) -> None:
         schema = self._schema

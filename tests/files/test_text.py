@@ -150,7 +150,7 @@ def test_a_folder_counts_by_its_contents_and_a_policy_insists_on_them(folder, ho
         policy.select(NEW)
 
 
-def test_choose_finds_an_encoder_that_has_moved(command, folder, home, tmp_path):
+def test_a_policy_finds_an_encoder_that_has_moved(command, folder, home, tmp_path):
     (link := tmp_path / "link").symlink_to(folder)
     result = run(home / "asked.json", encoder=str(link))
     result.policy(result.summary["run"][0]).save(tmp_path / "policy.npz")
@@ -158,6 +158,8 @@ def test_choose_finds_an_encoder_that_has_moved(command, folder, home, tmp_path)
     NEW.to_csv(tmp_path / "new.csv", index=False)
     done = command("choose", "policy.npz", "new.csv", f"env.encoder={folder}", cwd=tmp_path)
     assert done.stdout.split()[1:] == ["scores.chef,1.0", "scores.coder,1.0"] and not done.stderr
+    policy = bandit_sweep.load_policy(tmp_path / "policy.npz", encoder=folder)
+    assert policy.select(NEW)["arm"].tolist() == ["scores.chef", "scores.coder"]
 
 
 @pytest.mark.filterwarnings("ignore:.*too few to rank agents")
