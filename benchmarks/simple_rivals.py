@@ -9,7 +9,15 @@ import bandit_sweep
 from benchmarks._measuring import command
 
 SEEDS = range(300, 340)  # none of which chose a default
-SWEEPS = {"+experiment=tuning tune=false": SEEDS, "env=pmlb env.name=test": SEEDS[:5]}
+_USELESS = "env=noisy rounds=2500 env.useful=0"
+SWEEPS = {
+    "+experiment=tuning tune=false": SEEDS,
+    "env=pmlb env.name=test": SEEDS[:5],
+    # The suite's three closest problems need more seeds, as one unlucky seed moves a mean by a tenth.
+    "env=pmlb env.name=coil2000 rounds=1500": range(1000, 1100),
+    f"{_USELESS} env.rate=0.5 env.arms=8 env.useless=384": range(1000, 1100),
+    f"{_USELESS} env.rate=0.3 env.arms=4": range(1000, 1400),
+}
 _SHOWN = ("name", "rate", "arms", "useful", "useless", "context", "reward", "spread")
 
 

@@ -30,7 +30,8 @@ def run_config(config: Config) -> Config:
     }
     for key, value in flat(groups):
         if isinstance(value, str) and value == "???":
-            raise InputError(f"{key} is required: add {key}=...")
+            none = ", or 'env.features=[]' for none but those that other keys name" * (key == "env.features")
+            raise InputError(f"{key} is required: add {key}=...{none}")
     return groups | {"rounds": rounds} | nested(_checked_conditions(config))
 
 

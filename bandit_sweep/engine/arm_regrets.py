@@ -30,11 +30,17 @@ class ArmRegrets:
     def best_arms(self) -> list[dict[str, Any] | None]:
         """For each lane's record: the arm, and its regret after each of `rounds`.
 
+        `following` is the regret of playing, in each span, the best arm of the spans on either side. That
+        is less only if the best arm changes over time.
+
         None if no arm was on offer throughout, as an arm's regret is infinite in a round that lacks it.
         """
         found: list[dict[str, Any] | None] = []
-        for curves in self.sums.cpu().numpy().cumsum(1):
+        for sums in self.sums.cpu().numpy():
+            curves, padded = sums.cumsum(0), np.pad(sums, ((1, 1), (0, 0)))
+            following = np.take_along_axis(sums, (padded[:-2] + padded[2:]).argmin(1)[:, None], 1).sum()
             arm = int(curves[-1].argmin())
             best = {"arm": arm, "rounds": self._edges[1:], "regret": curves[:, arm].tolist()}
+            best["following"] = float(min(following, curves[-1, arm]))
             found.append(best if np.isfinite(curves[-1, arm]) else None)
         return found

@@ -29,7 +29,7 @@ from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.spellings import commonest_spellings, is_a_slip
 from bandit_sweep.features.text import Text
 from bandit_sweep.features.vector_cells import holds_vectors
-from bandit_sweep.features.vectors import Vector
+from bandit_sweep.features.vectors import Vector, next_name
 
 # Digits with separators, currency, per cent or brackets. Bands such as 18-24 are not among them.
 _LIKE_A_NUMBER = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?\d+)?[\p{Sc}%)\-\pZ]*$"
@@ -99,6 +99,11 @@ def read_columns(
 
 def _with_lists_found(wanted: WantedColumn, cells: Cells, components: int | None) -> WantedColumn:
     """A column of lists is a vector of its own, whether or not env.vectors names it."""
+    if isinstance(wanted.role, Text) and holds_vectors(cells):
+        raise InputError(
+            f"env.text: column {quoted(cells.name)} holds lists of numbers, which need no encoder: name it "
+            "in env.vectors instead"
+        )
     may_be = wanted.role == "feature" or (isinstance(wanted.role, Vector) and wanted.role.members)
     if may_be and holds_vectors(cells):
         return wanted._replace(role=Vector(cells.name, components=components))
@@ -115,6 +120,7 @@ def _members_of_vectors(asked: Sequence[WantedColumn], names: Sequence[str]) -> 
     for key, kind in kinds.items():
         kind.members = [name for name in kind.members if name in members[key]]
         kind.name = "..".join(dict.fromkeys([kind.members[0], kind.members[-1]]))
+        kind.next_member = None if (name := next_name(kind.members)) in names else name
     return {key: [members[key][name] for name in kind.members] for key, kind in kinds.items()}
 
 

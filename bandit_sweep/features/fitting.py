@@ -24,12 +24,12 @@ from bandit_sweep.features.encoder import EncoderName, identity, is_folder
 from bandit_sweep.features.encoding import Encoding
 from bandit_sweep.features.hashed import Hashed
 from bandit_sweep.features.kind import KINDS, Coding, Column, Kind
-from bandit_sweep.features.patterns import Patterns, with_values
+from bandit_sweep.features.patterns import Patterns, with_values, without_strays
 from bandit_sweep.features.projection import LENGTH
 from bandit_sweep.features.scalars import Category, Number, Scalar
 from bandit_sweep.features.vectors import Vector
 
-VERSION = 9  # in the cache key: raise it when a user's table or log would be read differently
+VERSION = 10  # in the cache key: raise it when a user's table or log would be read differently
 _LIKE_AN_EMBEDDING = 100  # columns, whose names differ only in a number
 
 
@@ -61,7 +61,7 @@ class FeatureKeys(Coding, FileSettings):
             if key == "vectors":
                 plain = [name for name in names if not own.is_pattern(key, name)]
                 matched = [own.but(plain).matches(key, name) for name in names if name not in plain]
-                lists[key] = [plain, *matched] if plain else matched
+                lists[key] = [*filter(None, [plain]), *map(without_strays, matched)]
             else:
                 lists[key] = (own.among(features) if key == "categorical" else own).expanded(key, names)
         return with_values(self, lists)

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 
 Keys = TypeVar("Keys")
+_SERIES = 8  # columns, whose names differ only in a number
 
 
 class Patterns:
@@ -66,6 +68,14 @@ class Patterns:
             f"env.{key}={pattern}: {table.title} has no such column, and none that matches it as a pattern"
             f"{table.advice(pattern)}"
         )
+
+
+def without_strays(names: Sequence[str]) -> list[str]:
+    """Where most are numbered in a series, as e0 to e63 are, `e*` did not mean elapsed_ms too."""
+    stems = [re.sub(r"\d+", "0", fold(name)) for name in names]
+    sizes = Counter(stems)
+    in_series = [name for name, stem in zip(names, stems, strict=True) if sizes[stem] >= _SERIES]
+    return in_series if 2 * len(in_series) > len(names) else list(names)
 
 
 def may_be_pattern(name: str) -> bool:

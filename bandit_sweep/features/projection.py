@@ -5,7 +5,8 @@ Components are never whitened: that would make the weakest, which are mostly noi
 
 import base64
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,25 +15,31 @@ from numpy.typing import NDArray
 from bandit_sweep.data import limits
 
 LENGTH = 0.5  # the root mean square of an encoded vector's length, over the training rows
+_OUTLYING = 5  # times the upper quartile of the distances from the middle
+_SAMPLE = 256  # about so many rows give the middle
 _NEGLIGIBLE = 1e-10  # of the first component's variance: such a one is the rounding of a float32
+
+
+Blocks = Iterator[tuple[slice, NDArray[np.float64]]]  # a few megabytes each, with its place among the rows
 
 
 class Projection(NamedTuple):
     mean: NDArray[np.float64]
     axes: NDArray[np.float32] | None  # [components, numbers]; None if every number is kept as it is
     scale: float  # 0 if the vectors were all alike
-    longest: float  # of training's encoded vectors, rounded up
+    longest: float  # of training's encoded vectors, once the outliers are drawn in; rounded up
 
     @classmethod
     def fit(cls, vectors: NDArray[Any], codes: NDArray[Any], components: int | None) -> Self:
         """To the rows whose `codes` index the `vectors`. Uses no reward, so it may see the whole file."""
         used, counts = np.unique(codes[codes >= 0], return_counts=True)
         shares = counts / counts.sum()
-        first = vectors[used[0]].astype(np.float64)  # Taking one off first leaves equal numbers exactly 0.
-        mean = first + sum(shares[part] @ block for part, block in _centred(vectors, used, first))
+        middle, around = _winsorised(vectors, used)
+        shift = np.sum([shares[part] @ block for part, block in around(0.0)], 0)
+        mean, centred = middle + shift, partial(around, shift)
         is_cut = components is not None and components < len(mean)
-        axes = _principal_axes(vectors, used, shares, mean, components or 0) if is_cut else None
-        blocks = (block if axes is None else block @ axes.T for _, block in _centred(vectors, used, mean))
+        axes = _principal_axes(centred(), shares, len(mean), components or 0) if is_cut else None
+        blocks = (block if axes is None else block @ axes.T for _, block in centred())
         squares = np.concatenate([np.square(block).sum(1) for block in blocks])
         scale = LENGTH / math.sqrt(shares @ squares) if squares.any() else 0.0
         return cls(mean, axes, scale, math.ceil(10 * scale * math.sqrt(squares.max())) / 10)
@@ -60,26 +67,41 @@ class Projection(NamedTuple):
         return cls(mean, axes, stored["scale"], stored["longest"])
 
 
-def _centred(
-    vectors: NDArray[Any], rows: NDArray[Any], centre: NDArray[np.float64]
-) -> Iterator[tuple[slice, NDArray[np.float64]]]:
-    """A few megabytes at a time, each block with its place among the `rows`."""
+def _winsorised(
+    vectors: NDArray[Any], rows: NDArray[Any]
+) -> tuple[NDArray[np.float64], Callable[[Any], Blocks]]:
+    """The rows' median, and a function that gives them less that and less a shift.
+
+    Outliers are drawn in towards the median, or one bad row would set the scale for all.
+    """
+    middle = np.median(vectors[rows[:: len(rows) // _SAMPLE + 1]].astype(np.float64), 0)
+    distances = np.concatenate(
+        [np.linalg.norm(block, axis=1) for _, block in _centred(vectors, rows, middle)]
+    )
+    radius = _OUTLYING * np.quantile(distances[distances > 0], 0.75) if distances.any() else 1.0
+    kept = radius / np.maximum(distances, radius)
+
+    def around(shift: Any) -> Blocks:
+        return ((part, block * kept[part, None] - shift) for part, block in _centred(vectors, rows, middle))
+
+    return middle, around
+
+
+def _centred(vectors: NDArray[Any], rows: NDArray[Any], centre: NDArray[np.float64]) -> Blocks:
     step = limits.BATCH_CELLS // len(centre)
     for start in range(0, len(rows), step):
         part = slice(start, start + step)
         yield part, np.subtract(vectors[rows[part]], centre, order="C")
 
 
-def _principal_axes(
-    vectors: NDArray[Any], used: NDArray[Any], shares: NDArray[Any], mean: NDArray[Any], most: int
-) -> NDArray[np.float32]:
+def _principal_axes(centred: Blocks, shares: NDArray[Any], numbers: int, most: int) -> NDArray[np.float32]:
     """Fewer than the `most` if the vectors span fewer directions, but at least one, which may be all 0."""
     from scipy.linalg import blas, eigh  # slow to import
 
-    blocks = (np.sqrt(shares[part, None]) * block for part, block in _centred(vectors, used, mean))
-    few = np.concatenate(list(blocks)) if len(used) < len(mean) else None
+    blocks = (np.sqrt(shares[part, None]) * block for part, block in centred)
+    few = np.concatenate(list(blocks)) if len(shares) < numbers else None
     if few is None:
-        products = np.zeros((len(mean), len(mean)), order="F")
+        products = np.zeros((numbers, numbers), order="F")
         for block in blocks:
             products = blas.dsyrk(1.0, block.T, 1.0, products, lower=True, overwrite_c=True)
     else:  # The rows' own products have the covariance's eigenvalues, in a smaller matrix.
@@ -87,7 +109,7 @@ def _principal_axes(
     size = len(products)
     variances, directions = eigh(products, subset_by_index=(max(size - most, 0), size - 1), overwrite_a=True)
     if variances[-1] <= 0:
-        return np.zeros((1, len(mean)), np.float32)
+        return np.zeros((1, numbers), np.float32)
     axes = directions.T[variances > _NEGLIGIBLE * variances[-1]][::-1]
     axes = axes if few is None else axes @ few
     axes = axes / np.linalg.norm(axes, axis=1, keepdims=True)

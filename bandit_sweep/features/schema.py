@@ -137,6 +137,7 @@ class Schema:
         cells = self._cells(table, offers)
         first = next(iter(cells.values()))
         given = [kind for kind in self.kinds if kind.columns[0] in cells]
+        unfamiliar.refuse_longer_vectors(given, table.names)
         columns = {
             kind.name: parse_new(table, kind, [cells[name] for name in kind.columns], decimal_is_known)
             for kind in given

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bandit_sweep.core.messages import count
 from bandit_sweep.data.text_input import quoted
 from bandit_sweep.data.user_tables.names import UNSEEN
+from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.kind import Column, Kind
 from bandit_sweep.features.scalars import Number
@@ -44,6 +45,15 @@ def unusual_gaps(kinds: Sequence[Kind], columns: Sequence[Column]) -> dict[str, 
                 f"column {quoted(kind.name)} has no value in {count(rows, 'row')}, unlike in training"
             )
     return doubts
+
+
+def refuse_longer_vectors(kinds: Sequence[Kind], names: Sequence[str]) -> None:
+    for kind in kinds:
+        if isinstance(kind, Vector) and kind.next_member and kind.next_member in names:
+            raise InputError(
+                f"column {quoted(kind.next_member)} makes the vector longer than training's, which was "
+                f"{quoted(kind.name)}: is it from the same encoder? If so, leave the further columns out"
+            )
 
 
 def far_vectors(kinds: Sequence[Kind], columns: Sequence[Column]) -> dict[str, str]:

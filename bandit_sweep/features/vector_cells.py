@@ -28,6 +28,7 @@ _MEMBER = rf"(?:np\.\w+\()?(?:{_NUMBER}|{_IN_QUOTES}|{'|'.join(_GAPS)})"
 # How a list starts in Python, NumPy, JSON and SQL. A tuple needs its space, as (1,234) is a negative amount.
 _START = re.compile(rf"\s*(?:(?:array\(|tensor\()?[\[{{][\[\s]*{_MEMBER}[\s,)\]}}]|\({_MEMBER}\)?, )")
 _UNCLOSED = re.compile(r"\[[-+\d.eE,\s]*")
+_BARE = re.compile(r"(?:[-+]?\d*\.\d+(?:[eE][-+]?\d+)?(?:, *| +)){2}[-+\d.eE, ]+")  # a list with no brackets
 _CLOSING = {"[": "]", "{": "}"}
 _WRAPPING = r"np\.\w+\(([^()]*)\)|^\s*(?:array|tensor)\(|,\s*(?:dtype|shape|device)=[^\]]*$"
 _EMPTY = ("[]", "()", "{}")
@@ -46,7 +47,9 @@ def holds_vectors(cells: Cells) -> bool:
 
 def _is_a_list(text: str) -> bool:
     """A band such as (0, 10] is none, nor is a sentence that starts with [1]. One that lost its end is."""
-    return bool(_START.match(text) and (text[-1] == _CLOSING.get(text[0], ")") or _UNCLOSED.fullmatch(text)))
+    if not _START.match(text):
+        return bool(_BARE.fullmatch(text))
+    return bool(text[-1] == _CLOSING.get(text[0], ")") or _UNCLOSED.fullmatch(text))
 
 
 def from_lists(cells: Cells, length: int | None) -> Column:
@@ -160,7 +163,9 @@ def _plain_numbers(cells: Cells) -> NDArray[np.float64]:
     try:
         return cells.numbers()
     except InputError as error:
-        raise InputError(f"{error}. env.vectors makes this column part of a vector") from None
+        raise InputError(
+            f"{error}. env.vectors makes this column part of a vector; sentences go in env.text"
+        ) from None
 
 
 def _not_finite(place: str, number: Any) -> InputError:

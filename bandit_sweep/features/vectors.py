@@ -1,5 +1,6 @@
 """Vectors, such as embeddings, as a kind of column. `env.scaling` does not apply to them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,6 +27,7 @@ class Vector(Kind):
 
     components: int | None = None  # the most that are kept
     members: list[str] = field(default_factory=list)  # a column for each number; none for a column of lists
+    next_member: str | None = None  # the column that a longer vector would have, and training's table lacked
     projection: dict[str, Any] | None = None  # None until it is fitted
 
     @property
@@ -47,30 +49,39 @@ class Vector(Kind):
         self.projection = Projection.fit(column.vectors, column.values, self.components).as_json()
 
     def transform(self, column: Column) -> NDArray[np.float64]:
-        """One far longer than any in training would outweigh all else, so it is cut to their longest."""
-        x, is_far = self._encoded(column)
-        x[is_far] *= self._fitted.longest / np.linalg.norm(x[is_far], axis=1, keepdims=True)
+        """An outlier would outweigh all else, so it is cut to the longest of training's other vectors."""
+        x, lengths = self._encoded(column)
+        is_long = lengths > 2 * self._fitted.longest
+        x[is_long] *= self._fitted.longest / lengths[is_long, None]
         return np.vstack([x.T, column.missing()]) if self.has_gaps else x.T
 
     def far_rows(self, column: Column) -> int:
-        return int(np.count_nonzero(self._encoded(column)[1]))
+        return int(np.count_nonzero(self._encoded(column)[1] > FAR * self._fitted.longest))
 
     @property
     def names(self) -> list[str]:
         numbers = [f"{self.name}[{at}]" for at in range(self._fitted.width)]
         return numbers + [f"{self.name} missing"] * self.has_gaps
 
-    def _encoded(self, column: Column) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    def _encoded(self, column: Column) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """With their lengths."""
         assert column.vectors is not None
         codes, rows = np.unique(column.values, return_inverse=True)
         x = np.zeros((len(codes), self._fitted.width))
         x[codes >= 0] = self._fitted.apply(column.vectors, codes[codes >= 0])
-        return x[rows], (np.linalg.norm(x, axis=1) > FAR * self._fitted.longest)[rows]
+        return x[rows], np.linalg.norm(x, axis=1)[rows]
 
     @cached_property
     def _fitted(self) -> Projection:
         assert self.projection
         return Projection.from_json(self.projection)
+
+
+def next_name(members: Sequence[str]) -> str | None:
+    """e64 after e0 to e63, or None if they are not numbered."""
+    if len(members) < 2 or not (last := re.fullmatch(r"(.*?)([0-9]{1,9})", members[-1])):
+        return None
+    return f"{last[1]}{int(last[2]) + 1:0{len(last[2])}}"
 
 
 def members_of(kinds: Sequence[Kind]) -> list[str]:

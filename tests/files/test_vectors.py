@@ -230,7 +230,10 @@ def test_a_column_of_lists_is_a_vector_of_its_own_under_a_pattern(load):
         ({"vectors": ["x*"]}, r"env.vectors=x\*: .* none that matches it as a pattern; it has 'e0'"),
         ({"ignore": ["x*"]}, r"env.ignore=x\*: .* none that matches"),
         ({"features": ["p*"]}, "matches only 'plan', which other keys rule out"),
-        ({"vectors": ["e*"]}, "column 'email' holds 'a@b.c', which is not a number.* env.vectors makes"),
+        (
+            {"vectors": ["e0", "email"]},
+            "column 'email' holds 'a@b.c', which is not a number.* env.vectors makes",
+        ),
         ({"vectors": ["e?", "e1*"]}, "two patterns match 'e1'"),
         ({"vectors": ["e0", "plan"]}, "only one part"),
         ({"vectors": ["e0", "gappy"]}, "row 1: column 'gappy' is missing, unlike other numbers"),
@@ -265,3 +268,37 @@ def test_a_log_whose_choices_followed_a_vector_is_not_taken_for_uniform(make_env
     as_lists(x, plan=arms, click=rng.integers(0, 2, 1500)).to_parquet(path := tmp_path / "log.parquet")
     env = make_env("logged", path=path, arm="plan", reward="click", features=["*"], logging="uniform")
     assert any("component 1 of emb" in warning for warning in env.warnings())
+
+
+@pytest.mark.parametrize("components", [4, None])
+@pytest.mark.parametrize("spoil", [lambda x: 1000 * x, lambda x: 0 * x - 999, lambda x: 1e30 * x])
+def test_a_few_outlying_vectors_leave_the_others_as_they_were(load, spoil, components):
+    x, clean = cloud(1000), load(as_lists(cloud(1000)), components=components).rows.x[:, :-1]
+    x[:3] = spoil(x[:3])
+    encoded = load(as_lists(x), components=components).rows.x[:, :-1]
+    np.testing.assert_allclose(root_mean_square(encoded[3:]), LENGTH, rtol=0.1)
+    assert abs(np.corrcoef(encoded[3:, 0], clean[3:, 0])[0, 1]) > 0.95
+    assert np.linalg.norm(encoded, axis=1).max() < 15 * LENGTH
+
+
+def test_a_small_far_cluster_stays_apart(load):
+    x = cloud(200) / 1000 + np.eye(12, dtype="f")[np.resize([0] * 8 + [1, 2], 200)]
+    encoded = load(as_lists(x)).rows.x[:, :-1].reshape(20, 10, -1)
+    assert np.linalg.norm(encoded[:, 8] - encoded[:, 9], axis=1).min() > LENGTH
+
+
+def test_a_pattern_passes_over_a_stray_beside_a_numbered_series(load):
+    frame = as_columns(cloud(), elapsed_ms=np.resize([100.0, 5000, 700], 60))
+    by_pattern, exactly = (load(frame, vectors=[one]).rows.x for one in ("e*", "e[0-9]*"))
+    np.testing.assert_array_equal(by_pattern, exactly)
+
+
+@pytest.mark.parametrize("between", [",", ", ", " "])
+def test_a_list_needs_no_brackets(load, between):
+    bare = as_lists(cloud()).assign(emb=[between.join(map(str, row)) for row in cloud()])
+    np.testing.assert_allclose(load(bare).rows.x, load(as_lists(cloud())).rows.x, atol=1e-6)
+
+
+def test_lists_of_numbers_are_not_embedded_as_text(load):
+    with pytest.raises(InputError, match="need no encoder"):
+        load(as_lists(cloud()).assign(emb=[str(row) for row in cloud().tolist()]), text=["emb"])

@@ -92,3 +92,11 @@ def test_a_logs_users_and_items_may_have_vectors(form, tmp_path):
     policy.add_arms(items[:1].assign(arm="ring"))
     predicted = policy.predict(asked)
     np.testing.assert_allclose(predicted["ring"], predicted["call"], atol=1e-6)
+
+
+def test_a_longer_vector_is_refused_unless_trainings_table_had_the_further_column():
+    x, best = vectors(100, 0)
+    rows = frame_of(x, "columns")
+    with pytest.raises(InputError, match="'e10' makes the vector longer"):
+        table_policy("linucb", rows.iloc[:, :10].assign(best=best), {"env.vectors": ["e*"]}).select(rows)
+    assert len(table_policy("linucb", rows.assign(best=best), {"env.vectors": ["e?"]}).select(rows)) == 100

@@ -41,7 +41,7 @@ class HindsightArm:
         """Empty if the seeds have different ones."""
         arm, *others = {one["arm"] for one in self.by_seed.values()}
         names = self.board.description.data.arm_names
-        return "" if others else names[arm] if names else str(arm)
+        return "" if others else names[arm] if names else f"arm {arm}"
 
     @property
     def curve(self) -> tuple[Floats, Floats]:
@@ -74,7 +74,10 @@ class HindsightArm:
         assert self.gap
         if self.gap.cell.first_run.description.settings["agent._target_"].endswith(_IGNORE_CONTEXTS):
             return "it ignores the context"
-        return "following the drift can do that too" if self.board.description.conditions.drift_every else ""
+        following = np.mean([one["following"] for one in self.by_seed.values()])
+        if self.board.description.conditions.drift_every or following <= self.gap.cell.estimate.mean:
+            return "following the drift can do that too"
+        return ""
 
     def _regrets(self, seeds: list[int]) -> Floats:
         return np.array([self.by_seed[seed]["regret"][-1] for seed in seeds])
