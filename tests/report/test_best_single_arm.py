@@ -151,20 +151,11 @@ def test_it_is_chosen_by_expected_rewards_and_arms_that_do_not_last_have_none():
     assert pools.verdict.agent.tolist() == ["uniform"]
 
 
-class Switching(bandit_sweep.Environment):
-    """The better arm changes halfway, and the context is noise."""
-
-    horizon = 600
-
-    def round(self, t, rng):
-        means = [0.9, 0.1] if t < 300 else [0.1, 0.9]
-        return rng.normal(size=2), means, means
-
-
-def test_following_a_change_in_a_users_rounds_is_not_put_down_to_the_context():
-    results = bandit_sweep.run("linucb", Switching, seed=range(4), settings={"agent.discount": 0.95})
-    assert results.record(results.summary.run[0])["best_single_arm"]["following"] in [
-        pytest.approx(0.8 * 12 * spans) for spans in range(3)
-    ]
-    (sentence,) = whether_context_helped(Findings([results.folder]).verdicts, in_brief=False)
-    assert "less regret than the best single arm" in sentence and "following the drift" in sentence
+def test_following_a_change_in_a_users_rounds_is_not_put_down_to_the_context(sweep, tmp_path):
+    """The better arm changes halfway through the rows, which are played in order. The context is noise."""
+    rows = pd.DataFrame(np.repeat([[0.9, 0.1, 0], [0.1, 0.9, 0]], 300, 0), columns=[*"abc"])
+    rows.assign(x=np.random.default_rng(0).normal(size=600)).to_csv(tmp_path / "pays.csv", index=False)
+    shown, results = sweep("agent=linucb", "agent.discount=0.95", "env.shuffle=false", "seed=range(4)")
+    # The two spans of twelve rounds beside the change each see a tie, and one of them loses by it.
+    assert results.record(results.summary.run[0])["best_single_arm"]["following"] == pytest.approx(12 * 0.8)
+    assert "less regret than the best single arm" in shown and "following the drift" in shown

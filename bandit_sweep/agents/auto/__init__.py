@@ -1,6 +1,6 @@
 """Auto learns what the arms' means say first, and trusts the features only as far as they have earned it.
 
-    score = trust * the blend's score + (1 - trust) * the pooled model's bound + the bonuses beside a safe arm
+    score = trust * the blend's score + (1 - trust) * the pooled model's bound + three further bonuses
 
     pooled.py        the cautious model: each arm's mean, and slopes that all arms share
     blend.py         the flexible model: a learnt blend of seven predictors
