@@ -287,7 +287,7 @@ def test_its_scores_are_its_formulas(per_arm, paying, exploration):
         if not per_arm:
             trust, doubt = trust_by_hand(np.array(errors), span)
             pooled = sum(pooled_by_hand(agent.pooled, x))
-            for_trial = span * np.clip(min(32 * doubt, 16, n.mean() / 3) - pulls, 0, 1)
+            for_trial = span * np.clip(min(64 * doubt**2, 16, n.mean() / 3) - pulls, 0, 1)
             assert for_trial.any() or paying != "alike"
             for_noise, for_safety = (exploration * one for one in pooled_bonuses_by_hand(agent.pooled))
             assert for_safety.any() == (paying == "safely" and exploration > 0)

@@ -40,7 +40,7 @@ def noise_bonus(losses: Tensor, variance: Tensor, pulls: Tensor, neglect: Tensor
 def trial_bonus(doubt: Tensor, pulls: Tensor, all_pulls: Tensor) -> Tensor:
     """Where some contexts are hard for every arm, the other bonuses win only there, and an arm would never
     be seen at its best. So this one, in spans of the rewards, gives each a fair trial in whatever comes."""
-    due = (FAIR_PULLS * (2 * doubt).clamp(max=1)).clamp(max=FAIR_SHARE * all_pulls / pulls.shape[2])
+    due = (FAIR_PULLS * (2 * doubt).square().clamp(max=1)).clamp(max=FAIR_SHARE * all_pulls / pulls.shape[2])
     return (due - pulls).clamp(0, 1)
 
 
