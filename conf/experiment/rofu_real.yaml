@@ -9,10 +9,11 @@ grids:
     model.width: 50
     model.hidden_layers: 1
     update.loss: squared
-    agent.retry: false
-    agent: [neural_linear, greedy, neural_ucb]
+    agent: [neural_linear, greedy]
     +agent.prefers.update.initial_pulls: 1
   - &covertype {<<: *problems, env: covertype, rounds: 2000, env.scaling: standard_all}
+  - {<<: *problems, agent: neural_ucb, agent.retry: false}
+  - {<<: *covertype, agent: neural_ucb, agent.retry: false}
   - <<:
       - &explorers
         agent: [bootstrap, param_noise, rofu]

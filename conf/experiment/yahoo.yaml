@@ -2,13 +2,13 @@
 # The Empirical Study's Figure 5: 35 runs, up to about 80 CPU minutes, a signed agreement.
 grids:
   - &study
-    agent: [neural_linear, neural_linear_lm, neural_linucb, neural_ucb, neural_ts]
+    agent: [neural_linear, neural_linear_lm, neural_linucb]
     env: yahoo
     seed: range(5)
     model.width: 16
     update.loss: squared
-    agent.retry: false
     # These values define the experiment of docs/results.md. As preferences, they leave tune=true free to vary them.
     +agent.prefers.update.initial_pulls: 1
+  - {<<: *study, agent: [neural_ucb, neural_ts], agent.retry: false}
   - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}
   - {<<: *study, agent: linucb, +agent.prefers.agent.alpha: 0.1}
