@@ -35,7 +35,7 @@ def mistakes(rounds: pd.DataFrame) -> float:
     return int((rounds["regret"] > 0).sum()) / rounds["run"].nunique()
 
 
-def stalls_on_clicks(agent: str, log_seed: int = 0, seeds: range = SEEDS, unlucky: int = 0) -> int:
+def stalls_on_clicks(agent: str, log_seed: int = 0, unlucky: int = 0) -> int:
     """A log without features: one arm clicks at 0.6 and three at 0.2. Seeds that end on a wrong arm.
 
     With `unlucky`, the log is not shuffled, and the best arm has no click in that many first events.
@@ -44,13 +44,13 @@ def stalls_on_clicks(agent: str, log_seed: int = 0, seeds: range = SEEDS, unluck
     arm = rng.integers(4, size=4000)
     log = pd.DataFrame({"arm": arm, "click": rng.binomial(1, np.where(arm == 2, 0.6, 0.2))})
     log.loc[(log.index < unlucky) & (arm == 2), "click"] = 0
-    ends = replayed(agent, log, [], seeds, shuffle=not unlucky).groupby("run", observed=True).tail(100)
+    ends = replayed(agent, log, [], SEEDS, shuffle=not unlucky).groupby("run", observed=True).tail(100)
     return int((ends["arm"].eq(2).groupby(ends["run"], observed=True).mean() < 0.5).sum())
 
 
-def stalls_on_shuttle(agent: str, seeds: range = SEEDS) -> int:
+def stalls_on_shuttle(agent: str) -> int:
     """Seeds that, in the last 1,000 of 4,000 rounds, have lost one of the three common classes."""
-    rounds = bandit_sweep.run(agent, "shuttle", seed=seeds, rounds=4000).rounds.query("round >= 3000")
+    rounds = bandit_sweep.run(agent, "shuttle", seed=SEEDS, rounds=4000).rounds.query("round >= 3000")
     paid = rounds.pivot_table("reward", "run", "arm", "sum", observed=True)
     return int(((paid >= 10).sum(axis=1) < 3).sum())
 

@@ -11,7 +11,7 @@ from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.features import unfamiliar
 from bandit_sweep.features.decimal_marks import decimal_mark
 from bandit_sweep.features.encoding import Encoding
-from bandit_sweep.features.kind import Column
+from bandit_sweep.features.kind import Column, columns_of
 from bandit_sweep.features.products import Term
 from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.scalars import Number
@@ -31,7 +31,7 @@ class Items(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        return [name for kind in self.encoding.kinds for name in kind.columns]
+        return columns_of(self.encoding.kinds)
 
     def read(self, table: RawTable, saved: FileSettings) -> tuple[NDArray[np.float32], dict[str, str]]:
         """Each row's features, and any doubts."""

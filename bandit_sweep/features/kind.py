@@ -122,3 +122,8 @@ class Coding:
         coding = "categories one-hot" if self.coding == "one_hot" else "categories as integers"
         intercept = "an intercept" if self.intercept else "no intercept"
         return ", ".join([coding, scaling, intercept] if categories else [scaling, intercept])
+
+
+def columns_of(kinds: Sequence[Kind]) -> list[str]:
+    """Those of a table that they read."""
+    return [name for kind in kinds for name in kind.columns]

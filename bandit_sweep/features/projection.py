@@ -5,8 +5,7 @@ Components are never whitened: that would make the weakest, which are mostly noi
 
 import base64
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -34,12 +33,18 @@ class Projection(NamedTuple):
         """To the rows whose `codes` index the `vectors`. Uses no reward, so it may see the whole file."""
         used, counts = np.unique(codes[codes >= 0], return_counts=True)
         shares = counts / counts.sum()
-        middle, around = _winsorised(vectors, used)
-        shift = np.sum([shares[part] @ block for part, block in around(0.0)], 0)
-        mean, centred = middle + shift, partial(around, shift)
+        middle = np.median(vectors[used[:: len(used) // _SAMPLE + 1]].astype(np.float64), 0)
+        kept = _kept_of_distances(vectors, used, middle)
+
+        def winsorised(less: Any) -> Blocks:
+            blocks = _centred(vectors, used, middle)
+            return ((part, block * kept[part, None] - less) for part, block in blocks)
+
+        shift = np.sum([shares[part] @ block for part, block in winsorised(0.0)], 0)
+        mean = middle + shift
         is_cut = components is not None and components < len(mean)
-        axes = _principal_axes(centred(), shares, len(mean), components or 0) if is_cut else None
-        blocks = (block if axes is None else block @ axes.T for _, block in centred())
+        axes = _principal_axes(winsorised(shift), shares, len(mean), components or 0) if is_cut else None
+        blocks = (block if axes is None else block @ axes.T for _, block in winsorised(shift))
         squares = np.concatenate([np.square(block).sum(1) for block in blocks])
         scale = LENGTH / math.sqrt(shares @ squares) if squares.any() else 0.0
         return cls(mean, axes, scale, math.ceil(10 * scale * math.sqrt(squares.max())) / 10)
@@ -67,24 +72,16 @@ class Projection(NamedTuple):
         return cls(mean, axes, stored["scale"], stored["longest"])
 
 
-def _winsorised(
-    vectors: NDArray[Any], rows: NDArray[Any]
-) -> tuple[NDArray[np.float64], Callable[[Any], Blocks]]:
-    """The rows' median, and a function that gives them less that and less a shift.
+def _kept_of_distances(vectors: NDArray[Any], rows: NDArray[Any], middle: NDArray[Any]) -> NDArray[Any]:
+    """For each row, the share of its distance from the `middle` that it keeps.
 
-    Outliers are drawn in towards the median, or one bad row would set the scale for all.
+    Outliers are drawn in, or one bad row would set the scale for all.
     """
-    middle = np.median(vectors[rows[:: len(rows) // _SAMPLE + 1]].astype(np.float64), 0)
     distances = np.concatenate(
         [np.linalg.norm(block, axis=1) for _, block in _centred(vectors, rows, middle)]
     )
     radius = _OUTLYING * np.quantile(distances[distances > 0], 0.75) if distances.any() else 1.0
-    kept = radius / np.maximum(distances, radius)
-
-    def around(shift: Any) -> Blocks:
-        return ((part, block * kept[part, None] - shift) for part, block in _centred(vectors, rows, middle))
-
-    return middle, around
+    return np.asarray(radius / np.maximum(distances, radius))
 
 
 def _centred(vectors: NDArray[Any], rows: NDArray[Any], centre: NDArray[np.float64]) -> Blocks:

@@ -22,7 +22,7 @@ from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.decimal_marks import parse_new, read_new_numbers
 from bandit_sweep.features.encoding import Encoding
 from bandit_sweep.features.items import Items
-from bandit_sweep.features.kind import Column, Kind
+from bandit_sweep.features.kind import Column, Kind, columns_of
 from bandit_sweep.features.offers import Offers, read_offers
 from bandit_sweep.features.products import Products
 from bandit_sweep.features.reading import read_cells
@@ -124,7 +124,7 @@ class Schema:
     def column_names(self) -> list[str]:
         """Those that it reads, if a table has them."""
         others = [self.offered, self.users and self.users.key]
-        return [name for kind in self.kinds for name in kind.columns] + [name for name in others if name]
+        return columns_of(self.kinds) + [name for name in others if name]
 
     @cached_property
     def arms(self) -> NameIndex:
@@ -214,13 +214,13 @@ class Schema:
 
     def _cells(self, table: RawTable, offers: OffersColumn) -> dict[str, Cells]:
         """If no column is needed, the first one tells how many rows there are."""
-        names = [name for kind in self.kinds for name in kind.columns]
+        names = columns_of(self.kinds)
         of_users = [kind for kind in self.kinds if self.users and kind.name in self.users.cells]
 
         def lacks(name: str) -> bool:
             return table.column("a column of the policy", name) is None
 
-        absent = [name for kind in of_users if all(map(lacks, kind.columns)) for name in kind.columns]
+        absent = columns_of([kind for kind in of_users if all(map(lacks, kind.columns))])
         if self.users and absent:
             if self.users.names is None:
                 raise InputError(

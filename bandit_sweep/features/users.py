@@ -20,7 +20,7 @@ from bandit_sweep.data.user_tables.raw_table import RawTable
 from bandit_sweep.errors import InputError
 from bandit_sweep.features.cells import Cells
 from bandit_sweep.features.decimal_marks import parse_new, read_new_numbers
-from bandit_sweep.features.kind import Column, Kind
+from bandit_sweep.features.kind import Column, Kind, columns_of
 from bandit_sweep.features.new_files import open_new_file
 from bandit_sweep.features.reading import read_cells
 from bandit_sweep.features.scalars import Number
@@ -46,7 +46,7 @@ def read_users(
     kinds = [
         kind for kind in kinds if table.column("env.features", kind.columns[0]) not in (None, key_column)
     ]
-    own = {name: table.find("env.features", name) for kind in kinds for name in kind.columns}
+    own = {name: table.find("env.features", name) for name in columns_of(kinds)}
     table.in_vectors = {own[name] for name in members_of(kinds)}
     read = read_cells(table, [key_column, *own.values()], saved)
     names, rows = named_users(read[key_column])
@@ -75,7 +75,7 @@ def looked_up_in(
 ) -> tuple[Users, dict[str, str]]:
     """The `users`' columns from a new file or frame. `given` says how the file was saved, if the user has."""
     own = [kind for kind in kinds if kind.name in users.cells]
-    saved, needed = replace(trained, **given), [users.key, *(name for kind in own for name in kind.columns)]
+    saved, needed = replace(trained, **given), [users.key, *columns_of(own)]
     if isinstance(source, pd.DataFrame):
         table: RawTable = FrameTable(source, "the users' frame")
     elif isinstance(source, str | os.PathLike):

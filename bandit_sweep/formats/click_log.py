@@ -24,7 +24,7 @@ from bandit_sweep.features.column_types import WantedColumn, arms_of, read_colum
 from bandit_sweep.features.doubts import leakage, rare_classes
 from bandit_sweep.features.fitting import FeatureKeys, Selection
 from bandit_sweep.features.items import Items, encode_new_items
-from bandit_sweep.features.kind import Coding, Column
+from bandit_sweep.features.kind import Coding, Column, columns_of
 from bandit_sweep.features.offers import read_offers
 from bandit_sweep.features.patterns import Patterns, with_values
 from bandit_sweep.features.products import Products
@@ -134,7 +134,7 @@ class _LogParser:
         self._items = files.items and open_beside(files.items.path, keys, of_items)
         self._users = files.users and open_beside(files.users.path, keys, wanted)
         self._keys = self._without_patterns(named)
-        in_vectors = [name for kind in self._keys.vector_kinds() for name in kind.columns]
+        in_vectors = columns_of(self._keys.vector_kinds())
         self._preview = preview(self._table, keys, {self._table.column("env.vectors", n) for n in in_vectors})
 
     def _without_patterns(self, named: Sequence[Any]) -> LogKeys:
