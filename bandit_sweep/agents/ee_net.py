@@ -4,7 +4,7 @@
 
 g is f's gradient, reduced to `gradient_size` numbers and scaled to unit length. A stored row keeps its g and
 its r - f(x) as they were when the arm was played. f2 has one hidden layer, and takes the same steps as f on
-the same rows, on the squared loss.
+the same rows, on the squared loss. `weight` is constant, unlike in the authors' code.
 
 The authors' code averages g in blocks of 50, which leaves too little of a small network. Here each
 parameter's slope is added, with a fixed random sign, to one of the numbers. That keeps inner products on

@@ -5,6 +5,9 @@
 h is the last hidden layer, and sg stops gradients. A is learnt, and A0 is fixed, with rows of unit length.
 Each stored row keeps a z from the unit sphere, and its loss is the mean over some u of
 (r + sigma z'u - f(x, u))^2. A round draws u on the sphere, and plays the highest f(x, u).
+
+On shared contexts each arm has its own A. The defaults are a = 1 and b = 0.3, with the shared network and
+training. The authors' code has a = b = 0.1, two layers of 64, and one step a round at a rate of 0.0001.
 """
 
 from torch import Tensor

@@ -3,6 +3,9 @@
     score ~ N(mean, nu^2 variance)
 
 The regression is described in `toolkit/kernel`. Arms draw independently, as in the NeuralTS paper's baseline.
+
+It never stops learning, where the NeuralTS paper's baseline stops after 1,000 rows. That paper's code has
+the `laplace` kernel.
 """
 
 from bandit_sweep.toolkit import (

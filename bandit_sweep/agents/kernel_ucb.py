@@ -3,6 +3,9 @@
     score = mean + alpha sqrt(variance)
 
 The regression is described in `toolkit/kernel`.
+
+It never stops learning, where the NeuralTS paper's baseline stops after 1,000 rows. That paper's code has
+the `laplace` kernel.
 """
 
 from bandit_sweep.toolkit import Choice, Contexts, KernelAgent, NonNegative, add_scaled, settings

@@ -3,6 +3,8 @@
 A = lam I + sum xx',  th = A^-1 sum r x,  score = x'th + alpha sqrt(x'A^-1 x)
 
 Replay has a shortcut for this rule, which any agent gets whose `select` is exactly the one below.
+
+With `discount`, the regression is that of Russac, Vernade and Cappe (2019), but the bonus is still this one.
 """
 
 from bandit_sweep.toolkit import Choice, Contexts, LinearAgent, NonNegative, add_scaled, settings

@@ -5,6 +5,8 @@ Act greedily on parameters that keep sampling the posterior exp(-R / temperature
     th += -h grad R + sqrt(2 h temperature) N(0, I),  R = sum (f - r)^2 + lam |th|^2
 
 with h = step_size / n, as R's curvature grows with the n rows. These steps replace the optimiser.
+
+The gradient is estimated on minibatches, and by default it is clipped.
 """
 
 from bandit_sweep.toolkit import Lanes, NeuralAgent, NonNegative, Positive, Problem, add_scaled, settings

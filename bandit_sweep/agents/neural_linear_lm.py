@@ -11,6 +11,9 @@ taught is carried over as a prior:
 As published, C is the posterior's covariance, so step 4 counts the kept rows again at every fit and the
 variance shrinks without new data. With `count_once`, C is the prior's, which takes in a row as it is
 evicted. z ends with a constant, so that the output layer's bias has a place in the mean.
+
+Step 2 starts from C carried through the best linear map between the old and new features, and then takes
+`matching_steps` projected gradient steps. The buffer is first in, first out.
 """
 
 from torch import Tensor

@@ -4,6 +4,9 @@
 
 V and `retry` are described in `toolkit/neural_tangent`. The loss's penalty is `update.weight_decay`, not
 tied to lam.
+
+As in its own paper, g is taken at its round's parameters, and the 1/m is kept.
+The Empirical Study prints neither.
 """
 
 from torch import Tensor

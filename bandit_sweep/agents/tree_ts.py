@@ -3,6 +3,9 @@
     score ~ N(mean, nu^2 variance),  independently for each arm
 
 The ensemble's mean and variance are described in `toolkit/trees`.
+
+The defaults are 50 trees of 32 leaves at a rate of 0.1 from the mean reward, split on histograms. The authors
+have XGBoost grow 100 trees of depth 10 at a rate of 0.05 from 1.
 """
 
 from torch import Tensor

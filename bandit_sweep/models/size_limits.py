@@ -1,4 +1,4 @@
-"""How large a network may be. docs/agents.md states these."""
+"""How large a network may be. docs/agents.md states the limit on parameters."""
 
 import math
 import weakref

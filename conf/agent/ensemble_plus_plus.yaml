@@ -1,5 +1,6 @@
 # Ensemble++: Thompson sampling by a random index, with one network.
 _target_: bandit_sweep.agents.ensemble_plus_plus.EnsemblePlusPlus
+# The three scales come from 24 trials with three seeds, on Shuttle, satimage, digits and two forms of noisy.
 index_size: 8
 indices: 16
 head_scale: 1.0  # at the authors' 0.1, weight decay keeps A too small to cancel the prior

@@ -7,7 +7,7 @@ grids:
     seed: range(5)
     model.width: 32
     update.loss: squared
-    # These values define the experiment of docs/results.md. As preferences, they leave tune=true free to vary them.
+    # These values define the experiment of docs/papers.md. As preferences, they leave tune=true free to vary them.
     +agent.prefers.update.initial_pulls: 1
   - {<<: *study, agent: [neural_ucb, neural_ts], agent.retry: false}
   - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}

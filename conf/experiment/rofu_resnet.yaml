@@ -8,7 +8,7 @@ grids:
       seed: range(16)
       update.loss: squared
       update.lr: 0.001  # this rate and ROFU's step are from the paper's code
-      # These values define the experiment of docs/results.md. As preferences, they leave tune=true free to vary them.
+      # These values define the experiment of docs/papers.md. As preferences, they leave tune=true free to vary them.
       +agent.prefers.update.initial_pulls: 3
     agent: rofu
     agent.step_size: 0.0005

@@ -6,7 +6,7 @@ grids:
       seed: range(16)
       model.width: 32  # the paper states none; this is the reward network's
       update.loss: squared
-      # These values define the experiment of docs/results.md. As preferences, they leave tune=true free to vary them.
+      # These values define the experiment of docs/papers.md. As preferences, they leave tune=true free to vary them.
       +agent.prefers.update.initial_pulls: 3
     agent: rofu
     agent.ascent_steps: [1, 5, 10]

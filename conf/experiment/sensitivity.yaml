@@ -11,7 +11,7 @@ grids:
     update.every: [20, 100, 200]
     update.dense_rounds: 0
     update.steps: 100  # the study states none; the four of a fit every round would barely train
-    # These values define the experiment of docs/results.md. As preferences, they leave tune=true free to vary them.
+    # These values define the experiment of docs/papers.md. As preferences, they leave tune=true free to vary them.
     +agent.prefers.update.initial_pulls: 1
   - {<<: *study, agent: [neural_ucb, neural_ts], agent.retry: false}
   - {<<: *study, agent: npr, +agent.prefers.agent.sigma: 0.1, +agent.prefers.update.initial_pulls: 3}

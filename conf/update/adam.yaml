@@ -13,5 +13,5 @@ lr: ${preferred:0.015}
 lr_decay: ${preferred:0.001}  # the rate is lr / (1 + lr_decay * steps taken)
 weight_decay: ${preferred:0.0007}  # the ridge penalty on the loss summed over n rows...
 decay_growth: ${preferred:1.0}  # ...is this times n^decay_growth
-decay_to: ${preferred:initial}  # zero or initial
+decay_to: ${preferred:initial}  # initial or zero; under Adam a strong decay to zero kills ReLUs for good
 clip: ${preferred:null}  # the largest norm of a gradient
