@@ -77,6 +77,7 @@ test-long: .venv/dev-installed
 	$(BIN)/pytest -q $(PARALLEL) -m long
 
 # A side environment, which borrows from the main one whatever has no pin: torch, above all.
+# It needs Python 3.11, as some of the lowest versions have no wheels for a later one.
 LOWEST := .venv/lowest
 SITE_PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
 

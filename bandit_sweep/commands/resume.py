@@ -1,4 +1,8 @@
-"""`resume`: finish what a folder's plans still lack."""
+"""`resume`: finish what a folder's plans still lack, from the configs as they were planned.
+
+If the code has changed but no finished run used the old code, it goes ahead: old checkpoints are dropped, and
+failed runs are played again. A run is never played on changed data, for which a new command makes new runs.
+"""
 
 import re
 from pathlib import Path

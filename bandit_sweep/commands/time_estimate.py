@@ -1,4 +1,8 @@
-"""What a dry run says of the time that a sweep will take."""
+"""What a dry run says of the time that a sweep will take.
+
+An agent that raises, or whose trial takes too long, is named in a warning and left out. The exit status
+stays 0. Compiling the kernels is not counted.
+"""
 
 from collections import defaultdict
 

@@ -1,4 +1,7 @@
-"""The saved workspace: a panel for each environment, with each agent's mean and standard error."""
+"""The saved workspace: a panel for each environment, with each agent's mean and standard error.
+
+It is saved once, so that the user's edits stay. A sweep that gains environments gets a second.
+"""
 
 import hashlib
 from contextlib import suppress
