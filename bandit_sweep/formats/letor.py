@@ -1,4 +1,7 @@
-"""Parses LETOR files. A line is a document: `relevance qid:query index:value ... # comment`."""
+"""Parses LETOR files. A line is a document: `relevance qid:query index:value ... # comment`.
+
+A feature that a line omits is 0, and a query's lines need not be adjacent.
+"""
 
 import re
 from collections.abc import Sequence

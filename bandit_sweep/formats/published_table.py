@@ -31,12 +31,15 @@ class TextSource(Source):
 
 @dataclass(frozen=True, kw_only=True)
 class TableLayout:
-    """Columns are numbered from 0. The files' rows are joined in order."""
+    """Columns are numbered from 0. The files' rows are joined in order.
+
+    `?` marks a missing category, and a number may not be missing. A label outside `classes` is refused.
+    """
 
     files: tuple[TextSource, ...]
-    columns: int
+    columns: int  # the fields in a row
     format: Literal["commas", "tabs", "spaces", "c4.5"] = "commas"  # c4.5: | comments, a dot may end a row
-    header: bool = False
+    header: bool = False  # skip the first line
     label: int | None = None
     classes: tuple[str, ...] = ()  # the label's values, in the order of the arms
     categorical: tuple[int, ...] | Literal["all"] = ()

@@ -1,4 +1,12 @@
-"""What a log's columns tell although no key names them: which hold times, and which could name units."""
+"""What a log's columns tell although no key names them: which hold times, and which could name units.
+
+A time is written as in `2024-02-25 14:30:00+01:00`, `25.02.2024 14:30`, `2/25/24 2:30 PM`, `Sun, 25 Feb 2024`
+or `25/Feb/2024:14:30:00 +0100`. Under a name like `timestamp`, it may also be `20240225`, Unix time or a
+spreadsheet's day number.
+
+The numbers of a column named like `week` may wrap around. So it orders the events only if the rows are in no
+order of it and the log changes along it, and a winner must then hold at both ends.
+"""
 
 import itertools
 import re

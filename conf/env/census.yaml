@@ -9,10 +9,10 @@ fitted_regret: false
 data:
   header: true
   columns: 69
-  label: 35
+  label: 35  # dOccup
   classes: [0, 1, 2, 3, 4, 5, 6, 7, 8]
   categorical: all
-  ignore: [0]
+  ignore: [0]  # caseid
   most_rows: 150000
   files:
     - name: census1990/USCensus1990.data.txt

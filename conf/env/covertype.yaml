@@ -1,7 +1,7 @@
 # UCI Covertype, a forest's kind of tree: 581,012 rows, 7 arms.
 _target_: bandit_sweep.envs.published.Classification
 horizon: 10000
-shuffle: true
+shuffle: true  # the file starts with a class-balanced part
 coding: one_hot
 scaling: standard
 intercept: true

@@ -1,4 +1,5 @@
 # Pick one of 8 random portfolios of 21 stocks (Riquelme et al.): 3,713 days.
+# The portfolios have unit length. Arm a, from 0, has noise of deviation 0.01 (a + 1).
 _target_: bandit_sweep.envs.showdown.Financial
 horizon: 2000
 shuffle: true

@@ -6,7 +6,7 @@ coding: one_hot
 scaling: none
 intercept: true
 fitted_regret: false
-shuffle_jokes: true
+shuffle_jokes: true  # each seed picks its own 8; false takes the file's last 8
 data:
   name: jester/jester_data_40jokes_19181users.npy
   urls:
