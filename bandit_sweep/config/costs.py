@@ -6,6 +6,7 @@ An agent has the estimate of its nearest base. One that is too low costs time or
 from dataclasses import replace
 
 from bandit_sweep.agents.auto import Auto
+from bandit_sweep.agents.auto.clustered import CLUSTERS
 from bandit_sweep.agents.bootstrap import Bootstrap
 from bandit_sweep.agents.dropout import Dropout
 from bandit_sweep.agents.ee_net import EENet
@@ -83,6 +84,7 @@ def _neural(agent: NeuralAgent, problem: Problem) -> Estimate:
             groups, size = problem.regressions, sketched_size(problem)
             memory += 6 * _ridge_bytes(groups + 1, size) + 40 * rounds * (size + groups)
             work += searched_rows(problem.features) * problem.features + (arms + 10) * size**2
+            memory += 2 * _ridge_bytes(groups + 1, CLUSTERS) + 16 * rounds * CLUSTERS
         case Bootstrap():
             memory += (agent.members - 1) * (memory - 4 * rounds * problem.features)  # They share the rows.
             work *= agent.members

@@ -1,5 +1,7 @@
 """The parts of `auto`, each against an independent calculation, and what its blend learns."""
 
+from operator import call
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from toys import CPU, KINDS, Toy, agent_of, column, played
 
 from bandit_sweep.agents import auto
 from bandit_sweep.agents.auto.blend import FIRM, MEAN, NETWORK, WEAK
+from bandit_sweep.agents.auto.clustered import ClusteredModel
 from bandit_sweep.agents.auto.discriminant import Discriminant
 from bandit_sweep.agents.auto.pooled import PooledModel
 from bandit_sweep.api.run import compose
@@ -23,6 +26,7 @@ from bandit_sweep.models.sketch import Sketch, sketched_size
 from bandit_sweep.toolkit import Choice
 
 both_paths = pytest.mark.parametrize("kernels", [False, True])
+UNIT_RANGE = torch.zeros(1, 1).double(), torch.ones(1, 1).double()
 
 
 def clicks(rows=300):
@@ -155,7 +159,7 @@ def test_the_pooled_model_is_a_ridge_regression_with_shared_slopes(kernels):
     arms = (rng.random(2000) < np.where(x[:, 0] < 0, 0.6, 0.3)).astype(int)
     rewards = 0.5 + 0.2 * x[:, 0] + rng.normal(0, 0.1, 2000)
     pooled = PooledModel(Lanes((0,), CPU, kernels=kernels), 2, 3)
-    pooled.refit(*(torch.tensor(part)[None] for part in (x, arms, rewards)))
+    pooled.refit(*(torch.tensor(part)[None] for part in (x, arms, rewards)), UNIT_RANGE)
 
     z = (x - x.mean(0)) / np.sqrt(x.var(0).sum())
     priors = np.sqrt([3, 3, 3, 3, 3])
@@ -194,6 +198,52 @@ def logits_by_hand(agent, x):
     return logits
 
 
+def clustered_by_hand(pooled, x):
+    """Each arm's logit, and the bonus on it."""
+    model, z = pooled.clustered, (x - pooled.centre[0, 0].numpy()) * pooled.scale.item()
+    centres = model.centres[0].numpy().T / 4
+    memberships = softmax(-2 * np.square(z - centres).sum(1) - 100 * ~centres.any(1))
+    u = np.r_[(memberships - model.mean[0, 0].numpy()) * model.scale.item(), 1.7]
+    n, deviations = model.own.count[0].numpy(), np.linalg.norm(u @ model.own.root[0].numpy(), axis=1)
+    bonus = 0.36 * deviations + np.sqrt(np.log((n + 1).sum() / (n + 1)) / (n + 3))
+    return (model.shared.mean[0] + model.own.mean[0]).numpy() @ u, bonus
+
+
+def rows_in_topics(rng, rows):
+    """Topics differ much in how easy they are, and arm 1 is the better one only in the first."""
+    topics, arms = rng.integers(4, size=rows), rng.integers(2, size=rows)
+    z = (np.eye(4)[topics] - 0.25 + rng.normal(0, 0.05, (rows, 4))).astype(np.float32)
+    logits = np.array([-1, 0, 1, 2])[topics] + arms * np.where(topics == 0, 1, -0.5)
+    return z, arms, (rng.random(rows) < expit(logits)).astype(float)
+
+
+@both_paths
+def test_the_clustered_model_is_a_logistic_regression_with_shared_weights(kernels):
+    z, arms, y = rows_in_topics(np.random.default_rng(0), 3000)
+    model = ClusteredModel(Lanes((0,), CPU, kernels=kernels), 2, 4)
+    model.refit(*(torch.tensor(part)[None] for part in (z, arms, y)))
+    predicted = model.bounds(torch.tensor(z)[None], 0.0, *UNIT_RANGE, call)[0].numpy()
+
+    u = model._features(torch.tensor(z)[None])[0].numpy()
+
+    def design(played):
+        return np.hstack([u / 0.35**0.5, *(u * (played == arm)[:, None] / 3**0.5 for arm in (0, 1))])
+
+    joint = LogisticRegression(fit_intercept=False, max_iter=1000).fit(design(arms), y)
+    expected = np.column_stack([joint.predict_proba(design(0 * arms + arm))[:, 1] for arm in (0, 1)])
+    assert np.abs(predicted - expected).mean() < 0.01
+    assert (predicted.argmax(1) == (z.argmax(1) == 0)).mean() > 0.95
+
+
+@pytest.mark.parametrize("rows", [1, 7, 40, 600])
+def test_no_cluster_shows_a_row(rows):
+    z, arms, y = rows_in_topics(np.random.default_rng(1), rows)
+    z[0] = 9  # It is the first centre, and no other row comes near it.
+    model = ClusteredModel(Lanes((0,), CPU), 2, 4)
+    model.refit(*(torch.tensor(part)[None] for part in (z, arms, y)))
+    assert np.abs(model.centres[0].numpy().T[:, None] / 4 - z).max(2).min() > 1e-3
+
+
 def pooled_by_hand(pooled, x):
     """What the arms' means predict, and what the context adds to all."""
     z = (x - pooled.centre[0, 0].numpy()) * pooled.scale.item()
@@ -201,7 +251,10 @@ def pooled_by_hand(pooled, x):
 
 
 def trust_by_hand(errors, span):
-    """And the doubt. There are four arms, and errors of the means, the pooled model and the blend."""
+    """And the doubt.
+
+    There are four arms, and errors of the means, the pooled model and the blend.
+    """
     evidence, earned, squares = 0.6 * 4, np.zeros(2), np.square(errors)
     for row in range(len(errors)):
         gains = (row >= 4) * (squares[row, :2] - squares[row, 2]) / (2 * squares[: row + 1, 2].mean())
@@ -212,7 +265,7 @@ def trust_by_hand(errors, span):
     own = (earned[1] + max(4 - len(errors) / 40, 0) + 3) / (0.8 * earned[0] + 3)
     noise = squares[:, 2].sum() / (len(errors) + 1) / span**2
     doubt = np.clip(1 - own, 0, 0.7) / 0.7 * min(noise / 0.15, 1)
-    return expit(evidence) * (1 - 0.7 * doubt**4), doubt
+    return expit(evidence), doubt
 
 
 def pooled_bonuses_by_hand(pooled):
@@ -291,6 +344,9 @@ def test_its_scores_are_its_formulas(per_arm, paying, exploration):
             assert for_trial.any() or paying != "alike"
             for_noise, for_safety = (exploration * one for one in pooled_bonuses_by_hand(agent.pooled))
             assert for_safety.any() == (paying == "safely" and exploration > 0)
+            logit, bonus = clustered_by_hand(agent.pooled, x)
+            score += doubt**4 * (span * expit(logit + exploration * bonus) - score)
+            predicted += doubt**4 * (span * expit(logit) - predicted)
             score = trust * score + (1 - trust) * (pooled + for_noise) + for_safety + exploration * for_trial
             predicted = trust * predicted + (1 - trust) * pooled
         np.testing.assert_allclose(agent.select(contexts_of(x)).scores[0, 0], score, rtol=1e-4, atol=1e-4)

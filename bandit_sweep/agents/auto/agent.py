@@ -164,7 +164,9 @@ class Auto(NeuralAgent):
             learner.add_weighted(row, arm, target, self.event_weight)
         self.blend.mean[..., :ONE].clamp_(min=0)
         if self.pooled:
-            self.pooled.learn(sketched, arm, reward, predicted, self.event_weight, self._fused)
+            self.pooled.learn(
+                sketched, arm, reward, predicted, (self.low, self.span), self.event_weight, self._fused
+            )
         super().update(contexts, choice, reward)
         if not self.summary:  # A policy lacks the rows for it.
             self._learn_from_stored_rows()
@@ -232,7 +234,9 @@ class Auto(NeuralAgent):
             for _ in range(2):
                 newton_step(regression, features, stored.arms, y)
         if self.pooled and self.discriminant:
-            self.pooled.refit(sketched, stored.arms, self.history.rewards[:, : self.history.count])
+            self.pooled.refit(
+                sketched, stored.arms, self.history.rewards[:, : self.history.count], (self.low, self.span)
+            )
             self.discriminant.refit(sketched, stored.arms, y, self.history.added)
         self.blend.root.zero_().diagonal(dim1=2, dim2=3).fill_(self.blend.lam**-0.5)
 

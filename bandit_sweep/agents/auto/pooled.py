@@ -14,6 +14,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from bandit_sweep.agents.auto.blend import as_shares
+from bandit_sweep.agents.auto.clustered import ClusteredModel
 from bandit_sweep.agents.auto.safe_arm import jackpot_bonus, risk_bonus
 from bandit_sweep.agents.auto.trust import Record
 from bandit_sweep.core.contexts import Contexts
@@ -46,6 +48,7 @@ def trial_bonus(doubt: Tensor, pulls: Tensor, all_pulls: Tensor) -> Tensor:
 
 def scores_beside(
     of_blend: Tensor,
+    of_clusters: Tensor,
     ease: Tensor,
     advantages: Tensor,
     pulls: Tensor,
@@ -58,7 +61,7 @@ def scores_beside(
 ) -> Tensor:
     """`ease` is slopes'z. Each arm's least ridge loss, in `losses`, includes what its prior costs."""
     doubt = Record.of(record).doubt(span)
-    trust = Record.of(record).trust(doubt)[..., None]
+    trust, caution = (share[..., None] for share in Record.of(record).trust_and_caution(doubt))
     advantages, pulls, losses, mean = (
         advantages[:, None, :, 0],
         pulls[:, None],
@@ -74,7 +77,8 @@ def scores_beside(
     for_risk = risk_bonus((losses - of_prior).clamp(min=0), pulls, neglect)
     for_jackpots = jackpot_bonus(mean - low[:, None], variance, pulls, neglect)
     for_trial = span[:, None] * trial_bonus(doubt[..., None], pulls, all_pulls)
-    return trust * of_blend + (1 - trust) * bound + exploration * (for_risk + for_jackpots + for_trial)
+    of_contexts = (1 - caution) * of_blend + caution * of_clusters
+    return trust * of_contexts + (1 - trust) * bound + exploration * (for_risk + for_jackpots + for_trial)
 
 
 def learning_step(
@@ -92,6 +96,7 @@ class PooledModel(Stateful):
     def __init__(self, lanes: Lanes, arms: int, features: int) -> None:
         self.slopes = new_ridge(lanes, 1, features, SLOPE_PRECISION)
         self.advantages = new_ridge(lanes, arms, 1, PRIOR_PULLS)
+        self.clustered = ClusteredModel(lanes, arms, features)
         self.mean = lanes.zeros(1, dtype=torch.float64)
         self.centre, self.scale = lanes.zeros(1, features), lanes.zeros(1, 1)
         self.record = self.mean + self.mean.new_tensor(Record.first(arms, features))
@@ -100,13 +105,21 @@ class PooledModel(Stateful):
     def beside(
         self, of_blend: Tensor, x: Tensor, exploration: Tensor | float, range_: Range, computed: Caller
     ) -> Tensor:
-        """The blend's scores, weighed against this model's. With no exploration they are predictions."""
-        arms, ease = self.advantages, self._ease(self._standardised(x))
-        own = ease, arms.mean, arms.count, arms.residual, self.mean, self.record
-        return computed(scores_beside, of_blend, *own, exploration, *range_)
+        """The three models' scores, weighed. With no exploration they are predictions."""
+        z, arms = self._standardised(x), self.advantages
+        of_clusters = self.clustered.bounds(z, exploration, *range_, computed)
+        own = self._ease(z), arms.mean, arms.count, arms.residual, self.mean, self.record
+        return computed(scores_beside, of_blend, of_clusters, *own, exploration, *range_)
 
     def learn(
-        self, x: Tensor, arm: Tensor, reward: Tensor, of_blend: Tensor, weight: float, computed: Caller
+        self,
+        x: Tensor,
+        arm: Tensor,
+        reward: Tensor,
+        of_blend: Tensor,
+        range_: Range,
+        weight: float,
+        computed: Caller,
     ) -> None:
         """`of_blend` is the reward that the blend predicted. Each part learns what the other leaves."""
         z, arms = self._standardised(x), self.advantages
@@ -116,8 +129,9 @@ class PooledModel(Stateful):
         )
         self.slopes.add_weighted(z, arm, for_slopes, weight)
         arms.add_weighted(self._one, arm, for_arm, weight)
+        self.clustered.learn(z, arm, reward, range_, weight, computed)
 
-    def refit(self, x: Tensor, arms: Tensor, rewards: Tensor) -> None:
+    def refit(self, x: Tensor, arms: Tensor, rewards: Tensor, range_: Range) -> None:
         """Start again from these rows, by backfitting."""
         self.mean, self.centre = rewards.double().mean(1, keepdim=True), x.mean(1, keepdim=True)
         squared_length = (x - self.centre).square().sum(2, keepdim=True).mean(1, keepdim=True)
@@ -126,6 +140,7 @@ class PooledModel(Stateful):
         for _ in range(2):
             self.slopes.rebuild(z, arms, surplus - self.advantages.mean[..., 0].gather(1, arms))
             self.advantages.rebuild(torch.ones_like(z[..., :1]), arms, surplus - self._ease(z)[..., 0])
+        self.clustered.refit(z, arms, as_shares(rewards, *range_))
 
     def _standardised(self, x: Tensor) -> Tensor:
         return (x.flatten(2) - self.centre).mul_(self.scale)

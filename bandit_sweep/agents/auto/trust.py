@@ -1,6 +1,7 @@
 """How far the blend has earned its place beside the pooled model. Each row is judged before it is learnt.
 
-    trust = sigmoid(evidence) (1 - MOST_CAUTION doubt^4)
+    trust = sigmoid(evidence)
+    caution = doubt^4, the share of that trust which passes to the clustered model
 
 The evidence is the log of a Gaussian likelihood ratio: of the blend's predictions, against the arms' means.
 It starts above 0, as nothing can be earned before the arms have been tried, and that credit runs out. It has
@@ -23,7 +24,6 @@ LEAST_EVIDENCE = -3.0
 OWN_SHARE = 0.8  # There is no doubt if the pooled model misses that share of what the blend earns.
 DOUBTFUL = 0.7  # The doubt is full when the blend's own share falls short by that fraction.
 PRIOR_EVIDENCE = 3.0  # of that share
-MOST_CAUTION = 0.7
 NOISY = 0.15  # a mean squared error, in shares of the rewards' range
 
 
@@ -64,5 +64,5 @@ class Record(NamedTuple):
         noise = self.squared_error / (self.rows + 1) / span.square()
         return ((1 - own) / DOUBTFUL).clamp(0, 1) * (noise / NOISY).clamp(max=1)
 
-    def trust(self, doubt: Tensor) -> Tensor:
-        return self.evidence.sigmoid() * (1 - MOST_CAUTION * doubt.square().square())
+    def trust_and_caution(self, doubt: Tensor) -> tuple[Tensor, Tensor]:
+        return self.evidence.sigmoid(), doubt.square().square()
