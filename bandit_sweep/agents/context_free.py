@@ -35,18 +35,21 @@ class ContextFree(LaneAgent):
     def posterior(self) -> Tensor:
         """The two parameters of each arm's Beta distribution, [lanes, 2, arms]."""
         n, total, squares = self.sums.unbind(1)
-        span = (self.highest - self.lowest).where(self.highest > self.lowest, 1.0)
-        mean = total / n.clamp(min=1e-12)
+        span, mean = self._span(), total / n.clamp(min=1e-12)
         p = ((mean - self.lowest) / span).clamp(0, 1)
         within_arms, of_clicks = (squares - total * mean).clamp(min=0) / span.square(), n * p * (1 - p)
         dispersion = (1 + within_arms.sum(1, keepdim=True)) / (1 + of_clicks.sum(1, keepdim=True))
         return 1 + torch.stack([p, 1 - p], 1) * (n / dispersion)[:, None]
 
+    def _span(self) -> Tensor:
+        return (self.highest - self.lowest).where(self.highest > self.lowest, 1.0)
+
     def draw(self) -> None:
         super().draw()
         shape = 2, self.problem.regressions, CANDIDATES
         gammas = gamma_variates(self.posterior(), self._normals(*shape), self._uniforms(*shape))
-        self._scores = gammas[:, :1] / gammas.sum(1, keepdim=True)
+        low = self.lowest.where(self.highest >= self.lowest, 0.0)[..., None]
+        self._scores = low + self._span()[..., None] * gammas[:, :1] / gammas.sum(1, keepdim=True)
 
     def select(self, contexts: Contexts) -> Choice:
         return self.best(self._scores + self.indifferent(contexts), contexts)
@@ -56,11 +59,6 @@ class ContextFree(LaneAgent):
         n, total = self.sums[:, :1], self.sums[:, 1:2]
         overall = total.sum(2, keepdim=True) / n.sum(2, keepdim=True).clamp(min=1e-12)
         return (total / n).where(n > 0, overall) + self.indifferent(contexts)
-
-    def bonuses(self, scores: Tensor, predicted: Tensor) -> Tensor:
-        return (
-            self.lowest[..., None] + (self.highest - self.lowest).clamp(min=0)[..., None] * scores - predicted
-        )
 
     def learn(self, x: Tensor, arm: Tensor, reward: Tensor) -> None:
         self._add(arm, reward, self.event_weight)

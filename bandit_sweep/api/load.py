@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bandit_sweep.core.evaluations import FURTHER_TOTALS
+from bandit_sweep.core.evaluations import COST, FURTHER_TOTALS
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder
 from bandit_sweep.results.statuses import RunStatus, run_statuses
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from bandit_sweep.policies.policy import Policy, UsersTable
     from bandit_sweep.report.analysis.verdict import Verdict
 
-_NUMBERS = {"rounds": "Int64"} | dict.fromkeys(("regret", "reward", "seconds", *FURTHER_TOTALS), "float64")
+_NUMBERS = {"rounds": "Int64"} | dict.fromkeys(
+    ("regret", "reward", "seconds", COST, *FURTHER_TOTALS), "float64"
+)
 
 
 def load(folder: str | os.PathLike[str]) -> "Results":

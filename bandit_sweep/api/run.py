@@ -116,6 +116,7 @@ def _play(
     names = {group: getattr(choice, "__name__", Path(str(choice)).stem) for group, choice in choices.items()}
     with lent_generators(config):
         description = describer.describe(names, config)
+        describer.check_budget(description, list(seeds))
     unused = [key for key in settings if key not in description.settings and key.startswith(AGENT_GROUPS)]
     for warning in [*describer.decisions, *describer.warnings, *(f"{key} changes nothing" for key in unused)]:
         warnings.warn(warning, stacklevel=3)

@@ -8,14 +8,21 @@ from typing import Any
 from bandit_sweep.config.imports import resolved
 from bandit_sweep.config.keys import Config, names_built_in, settings_in
 from bandit_sweep.config.paths import CONF
+from bandit_sweep.core.spending import NO_COSTS
+from bandit_sweep.custom.signatures import takes
 
 DEFAULT_PRESETS = {"model": "mlp", "update": "adam"}  # what `grid:` and `prefers:` are written for
+_PUBLIC_BASE = "bandit_sweep.custom.environment"  # the module of `bandit_sweep.Environment`
 
 
 def with_defaults(group: str, node: Config) -> Config:
     """One group's config, with the settings and `prefers:` that it lacks. Some hold `${preferred:...}`."""
     target = node.get("_target_")
     defaults = next(filter(None, (_defaults_of(group, name) for name in built_in_classes(target))), {})
+    if group == "env" and any(
+        base.__module__ == _PUBLIC_BASE for base in getattr(_imported(target), "__mro__", ())
+    ):
+        defaults = {name: value for name, value in NO_COSTS.items() if not takes(_imported(target), name)}
     declared = _declared_defaults(_imported(target)) if defaults else ()
     return node | {name: value for name, value in defaults.items() if name not in {*node, *declared}}
 

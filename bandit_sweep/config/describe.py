@@ -17,12 +17,14 @@ from bandit_sweep.core.reward_scale import RewardScale
 from bandit_sweep.core.settings import AbsolutePath
 from bandit_sweep.custom.adapter import Adapter
 from bandit_sweep.custom.environment_adapter import EnvironmentAdapter
+from bandit_sweep.engine.ledger import LeastBudget, Ledger, check_size
 from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.errors import InputError, TooManyRoundsError
 from bandit_sweep.models.module import ModuleModel
 from bandit_sweep.toolkit.inspection import misspelt_methods
 
 _RECORD_BYTES = 100  # what a round's results take in memory, with their copies for a checkpoint
+_EASILY = 3  # A budget of so many times one seed's least is taken to suit the others.
 
 
 class Describer:
@@ -31,6 +33,7 @@ class Describer:
     def __init__(self) -> None:
         self._envs: dict[str, Environment] = {}
         self._loaded = functools.cache(self._load)
+        self._least_budgets: dict[str, LeastBudget] = {}
         self._tried_modules: set[tuple[str, Problem]] = set()
         self.notes: dict[str, None] = {}  # ordered sets
         self.decisions: dict[str, None] = {}
@@ -67,7 +70,9 @@ class Describer:
         except InputError as error:
             raise InputError(f"agent={choices['agent']} on env={choices['env']}: {error}") from None
         self.warnings |= dict.fromkeys([*agent.warnings(problem), *misspelt_methods(type(agent))])
+        columns = dict(evaluation.columns)
         if isinstance(env, LiveEnvironment):
+            columns |= env.further_columns()
             self._check_live(conditions, env, problem, choices["env"])
             config = config | {"rounds": problem.rounds}
         if scale := env.reward_scale():
@@ -97,7 +102,7 @@ class Describer:
             tuned=[key for key in tuned if key in settings],
             data=data,
             evaluation=evaluation,
-            columns=dict(evaluation.columns),
+            columns=columns,
             horizon=int(problem.rounds),
             cost=Cost(
                 lane_work=float(work),
@@ -105,6 +110,33 @@ class Describer:
                 resident_bytes=int(env.resident_bytes()),
             ),
         )
+
+    def check_budget(self, run: RunDescription, seeds: Sequence[int]) -> None:
+        """Refuses one that the cheapest arm could not keep. Seeds are checked until one keeps it easily."""
+        env, budget = self.env(run.config), run.spending.budget
+        if budget is None or not isinstance(env, LiveEnvironment):
+            return
+        if isinstance(build_agent(run.config), Adapter):
+            self.warnings[
+                f"agent={run.agent} has no scores to put a price on, so it keeps a budget only by being "
+                "offered the arms that it can afford. That may earn less than a toolkit agent would"
+            ] = None
+        shared = {key: value for key, value in run.settings.items() if key.startswith("env.")}
+        rounds = [
+            run.data.checksum,
+            run.horizon,
+            run.conditions.drift_every,
+            shared | dict.fromkeys(env.lane_keys()),
+        ]
+        for seed in seeds:
+            if (key := repr([rounds, seed])) not in self._least_budgets:
+                ledger = Ledger(env, self._loaded(env, run.rounds)[0], seed, run.conditions.drift_every)
+                self._least_budgets[key] = ledger.least_budget
+            if reason := self._least_budgets[key].why_not(budget):
+                under = f" under seed {seed}" if run.horizon != run.data.rows else ""
+                raise InputError(f"{reason}{under} (env={run.env})")
+            if budget > _EASILY * self._least_budgets[key].cost:
+                break
 
     def _load(self, env: Environment, rounds: int | None) -> tuple[Problem, DataDescription]:
         loaded = env.problem(rounds), env.describe()
@@ -123,6 +155,8 @@ class Describer:
 
     def _check_live(self, conditions: Conditions, env: LiveEnvironment, problem: Problem, name: str) -> None:
         delay, batch, every, _ = conditions
+        if env.describe().has_costs:
+            check_size(problem)
         if every and (reason := env.why_no_drift(problem)):
             raise InputError(f"drift.every={every}: env={name} cannot drift, as {reason}")
         if every and every >= problem.rounds:

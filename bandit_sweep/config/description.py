@@ -10,6 +10,7 @@ from typing import Any
 from bandit_sweep.core.conditions import Conditions
 from bandit_sweep.core.datasets import ColumnKind, DataDescription
 from bandit_sweep.core.evaluations import Evaluation
+from bandit_sweep.core.spending import UNLIMITED, Spending
 
 # Among the settings of a user's environment: whether its contexts are scaled for the built-in agents.
 # It is settled at planning, so a run is resumed as it was begun.
@@ -49,6 +50,11 @@ class RunDescription:
     @property
     def conditions(self) -> Conditions:
         return Conditions.of(self.settings)
+
+    @property
+    def spending(self) -> Spending:
+        """A user's class without costs may have a `budget` of its own."""
+        return Spending.of(self.settings) if self.data.has_costs else UNLIMITED
 
     def kind_of(self, column: str) -> ColumnKind:
         """A column that the agent records is a measure."""

@@ -58,5 +58,9 @@ class DataDescription:
     details: dict[str, Any] = field(default_factory=dict)  # of a log: its summary, and what its format adds
 
     @property
+    def has_costs(self) -> bool:
+        return bool(self.details.get("has_costs"))
+
+    @property
     def log(self) -> LogSummary:
         return LogSummary(**{name: self.details[name] for name in LogSummary._fields if name in self.details})

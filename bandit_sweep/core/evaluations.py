@@ -14,6 +14,8 @@ Totals = dict[str, float | None]
 
 SINGLE_ARM = "single_arm_"  # begins the names of the best single arm's terms, which every offline run holds
 HINDSIGHT = "best_single_arm"  # the key in a live run's record, where arms last
+COST, ROW = "cost", "row"  # columns of a live run whose arms have costs, and of one on a user's table
+REFERENCES = "references"  # the key of a frontier's references in the record of a run with costs
 
 _USUAL_COLUMNS: dict[str, ColumnKind] = {"arm": "index", "reward": "reward", "regret": "regret"}
 _LIVE_ONLY = dict.fromkeys(
@@ -51,6 +53,9 @@ class _Live(Evaluation):
 
     name = "live"
     columns = _USUAL_COLUMNS | {"fitted_regret": "regret", "best_arm": "index", "document": "index"}
+
+    def totals(self, columns: Columns, data: DataDescription) -> Totals:
+        return super().totals(columns, data) | ({COST: float(columns[COST].sum())} if data.has_costs else {})
 
 
 class _OnLog(Evaluation):

@@ -6,7 +6,7 @@ import math
 import reprlib
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from bandit_sweep.core.global_generators import GlobalStream
 from bandit_sweep.core.lanes import generator
 from bandit_sweep.custom.environment import Environment
+from bandit_sweep.custom.further_numbers import COSTS, OFFERED, Further, checked_further, on_offer
 from bandit_sweep.custom.signatures import wanted_by
 from bandit_sweep.errors import InputError
 
@@ -34,8 +35,9 @@ class TooLargeError(InputError):
 
 class Round(NamedTuple):
     x: NDArray[np.floating]  # finite in float32, but as precise as it was given until it has been scaled
-    means: NDArray[np.float64]
+    means: NDArray[np.float64]  # -inf for an arm that is not on offer
     rewards: NDArray[np.float64]
+    further: Further
 
     @property
     def per_arm(self) -> bool:
@@ -50,8 +52,11 @@ class Round(NamedTuple):
 class CheckedClass:
     """Calls the user's class. Whatever goes wrong is an InputError, whose cause is what the class raised."""
 
-    def __init__(self, kind: type[Environment], options: Mapping[str, Any]) -> None:
-        self.name, self._kind, self._options = kind.__name__, kind, options
+    def __init__(
+        self, kind: type[Environment], options: Mapping[str, Any], costs: Sequence[float] | None
+    ) -> None:
+        """`costs` are those of `env.costs`, which hold in every round."""
+        self.name, self._kind, self._options, self._costs = kind.__name__, kind, options, costs
         self._wanted = wanted_by("env", kind, options, supplied=("rng",))
 
     @functools.cached_property
@@ -63,6 +68,17 @@ class CheckedClass:
     def first(self) -> Round:
         """Seed 0's first round, whose shapes hold for all."""
         return self.first_of(self.example)
+
+    @functools.cached_property
+    def arm_names(self) -> list[str] | None:
+        if (given := self.example.arm_names) is None:
+            return None
+        names = list(map(str, given)) if np.iterable(given) and not isinstance(given, str) else []
+        if len(set(names)) < max(len(names), 1):
+            raise InputError(
+                f"{self.name}.arm_names should list a different name for each arm, not {given!r}"
+            )
+        return names
 
     def of_period(self, period: int) -> Environment:
         """An instance as seed 0 has after so many changes."""
@@ -101,7 +117,7 @@ class CheckedClass:
         except Exception as error:
             raise InputError(f"{self.name}, round {t}: {_located(error)}") from error
         try:
-            return _checked(returned, first, most_arms)
+            return _checked(returned, first, most_arms, self.arm_names, self._costs)
         except InputError as fault:
             raise type(fault)(f"{self.name}, round {t}: {fault}") from None
 
@@ -124,15 +140,30 @@ def _located(error: Exception) -> str:
     return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
 
 
-def _checked(returned: Any, first: Round | None, most_arms: float) -> Round:
+def _checked(
+    returned: Any,
+    first: Round | None,
+    most_arms: float,
+    names: list[str] | None,
+    costs: Sequence[float] | None,
+) -> Round:
     """A copy of what was returned, which must be of the same kind as the `first` round."""
-    if not isinstance(returned, tuple | list) or len(returned) != len(_PARTS):
+    has_more = isinstance(returned, tuple | list) and len(returned) == 4 and isinstance(returned[3], Mapping)
+    if not isinstance(returned, tuple | list) or len(returned) != len(_PARTS) + has_more:
         raise InputError(
-            f"should return the context, the means and the rewards, not {reprlib.repr(returned)}"
+            f"should return the context, the means and the rewards, not {reprlib.repr(returned)}. A fourth "
+            "item, if any, is a dict"
         )
+    more: Mapping[Any, Any] = returned[3] if has_more else {}
     with suppress(AttributeError):  # Arrays are measured before they are copied, and lists only after.
         _check_shapes(returned[0].shape, returned[1].shape)
-    x, means, rewards = one = Round(*map(_numbers, _PARTS, returned))
+    x = _numbers("the context", returned[0])
+    offered = on_offer(more[OFFERED], len(np.atleast_1d(returned[1])), names) if OFFERED in more else None
+    means, rewards = (
+        _numbers("the means", returned[1], offered),
+        _numbers("the rewards", returned[2], offered),
+    )
+    one = Round(x, means if offered is None else np.where(offered, means, -np.inf), rewards, {})
     _check_shapes(x.shape, means.shape)
     if not (x.size and 1 <= x.ndim <= 3):
         raise InputError(f"the context has shape {x.shape}; it should be [features] or [arms, features]")
@@ -152,6 +183,14 @@ def _checked(returned: Any, first: Round | None, most_arms: float) -> Round:
         raise InputError("there is one arm, and should be at least two")
     if len(means) > most_arms:
         raise InputError(f"there are {len(means)} arms, and room for {most_arms}: raise its max_arms")
+    for key, each in ("arm_names", names), ("env.costs", costs):
+        if each is not None and len(each) != len(means):
+            raise InputError(f"there are {len(means)} arms, and {key} has {len(each)} entries")
+    if costs is not None and COSTS in more:
+        raise InputError("it returns costs, and so env.costs should be null")
+    if more or costs or (first and first.further):
+        more = more if costs is None else {**more, COSTS: costs}
+        one.further.update(checked_further(more, one.means > -np.inf, first.further if first else None))
     return one
 
 
@@ -172,10 +211,13 @@ def _check_shapes(x: tuple[int, ...], means: tuple[int, ...]) -> None:
         check_size(means[0] if means else 1, math.prod(x), per_arm=False)
 
 
-def _numbers(part: str, given: Any) -> NDArray[Any]:
+def _numbers(part: str, given: Any, offered: NDArray[np.bool_] | None = None) -> NDArray[Any]:
+    """An arm that is not `offered` gets 0, whatever number it was given."""
     try:
         with np.errstate(over="ignore"):
             exact = np.asarray(given)
+            if offered is not None and exact.shape == offered.shape:
+                exact = np.where(offered, exact, 0)
             array = exact.astype(_PARTS[part], casting="same_kind")
     except (TypeError, ValueError, RuntimeError):  # a tensor that requires a gradient raises the last
         raise InputError(f"{part} should be an array of numbers, not {reprlib.repr(given)}") from None

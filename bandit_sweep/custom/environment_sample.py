@@ -35,18 +35,19 @@ def draw_sample(checked: CheckedClass, horizon: int, least: int = _LEAST_ROUNDS)
     first, picker = checked.first, generator(0, "env sampled contexts")
     room = min(max(_CONTEXT_NUMBERS // math.prod(first.shape), _LEAST_CONTEXTS), _MOST_CONTEXTS)
     is_kept, a_round = iter(picker.permutation(len(times)) < room), max(room // len(times), 1)
-    rewards, contexts = [first.rewards], []
+    sizes, rewards, contexts = {len(first.means)}, [first.rewards[first.means > -np.inf]], []
     for run, part in enumerate(parts):
         rng = generator(0, "env sampled run", run)
         with _left_to_a_run(), GlobalStream(0, "env sampled run", run):
             instance = checked.new(rng)
             for t in sorted(part.tolist()):
                 with _left_to_a_run():
-                    x, _, paid = checked.round(instance, t, rng)
-                    rewards.append(paid)
+                    x, means, paid, _ = checked.round(instance, t, rng)
+                    sizes.add(len(means))
+                    rewards.append(paid[means > -np.inf])
                     if next(is_kept):
                         contexts.append(x[picker.permutation(len(x))[:a_round]] if first.per_arm else x[None])
-    sizes, together = {len(one) for one in rewards}, np.concatenate(rewards)
+    together = np.concatenate(rewards)
     rewards.clear()
     kept = np.concatenate(contexts or [first.x.reshape(-1, *first.shape)], dtype=np.float64)
     return Sample(sizes, RewardScale.of(together), bool((together == together[0]).all()), kept)

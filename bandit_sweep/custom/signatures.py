@@ -7,6 +7,12 @@ from typing import Any
 from bandit_sweep.errors import InputError
 
 
+def takes(kind: type[Any], name: str) -> bool:
+    """Whether its constructor would accept a setting of that name."""
+    parameters = inspect.signature(kind).parameters
+    return name in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+
+
 def wanted_by(group: str, kind: type[Any], options: Mapping[str, Any], supplied: Sequence[str]) -> list[str]:
     """The names in `supplied` that the constructor takes. Raises if it cannot take the `options`."""
     signature = inspect.signature(kind)

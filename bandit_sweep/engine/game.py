@@ -25,6 +25,11 @@ class Outcome(NamedTuple):
     findings: Mapping[str, Any] = {}  # further keys of its record
 
 
+def beside(columns: Mapping[str, Any], of_agent: Mapping[str, Any]) -> dict[str, Any]:
+    """An agent's own columns. One that has the name of an environment's, such as `cost`, gives way to it."""
+    return {f"agent_{name}" if name in columns else name: values for name, values in of_agent.items()}
+
+
 class Game(ABC):
     """One pack in play."""
 
@@ -74,7 +79,7 @@ class Game(ABC):
         for lane in range(len(self.lanes)):
             columns = {name: values[lane, : self.rounds_played(lane)] for name, values in record.items()}
             broken = np.flatnonzero(~columns.pop("healthy"))
-            columns |= self.agent.recorded(lane, self.rounds_played(lane))
+            columns |= beside(columns, self.agent.recorded(lane, self.rounds_played(lane)))
             error = self._errors.get(lane) or self.agent.errors.get(lane)
             if error is None and len(broken):
                 error = f"its scores were not finite in round {broken[0]}: the model diverged or is singular"

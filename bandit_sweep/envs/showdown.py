@@ -34,7 +34,7 @@ class MushroomRisk(Classification):
     """
 
     def load(self) -> RewardTable:
-        x, labels, description = super().load()
+        x, labels, description, *_ = super().load()
         eating = np.where(labels == self.data.classes.index("e"), _MEAL, (_MEAL + _POISONING) / 2)
         means = np.stack([np.zeros(len(x)), eating], 1)
         return RewardTable(x, means, replace(description, arm_names=["pass", "eat"]))
@@ -123,7 +123,7 @@ class Financial(Delimited):
         return self.rows_of(seed=0)
 
     def rows_of(self, seed: int) -> RewardTable:
-        x, changes, description = self._days  # rewards come from the raw changes, however x is scaled
+        x, changes, description, *_ = self._days  # rewards come from the raw changes, however x is scaled
         portfolios = generator(seed, "env portfolios").uniform(-1, 1, (changes.shape[1], _ARMS))
         means = np.einsum("rs,sa->ra", changes, portfolios / np.linalg.norm(portfolios, axis=0))
         names = [f"portfolio {arm}" for arm in range(_ARMS)]

@@ -36,9 +36,9 @@ _LIKE_A_NUMBER = r"^[\p{Sc}(+\-\pZ]*[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][+-]?
 _DATE = r"\d{1,2}[./-] ?\d{1,2}[./-] ?(\d\d|\d{4})\.?|\d{4}[./-]\d{1,2}[./-]\d{1,2}"
 _FEW = 20  # so many categories are never taken for identifiers
 
-# An outcome and an arm may not be missing, and a row without its label is left out. A feature is a number or
-# a category, as its cells decide.
-Role = Literal["outcome", "arm", "label", "category", "feature"]
+# An outcome and an arm may not be missing. A reward and a cost are outcomes that may. A row without its
+# label, or without any reward, is left out. A feature is a number or a category, as its cells decide.
+Role = Literal["outcome", "reward", "cost", "arm", "label", "category", "feature"]
 
 
 class WantedColumn(NamedTuple):
@@ -73,10 +73,11 @@ def read_columns(
         raise InputError(f"{table.title} has a header but no rows")
     asked = [_with_lists_found(one, cells[one.column], components) for one in asked]
     members = _members_of_vectors(asked, table.names)
-    numeric = [one.column for one in asked if one.role in ("outcome", "feature") or id(one.role) in members]
+    numbers = ("outcome", "reward", "cost", "feature")
+    numeric = [one.column for one in asked if one.role in numbers or id(one.role) in members]
     mark = saved.decimal or decimal_mark(table, [cells[column] for column in numeric])
     cells = {column: one.marked(mark) for column, one in cells.items()}
-    labelled = _labelled(table, cells[asked[0].column]) if asked[0].role == "label" else slice(None)
+    labelled = kept_rows(table, asked, cells)
     parsed, warnings = {}, list[str]()
     # Text comes last, so that no fault of another column waits for its embedding.
     for at, one in sorted(enumerate(asked), key=lambda pair: isinstance(pair[1].role, Text)):
@@ -124,6 +125,24 @@ def _members_of_vectors(asked: Sequence[WantedColumn], names: Sequence[str]) -> 
     return {key: [members[key][name] for name in kind.members] for key, kind in kinds.items()}
 
 
+def kept_rows(
+    table: RawTable, asked: Sequence[WantedColumn], cells: Mapping[int, Cells]
+) -> slice | NDArray[np.int64]:
+    """Those that have a label or a reward, if the first column that is asked for is one."""
+    if asked[0].role == "label":
+        return _labelled(table, cells[asked[0].column])
+    if asked[0].role != "reward":
+        return slice(None)
+    rows = lacking = np.arange(len(cells[asked[0].column].array))
+    for rewards in (cells[one.column] for one in asked if one.role == "reward"):
+        if not len(lacking := lacking[rewards.at(lacking).texts()[0] < 0]):
+            return slice(None)
+    if len(lacking) == len(rows):
+        raise InputError(f"{table.title}: the columns of env.rewards have no value in any row")
+    table.notice(f"{count(len(lacking), 'row')} without any reward left out")
+    return np.delete(rows, lacking)
+
+
 def _labelled(table: RawTable, labels: Cells) -> slice | NDArray[np.int64]:
     """The rows that have a label."""
     codes, names = labels.texts()
@@ -168,7 +187,8 @@ class _Inference:
     def __init__(self, cells: Cells, wanted: WantedColumn, table: RawTable, warnings: list[str]) -> None:
         self._cells, self._table, self._warnings = cells, table, warnings
         self._key, self._most = wanted.key, wanted.most
-        self._role = "arm" if wanted.role == "label" else wanted.role
+        self._may_lack = wanted.role in ("reward", "cost")
+        self._role = "outcome" if self._may_lack else "arm" if wanted.role == "label" else wanted.role
         self._texts, self._which = distinct(cells.text())
         self._trimmed, self._numbers, self._present = cells.read(self._texts, flags=self._role == "outcome")
         self._count = int(self._present.sum())  # of different values
@@ -178,14 +198,14 @@ class _Inference:
 
     def column(self) -> Column:
         present, stray = self._present, self._present & np.isnan(self._numbers)
-        if self._role in ("outcome", "arm") and not present.all():
+        if self._role in ("outcome", "arm") and not (self._may_lack or present.all()):
             place, text = self._first(~present)
             holds = f"holds {quoted(text)}, which counts as missing" if text.strip() else "is empty"
             cure = "; if that is its name, set 'env.missing=[]'" * (self._role == "arm" and text.isalpha())
             raise InputError(f"{place} {holds}, but {self._key} needs a value: fill or remove the row{cure}")
         if self._role in ("outcome", "feature") and not stray.any():
             numbers = self._numbers[self._which]
-            if self._role == "outcome" and (largest := np.abs(numbers).max()) > limits.REWARD:
+            if self._role == "outcome" and (largest := np.nanmax(np.abs(numbers), initial=0)) > limits.REWARD:
                 raise InputError(f"column {self._name} holds {largest:g}: the limit is {limits.REWARD:g}")
             self._doubt_numbers(numbers)
             return Column(self._cells.name, numbers)

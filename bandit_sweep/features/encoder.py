@@ -2,13 +2,14 @@
 
 import functools
 import importlib.util
+import io
 import logging
 import os
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -138,6 +139,7 @@ def _not_loaded(source: str, error: Exception) -> InputError:
 def _quietly() -> Iterator[None]:
     """Without the libraries' bars and remarks, whose settings are then put back."""
     with warnings.catch_warnings(action="ignore"), ExitStack() as restoring:
+        restoring.enter_context(redirect_stdout(io.StringIO()))  # `choose` writes its choices there.
         from transformers.utils import logging as their_logging
 
         if their_logging.is_progress_bar_enabled():

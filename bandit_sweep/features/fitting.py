@@ -29,7 +29,7 @@ from bandit_sweep.features.projection import LENGTH
 from bandit_sweep.features.scalars import Category, Number, Scalar
 from bandit_sweep.features.vectors import Vector
 
-VERSION = 10  # in the cache key: raise it when a user's table or log would be read differently
+VERSION = 11  # in the cache key: raise it when a user's table or log would be read differently
 _LIKE_AN_EMBEDDING = 100  # columns, whose names differ only in a number
 
 

@@ -67,6 +67,14 @@ def checked_rewards(cells: Cells, ends: Sequence[float] | None) -> NDArray[np.fl
     return rewards
 
 
+def checked_costs(cells: Cells) -> NDArray[np.float64]:
+    costs = cells.numbers()
+    if not (valid := (costs >= 0) & (costs <= limits.REWARD)).all():
+        row = int(valid.argmin())
+        raise InputError(f"{cells.where(row)}: its cost is {costs[row]:g}, but should be a number from 0")
+    return costs
+
+
 def checked_propensities(cells: Cells) -> NDArray[np.float64]:
     """NaN where one is missing."""
     chances = cells.numbers()

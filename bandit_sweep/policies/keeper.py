@@ -2,18 +2,24 @@
 
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import cloudpickle
 
 from bandit_sweep.config.build import target_of
 from bandit_sweep.config.description import RunDescription
+from bandit_sweep.core.spending import UNLIMITED
 from bandit_sweep.core.state import State
 from bandit_sweep.engine import Game
+from bandit_sweep.engine.costed import CostedGame
 from bandit_sweep.engine.replay import ReplayGame
 from bandit_sweep.envs.shared.log import LogEnvironment
+from bandit_sweep.errors import InputError
 from bandit_sweep.models.network import Model
 from bandit_sweep.models.training import Training
+from bandit_sweep.policies.pricing import Pricing
+from bandit_sweep.policies.served_agent import ServedAgent, restored_agent
 from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.toolkit.base import LaneAgent
 
@@ -52,7 +58,7 @@ class Keeper:
     """Made before the game is played."""
 
     def __init__(self, game: Game, env: Any, keep_rows: bool = False) -> None:
-        self._game, self._keep_rows = game, keep_rows
+        self._game, self._env, self._keep_rows = game, env, keep_rows
         self._rows = env.schema.as_json()
         self._rewards = env.log.rewards if isinstance(env, LogEnvironment) else env.all_rewards()
         self.early: dict[int, State | str] = {}  # by lane: what it had learned when its log ran out
@@ -75,7 +81,7 @@ class Keeper:
             built = config if names_no_users_code(config) else cloudpickle.dumps(config)
         except Exception as error:
             return f"its settings cannot be pickled ({error})"
-        return StoredPolicy.of(
+        stored = StoredPolicy.of(
             agent.policy_problem(len(self._rows["arm_names"])),
             game.reward_scale,
             self._rewards,
@@ -86,6 +92,26 @@ class Keeper:
             learned=learned,
             reads_rows=self._keep_rows,
         )
+        try:
+            return stored if description.spending == UNLIMITED else self._priced(stored, lane)
+        except Exception as error:
+            return str(error) if isinstance(error, InputError) else f"its price cannot be found ({error!r})"
+
+    def _priced(self, stored: StoredPolicy, lane: int) -> StoredPolicy:
+        game = self._game
+        assert isinstance(game, CostedGame) and game.pacer
+        (weight, budget), (low, high) = game.spendings[lane], game.reward_scale or (0, 1)
+        pricing = Pricing(
+            weight / (high - low), game.pacer.charges_the_weight, [[0.0, 1.0]], game.pacer.costs
+        )
+        stored = replace(stored, pricing=pricing.as_json(lane, len(game.lanes)))
+        if budget is None:
+            return stored
+        served = ServedAgent(restored_agent(stored), self._env.schema, {}, stored.pricing)
+        assert served.pricing
+        with served.lent_generators():
+            served.pricing.keep_to(budget, served.agent, self._env.rows, bool(served.schema.offered))
+        return replace(stored, pricing=served.pricing.as_json())
 
     def _learned(self, lane: int) -> State | str:
         try:

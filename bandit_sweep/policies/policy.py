@@ -79,18 +79,24 @@ class Policy:
     def __init__(
         self, stored: StoredPolicy, users: UsersTable = None, encoder: str | os.PathLike[str] | None = None
     ) -> None:
-        self._stored = dataclasses.replace(stored, rows={}, learned={}, new_arms={})
+        self._stored = dataclasses.replace(stored, rows={}, learned={}, new_arms={}, pricing=None)
         self._scale = RewardScale(*stored.reward_scale[:2]) if stored.reward_scale else None
         self._lock, self._told = threading.RLock(), set[str]()
         self._agent, self._came_with_users = restored_agent(stored), False
-        self._serve(Schema.from_json(stored.rows), stored.new_arms)
+        self._serve_as(
+            ServedAgent(self._agent, Schema.from_json(stored.rows), stored.new_arms, stored.pricing)
+        )
         if encoder is not None:
             self._embed_with(encoder)
         if users is not None:
             self._look_up_in(users, {})
 
     def __repr__(self) -> str:
-        return f"<Policy of {self._stored.run}: {len(self._names):,} arms, {self._agent.round:,} rounds>"
+        pricing = self._served.pricing
+        price = f", cost at a price of {pricing.reward_price(self._scale):.4g}" if pricing else ""
+        return (
+            f"<Policy of {self._stored.run}: {len(self._names):,} arms, {self._agent.round:,} rounds{price}>"
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Policy, (self._as_stored(keep_rows=True),)
@@ -106,9 +112,9 @@ class Policy:
     ) -> pd.DataFrame:
         """For each row, under its index: the name of an `arm`, and the `propensity` with which it was taken.
 
-        That is the arm with the best predicted reward, or with `explore` the one that the agent's own rule
-        takes; but with probability `epsilon`, any arm on offer. `offered` names the arms to choose among.
-        Draws are fresh, unless from a `seed`.
+        That is the arm with the best predicted reward, less the price of any cost, or with `explore` the one
+        that the agent's own rule takes; but with probability `epsilon`, any arm on offer. `offered` names the
+        arms to choose among. Draws are fresh, unless from a `seed`.
         """
         rng = arguments.checked_generator(epsilon, seed)
         with self._lock:
@@ -128,10 +134,13 @@ class Policy:
         low, high = self._scale or (0, 1)
         return pd.DataFrame(low + (high - low) * predicted, rows.index, list(names), copy=False)
 
-    def update(self, rows: pd.DataFrame, arms: Any, rewards: Any, propensities: Any = None) -> None:
+    def update(
+        self, rows: pd.DataFrame, arms: Any, rewards: Any, propensities: Any = None, *, costs: Any = None
+    ) -> None:
         """Learn that each row's arm (by name), which was taken with that propensity, paid its reward.
 
-        Rewards are in your units. Nothing is learned if any row is at fault.
+        Rewards are in your units, before any cost is taken off. Without `costs`, each is taken to be as the
+        policy expected. Nothing is learned if any row is at fault.
         """
         with self._lock:
             read, schema = self._read(_as_table(rows), "optional"), self._schema
@@ -142,15 +151,23 @@ class Policy:
             if propensities is not None:
                 cells = arguments.one_a_row("propensities", propensities, rows, read, schema)
                 chances = arguments.checked_propensities(cells)
+            if costs is not None:
+                costs = arguments.checked_costs(arguments.one_a_row("costs", costs, rows, read, schema))
+            shown = self._scale(paid) if self._scale else paid
             with self._served.lent_generators():
-                self._served.learn(read, slots, self._scale(paid) if self._scale else paid, chances)
+                self._served.learn_with_costs(read, slots, shown, chances, costs)
 
     def add_arms(self, names_or_items: Any) -> None:
         """Add arms by name, or as a frame like `env.items`. An item that it has takes the new features."""
         with self._lock:
             schema, doubts = arguments.with_new_arms(names_or_items, self._schema)
+            if self._served.pricing and schema.new_arms:
+                raise InputError(
+                    "this policy weighs costs, and a new arm's is unknown. Give the table that arm's "
+                    "rewards and costs, which may be empty in most rows, and run again"
+                )
             self._tell(doubts, stacklevel=3)
-            self._serve(schema, self._served.new_arms.export())
+            self._serve(schema)
 
     def save(self, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
         """Write one file, which takes the place of any old one only once it is complete.
@@ -169,7 +186,9 @@ class Policy:
     def _as_stored(self, keep_rows: bool) -> StoredPolicy:
         with self._lock, self._served.lent_generators():
             agent, schema, new_arms = self._agent, self._schema, copy.deepcopy(self._served.new_arms.export())
-            stored = dataclasses.replace(self._stored, learned=agent.export(0), new_arms=new_arms)
+            stored = dataclasses.replace(
+                self._stored, learned=agent.export(0), new_arms=new_arms, pricing=self._pricing()
+            )
         if keep_rows:
             return dataclasses.replace(stored, rows=schema.as_json())
         rows, learned = schema.without_records().as_json(), agent.without_rows(stored.learned)
@@ -177,13 +196,22 @@ class Policy:
         refuse_rows(agent, stored)
         return stored
 
-    def _serve(self, schema: Schema, new_arms: dict[str, Any]) -> None:
-        self._served = ServedAgent(self._agent, schema, new_arms)
-        self._schema, self._names = schema, pd.Series(schema.arm_names).array
+    def _serve(self, schema: Schema) -> None:
+        self._serve_as(ServedAgent(self._agent, schema, self._served.new_arms.export(), self._pricing()))
+
+    def _serve_as(self, served: ServedAgent) -> None:
+        self._served, self._schema, self._names = (
+            served,
+            served.schema,
+            pd.Series(served.schema.arm_names).array,
+        )
+
+    def _pricing(self) -> dict[str, Any] | None:
+        return self._served.pricing.as_json() if self._served.pricing else None
 
     def _embed_with(self, encoder: str | os.PathLike[str]) -> None:
         schema = self._schema.with_encoder(name_or_folder(os.fspath(encoder)))
-        self._serve(schema, self._served.new_arms.export())
+        self._serve(schema)
 
     def _look_up_in(self, users: UsersTable, file_keys: Mapping[str, Any]) -> None:
         schema = self._schema
@@ -191,7 +219,7 @@ class Policy:
             raise InputError("this policy looks no user up, as its run had no env.users")
         found, doubts = looked_up_in(users, schema.users, schema.kinds, schema.saved, file_keys)
         self._tell(doubts, stacklevel=5)
-        self._serve(dataclasses.replace(schema, users=found), self._served.new_arms.export())
+        self._serve(dataclasses.replace(schema, users=found))
 
     def _read(self, table: RawTable, offers: OffersColumn = "needed") -> ParsedRows:
         read = self._schema.read(table, offers)

@@ -19,6 +19,7 @@ from bandit_sweep.errors import InputError
 from bandit_sweep.features.schema import ParsedRows, Schema
 from bandit_sweep.policies.event_weights import event_weights
 from bandit_sweep.policies.new_arms import NewArms
+from bandit_sweep.policies.pricing import Pricing
 from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.results.upgrade import upgraded_config
 from bandit_sweep.toolkit.base import Choice, LaneAgent
@@ -56,8 +57,11 @@ def restored_agent(stored: StoredPolicy, untrained: bool = False) -> LaneAgent:
 class ServedAgent:
     """Rewards are on the agent's scale here."""
 
-    def __init__(self, agent: LaneAgent, schema: Schema, new_arms: dict[str, Any]) -> None:
+    def __init__(
+        self, agent: LaneAgent, schema: Schema, new_arms: dict[str, Any], pricing: dict[str, Any] | None
+    ) -> None:
         self.agent, self.schema = agent, schema
+        self.pricing = Pricing.from_json(copy.deepcopy(pricing), agent) if pricing else None
         self.new_arms = NewArms(agent, len(schema.arm_names) - schema.new_arms, schema.new_arms, new_arms)
 
     def lent_generators(self) -> AbstractContextManager[None]:
@@ -75,7 +79,7 @@ class ServedAgent:
         arms, propensities, all_exact = np.zeros(rows.size, np.int64), np.zeros(rows.size), True
         for part, contexts in self.schema.contexts(rows, _EXPLORED_ROWS if explore else None):
             pools = self._pools(rows, part)
-            of_agent, exact = self._probabilities(self.new_arms.for_agent(contexts), explore, rng)
+            of_agent, exact = self._priced_probabilities(self.new_arms.for_agent(contexts), explore, rng)
             of_rule = self.new_arms.beside(of_agent, contexts)[0]
             if explore and self.schema.new_arms:
                 of_rule = self.new_arms.explored(of_rule, torch.tensor(pools).long())
@@ -97,6 +101,8 @@ class ServedAgent:
         for part, contexts in self.schema.contexts(rows):
             if (predicted := self.new_arms.predict(contexts)) is None:
                 return None
+            if self.pricing and not self.pricing.charges_the_weight:
+                predicted = predicted + self.pricing.weight * self.pricing.expected(contexts)
             predictions[part] = predicted[0].numpy()
             _check_finite(rows, part, predictions[part].sum(1))
         return predictions
@@ -130,6 +136,30 @@ class ServedAgent:
                     agent.update(self.new_arms.for_agent(event), choice, reward)
                     _raise_errors(agent)
 
+    @torch.inference_mode()
+    def learn_with_costs(
+        self,
+        rows: ParsedRows,
+        slots: NDArray[Any],
+        rewards: Tensor,
+        propensities: NDArray[Any],
+        costs: NDArray[np.float64] | None,
+    ) -> None:
+        """Costs that are not given are taken to be as expected."""
+        if not (pricing := self.pricing) or not rows.size:
+            self.learn(rows, slots, rewards, propensities)
+            return
+        model, arms = pricing.costs, torch.tensor(slots)
+        expected = torch.cat([pricing.expected(contexts)[0] for _, contexts in self.schema.contexts(rows)])
+        spent = expected.gather(1, arms[:, None])[:, 0] if costs is None else torch.tensor(costs)
+        net = rewards if pricing.charges_the_weight else rewards - pricing.weight * spent
+        self.learn(rows, slots, net, propensities)
+        model.allow(arms, spent)
+        for part, contexts in self.schema.contexts(rows):
+            features = model.features(contexts)
+            for event, row in enumerate(range(part.start, part.stop)):
+                model.learn(features.event(event), arms[row, None, None], spent[row, None, None])
+
     def _arms_and_weights(
         self, rows: ParsedRows, slots: NDArray[Any], rewards: Tensor, propensities: NDArray[Any]
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
@@ -148,6 +178,15 @@ class ServedAgent:
         if (pools := rows.pools(part)) is not None:
             return pools
         return np.arange(len(self.schema.arm_names))[None].repeat(part.stop - part.start, 0)
+
+    def _priced_probabilities(
+        self, contexts: Contexts, explore: bool, rng: np.random.Generator
+    ) -> tuple[Tensor, bool]:
+        if not self.pricing:
+            return self._probabilities(contexts, explore, rng)
+        shares = self.pricing.charging(self.agent, contexts)
+        parts = [(share, *self._probabilities(contexts, explore, rng)) for share in shares]
+        return torch.stack([share * one for share, one, _ in parts]).sum(0), all(part[2] for part in parts)
 
     def _probabilities(
         self, contexts: Contexts, explore: bool, rng: np.random.Generator

@@ -36,6 +36,7 @@ class StoredPolicy:
     reads_rows: bool  # whether its choices may use the rows in `learned`, as they did in its run
     reward_limits: list[float] | None  # of those that `update` believes, if training's range is known
     new_arms: dict[str, Any]  # `NewArms.export`
+    pricing: dict[str, Any] | None = None  # `Pricing.as_json`, if its run had a budget or a weight on cost
 
     @classmethod
     def of(cls, problem: Problem, scale: RewardScale | None, rewards: NDArray[Any], **parts: Any) -> Self:

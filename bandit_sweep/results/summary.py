@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from bandit_sweep.config.description import RunDescription, varying
-from bandit_sweep.core.evaluations import FURTHER_TOTALS
+from bandit_sweep.core.evaluations import COST, FURTHER_TOTALS
 from bandit_sweep.results.folder import Folder, replacing
 from bandit_sweep.results.statuses import RunStatus
 
@@ -20,6 +20,7 @@ def summary_rows(folder: Folder, runs: list[RunStatus]) -> list[dict[str, Any]]:
     cells = {name: _cells(one) for name, one in descriptions.items()}
     totals = {name for one in descriptions.values() for name in one.evaluation.further_totals}
     columns = [*COLUMNS, *(name for name in FURTHER_TOTALS if name in totals)]
+    columns += [COST] * any(one.data.has_costs for one in descriptions.values())
     contents = {(repr(one.config["env"]), one.data.checksum) for one in descriptions.values()}
     if len(dict(contents)) < len(contents):  # a file was edited between commands
         columns.append("data_checksum")

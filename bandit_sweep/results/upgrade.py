@@ -11,10 +11,11 @@ from bandit_sweep.config.description import SCALE_CONTEXTS
 from bandit_sweep.config.keys import GROUPS, Config, nested
 from bandit_sweep.config.names import PLAIN_FILE
 from bandit_sweep.core.evaluations import LIVE, REPLAY
+from bandit_sweep.core.spending import NO_COSTS
 
 Stored = dict[str, Any]
 
-# A run that has no vector uses none of these, so they are no part of its settings.
+# A run that has no vector uses none of these, so they are no part of its settings. Nor is `NO_COSTS`.
 _OF_VECTORS: Stored = {"text": [], "encoder": "none", "vectors": [], "components": None}
 _OF_USERS_FILES: Stored = _OF_VECTORS | {
     "scale_rewards": False,
@@ -31,7 +32,7 @@ _GAINED: dict[str, dict[str, Any]] = {
     "NeuralTS": {"retry": False},
     "EENet": {"retry": False},
     "Training": {"window": None},
-    "Table": _OF_USERS_FILES | {"cap_rounds": False},
+    "Table": _OF_USERS_FILES | NO_COSTS | {"cap_rounds": False, "offered": None},
     "Logged": _OF_USERS_FILES
     | {"evaluation": "replay", "offered": None, "unit": None, "users": None, "proposed": None, "time": None},
     "OpenBandit": {"evaluation": "replay"},
@@ -50,9 +51,10 @@ def upgraded_plan(plan: Stored) -> Stored:
         stored, settings = description["config"], description["settings"]
         config = description["config"] = upgraded_config(stored, may_import=False)
         for group in (group for group in GROUPS if f"{group}._target_" in settings):
-            gained = (k for k in config[group] if k not in stored[group] and k not in _OF_VECTORS)
+            gained = (k for k in config[group] if k not in stored[group] and k not in _OF_VECTORS | NO_COSTS)
             settings |= {f"{group}.{k}": config[group][k] for k in gained}
-        if description["data"]["preprocessing"].startswith("simulated by "):  # a user's `Environment`
+        if (data := description["data"])["preprocessing"].startswith("simulated by "):  # a user's class
+            data["preprocessing"] = data["preprocessing"].replace("simulated by ", "rounds from the class ")
             settings.setdefault(SCALE_CONTEXTS, False)
         # These were the defaults, and a report should take such a run for one with today's.
         settings |= {key: None for key, value in PLAIN_FILE.items() if settings.get(key) == value}
@@ -68,6 +70,7 @@ def upgraded_policy(policy: Stored) -> Stored:
             column["as_first_saved"] = True
         if {"blend", "firm", "weak"} <= policy["learned"].keys():  # It is `auto`, or a subclass.
             policy["learned"] |= {"pooled": None, "discriminant": None}
+    policy.setdefault("pricing", None)
     policy["rows"]["saved"].setdefault("sheet", None)
     return policy
 

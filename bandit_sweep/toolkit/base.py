@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -59,7 +60,11 @@ class LaneAgent(Stateful, ABC):
     needs_rows = False  # whether it predicts from stored rows, so that no policy can be saved without them
     takes_new_arms = False  # whether nothing that it learns is shaped by the number of arms
     event_weight = 1.0  # what the event being learnt counts for; a policy sets it from the propensity
+    charges: Tensor | None = None  # what its cost takes off each arm's score; the pacer or a policy sets it
+    was_charged = False  # whether it has ranked arms by scores less those charges
     rebuilt: ClassVar[Names] = (
+        "charges",
+        "was_charged",
         "problem",
         "lanes",
         "_best_arms",
@@ -163,6 +168,11 @@ class LaneAgent(Stateful, ABC):
         """Each arm's expected reward, [lanes, events, arms], without bonus or noise. Needs no `draw`."""
         return None
 
+    @property
+    def scores_are_rewards(self) -> bool:
+        """Whether its scores are in the units of the rewards, as they are taken to be if it predicts any."""
+        return type(self).predict is not LaneAgent.predict
+
     def as_fitted(self, predicted: Tensor) -> Tensor:
         """`predict`'s rewards as the loss sees them. Policies rank the raw ones, which do not tie."""
         return predicted
@@ -196,11 +206,18 @@ class LaneAgent(Stateful, ABC):
                 f"{type(self).__name__}'s scores {given}, and should be [lanes, events, arms], here "
                 f"{list(shape)}. A tensor [lanes, arms] needs an axis for the events: write tensor[:, None]"
             )
-        return Choice(*self._best_arms(scores, self._priority, contexts.mask), scores=scores)
+        return Choice(*self._best_arms(self.charged(scores), self._priority, contexts.mask), scores=scores)
 
     def best_probabilities(self, scores: Tensor, contexts: Contexts) -> Tensor:
         """The probability that `best` takes each arm."""
-        return shared_among_best(scores, contexts.mask)
+        return shared_among_best(self.charged(scores), contexts.mask)
+
+    def charged(self, scores: Tensor) -> Tensor:
+        """Less any `charges`. Equal scores stay equal, as they are how an agent draws lots."""
+        if self.charges is None:
+            return scores
+        self.was_charged = True
+        return torch.addcmul(scores, self.charges, (scores != scores[..., :1]).any(2, keepdim=True), value=-1)
 
     @cached_property
     def _best_arms(self) -> Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]:

@@ -51,7 +51,7 @@ class InverseGapAgent(NeuralAgent):
 
     def _weighted(self, f: Tensor, greedy: Choice, mask: Tensor | None) -> Tensor:
         best = greedy.arms[..., None]
-        gaps = self.gaps(f, best)
+        gaps = self.gaps(self.charged(f), best)
         gamma = like(gaps, self.gamma * on_host(lambda: math.sqrt(self.round + 1)))
         if mask is None:
             probabilities = 1 / (f.shape[2] + gamma * gaps)

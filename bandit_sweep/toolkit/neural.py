@@ -92,6 +92,12 @@ class NeuralAgent(OwnLossAgent):
     def predict(self, contexts: Contexts) -> Tensor:
         return self.as_rewards(self.network.predict(self.params, contexts).double())
 
+    @property
+    def scores_are_rewards(self) -> bool:
+        """Outputs under the log loss are logits, and under a loss of the agent's own they may be anything."""
+        are_rewards = self.training.loss != "log" and type(self).loss is OwnLossAgent.loss
+        return are_rewards or not self.scores_are_outputs
+
     def as_fitted(self, predicted: Tensor) -> Tensor:
         if self.loss_name != "clamped":
             return predicted

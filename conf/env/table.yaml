@@ -4,6 +4,10 @@ path: ???
 name: null  # what the report calls it
 label: null
 rewards: null
+costs: null  # for each of `rewards`, a column or a number; see docs/routing.md
+cost_weight: 0  # agents maximise the reward less this times the cost
+budget: null  # the most that a round may cost, on average over the run
+offered: null  # a column that lists the arms on offer; nor is an arm on offer where its reward is empty
 features: null
 ignore: []
 categorical: []

@@ -31,7 +31,7 @@ def test_on_clicks_in_any_units_it_draws_from_the_beta_posterior(low, high):
     agent, contexts = taught(arms, low + (high - low) * clicks)
     np.testing.assert_allclose(agent.posterior()[0], [[4, 5, 1], [10, 2, 1]])
     agent.draw()
-    scores = agent.select(contexts).scores[:, 0]
+    scores = (agent.select(contexts).scores[:, 0] - low) / (high - low)
     for arm, shapes in enumerate([(4, 10), (5, 2), (1, 1)]):
         assert stats.kstest(scores[:, arm], stats.beta(*shapes).cdf).pvalue > 0.001
     expected = low + (high - low) * np.array([3 / 12, 4 / 5, 7 / 17])

@@ -64,7 +64,7 @@ def test_however_it_is_packed_it_is_the_publishers_data(load, folders):
     ],
 )
 def test_a_resaved_file_gives_the_same_rows_and_is_flagged(load, saved):
-    x, labels, description = load(saved)
+    x, labels, description, *_ = load(saved)
     assert (x.tolist(), labels.tolist(), description.sample) == (CONTEXTS, [1, 0, 1, 0], True)
 
 

@@ -20,7 +20,7 @@ CONFIGS = {path.stem: yaml.safe_load(path.read_text()) for path in sorted((CONF 
 LIVE = [
     name
     for name, config in CONFIGS.items()
-    if not {"path", "id"} & config.keys() and issubclass(target_of("env", config), LiveEnvironment)
+    if not {"path", "id", "encoder"} & config.keys() and issubclass(target_of("env", config), LiveEnvironment)
 ]
 LAYOUTS = [config["data"] for config in CONFIGS.values() if "columns" in config.get("data", ())]
 SMALL = {

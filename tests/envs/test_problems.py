@@ -160,3 +160,15 @@ def test_the_reward_network_learns_once_and_repeatably(make, unroll, tmp_path, m
         checksums.add(make("resnet_reward").describe().checksum)
         shutil.rmtree(tmp_path / "cache")
     assert len(checksums) == 1 and description.checksum not in checksums
+
+
+def test_the_fitted_comparator_does_not_learn_a_wide_table_by_heart(monkeypatch):
+    """Of 200 features one tells the better arm, which is right in 80% of the rows."""
+    monkeypatch.setitem(fitted._RECIPE, "steps", 150)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 200)).astype(np.float32)
+    x[:, 0] = 3 * np.sign(x[:, 0])
+    labels = ((x[:, 0] > 0) == (rng.random(900) < 0.8)).astype(np.int64)
+    assert 0.62 < (fitted.fitted_choices(x, labels, 2) == labels).mean() < 0.83
+    offered = np.tile([[True, False], [True, True]], (450, 1))
+    assert not fitted.fitted_choices(x, labels, 2, offered)[::2].any()

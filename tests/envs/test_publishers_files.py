@@ -44,7 +44,7 @@ def test_census_has_nine_arms_even_in_a_sample(make_real):
 def test_shuttle_equals_a_plain_reading(make_real, real_data):
     text = ncompress.decompress((real_data / "shuttle/shuttle.trn.Z").read_bytes())
     table = np.array((text + (real_data / "shuttle/shuttle.tst").read_bytes()).split(), float).reshape(-1, 10)
-    x, labels, _ = make_real("shuttle", intercept=False).rows
+    x, labels, *_ = make_real("shuttle", intercept=False).rows
     np.testing.assert_allclose(x, (table[:, :9] - table[:, :9].mean(0)) / table[:, :9].std(0), atol=1e-5)
     assert np.array_equal(labels, table[:, 9] - 1)
 

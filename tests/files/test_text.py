@@ -156,7 +156,14 @@ def test_a_policy_finds_an_encoder_that_has_moved(command, folder, home, tmp_pat
     result.policy(result.summary["run"][0]).save(tmp_path / "policy.npz")
     link.unlink()
     NEW.to_csv(tmp_path / "new.csv", index=False)
-    done = command("choose", "policy.npz", "new.csv", f"env.encoder={folder}", cwd=tmp_path)
+    done = command(
+        "choose",
+        "policy.npz",
+        "new.csv",
+        f"env.encoder={folder}",
+        cwd=tmp_path,
+        env={"WANDB_MODE": "offline"},
+    )
     assert done.stdout.split()[1:] == ["scores.chef,1.0", "scores.coder,1.0"] and not done.stderr
     policy = bandit_sweep.load_policy(tmp_path / "policy.npz", encoder=folder)
     assert policy.select(NEW)["arm"].tolist() == ["scores.chef", "scores.coder"]

@@ -124,7 +124,7 @@ def test_with_many_environments_it_is_a_column_and_is_on_no_leaderboard(sweep):
     keys = ("agent=uniform,linucb", "seed=range(4)", "rounds=150", "report=false")
     _, results = sweep(*keys, "feedback.delay=0,1,2,149", "drift.every=null,140")
     findings = Findings([results.folder])
-    assert len(findings.standings) == 2
+    assert not findings.standings
     assert verdicts_table(findings.verdicts).header[1:4] == ["uniform", "linucb", ARM]
     assert leaders_table(findings.verdicts).header[-1] == ARM
     (sentence,) = whether_context_helped(findings.verdicts, in_brief=True)

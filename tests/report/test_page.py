@@ -254,7 +254,12 @@ def test_a_small_report_is_repeatable_and_loads_nothing_heavy(sweep, tmp_path):
     output = subprocess.check_output([sys.executable, "-c", script, sweep.path], env=environment)
     assert output.strip().endswith(b"index.html")
     again = write_report([sweep.path], tmp_path / "again")
-    assert {path.stem for path in again.parent.glob("*.png")} == {"regret", "time", "score_against_time"}
+    assert {path.stem for path in again.parent.glob("*.png")} == {
+        "regret",
+        "reward",
+        "time",
+        "score_against_time",
+    }
     for path in again.parent.iterdir():
         assert path.read_bytes() == (sweep.path / "report" / path.name).read_bytes()
 

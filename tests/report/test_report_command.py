@@ -66,7 +66,7 @@ def test_a_ranking_report_does_not_plot_the_document_index(command, tmp_path):
     out = tmp_path / "out"
     play(command, out, "agent=uniform", "env=ranking", f"env.path={tmp_path / 'queries.txt'}", "rounds=30")
     assert "document" in load(out).rounds
-    assert [path.name for path in (out / "report").glob("*.png")] == ["regret.png"]
+    assert {path.stem for path in (out / "report").glob("*.png")} == {"regret", "reward"}
 
 
 def test_a_users_agent_is_no_other_version_and_the_winners_command_finds_it(command, tmp_path):

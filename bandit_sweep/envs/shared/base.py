@@ -10,13 +10,15 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts, Problem
-from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.datasets import ColumnKind, DataDescription
 from bandit_sweep.core.lanes import Lanes
 from bandit_sweep.core.reward_scale import RewardScale
+from bandit_sweep.core.spending import KEYS
 
 BLOCK_ROUNDS = 128  # part of every random stream's definition: changing it changes results
 
@@ -97,6 +99,7 @@ class Block(NamedTuple):
     # [lanes, rounds, arms] each; the played arm's entry is recorded, and one called "arm" replaces the slot
     labels: Mapping[str, Tensor] = {}
     faults: Mapping[int, tuple[str, BaseException]] = {}  # by lane: why a user's class could not serve it
+    costs: Tensor | None = None  # [lanes, rounds, arms], float64 and finite, if the description `has_costs`
 
 
 class LiveEnvironment(Environment):
@@ -108,34 +111,50 @@ class LiveEnvironment(Environment):
         between calls (so a checkpoint needs none) and never waits for the device."""
 
     def block_rounds(self, lanes: Lanes, rounds: int) -> int:
-        """The length of its blocks. One that has another also has its own `open_drifting`."""
+        """The length of its blocks."""
         return BLOCK_ROUNDS
+
+    def open_with_drift(self, lanes: Lanes, rounds: int, drift_every: int | None) -> Callable[[int], Block]:
+        return self.open_drifting(lanes, rounds, drift_every) if drift_every else self.open(lanes, rounds)
+
+    def further_columns(self) -> dict[str, ColumnKind]:
+        """Those of its blocks' labels that are no measures, and that not every evaluation knows."""
+        return {}
+
+    def lane_keys(self) -> set[str]:
+        """The dotted keys that leave its rounds as they are, so that a pack's lanes may differ in them."""
+        return set(KEYS) if self.describe().has_costs else set()
 
     def why_no_drift(self, problem: Problem) -> str | None:
         return "its arms are new in every round, so they cannot trade rewards" if problem.per_arm else None
 
     def open_drifting(self, lanes: Lanes, rounds: int, every: int) -> Callable[[int], Block]:
-        """As `open`, but after every so many rounds each arm's rewards pass to the next arm.
+        """As `open`, but after every so many rounds each arm's rewards pass to the next arm on offer.
 
-        A comparator follows the change, so its means stay the same.
+        Costs and offers stay with their arms. A comparator follows the change, so its means stay the same.
         """
-        block_at = self.open(lanes, rounds)
+        block_at, length = self.open(lanes, rounds), self.block_rounds(lanes, rounds)
 
         def block(index: int) -> Block:
             stationary = block_at(index)
-            _, count, arms = stationary.means.shape
-            changes = (index * BLOCK_ROUNDS + np.arange(count)) // every
-            sources = lanes.put((np.arange(arms) - changes[:, None]) % arms).expand_as(stationary.means)
+            offered = stationary.means > -torch.inf
+            changes = lanes.put((index * length + np.arange(offered.shape[1]))[:, None] // every)
+            places = (offered.cumsum(2) - 1 - changes) % offered.sum(2, keepdim=True)  # among those on offer
+            sources = (~offered).byte().argsort(dim=2, stable=True).gather(2, places)
             means, rewards = stationary.means.gather(2, sources), stationary.rewards.gather(2, sources)
-            return stationary._replace(means=means, rewards=rewards)
+            return stationary._replace(means=means.where(offered, -torch.inf), rewards=rewards)
 
         return block
 
 
-def each_round(x: Tensor, per_arm: bool) -> Callable[[int], Contexts]:
-    """`Block.contexts` for unmasked contexts `x` [lanes, rounds, ...]. Each round's are contiguous."""
-    rounds = x.transpose(0, 1).contiguous().unsqueeze(2).unbind(0)
-    return lambda step: Contexts(rounds[step], per_arm)
+def each_round(x: Tensor, per_arm: bool, offered: Tensor | None = None) -> Callable[[int], Contexts]:
+    """`Block.contexts` for contexts `x` [lanes, rounds, ...]. Each round's are contiguous."""
+
+    def by_round(values: Tensor) -> tuple[Tensor, ...]:
+        return values.transpose(0, 1).contiguous().unsqueeze(2).unbind(0)
+
+    rounds, masks = by_round(x), None if offered is None else by_round(offered)
+    return lambda step: Contexts(rounds[step], per_arm, masks[step] if masks else None)
 
 
 def block_noise(lanes: Lanes, index: int, means: Tensor) -> Tensor:

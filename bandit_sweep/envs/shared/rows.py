@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Problem
-from bandit_sweep.core.datasets import DataDescription
+from bandit_sweep.core.datasets import ColumnKind, DataDescription
+from bandit_sweep.core.evaluations import ROW
 from bandit_sweep.core.lanes import Lanes, generator
 from bandit_sweep.core.settings import settings
 from bandit_sweep.envs.shared.base import BLOCK_ROUNDS, Block, LiveEnvironment, each_round
 from bandit_sweep.envs.shared.fitted_comparator import fitted_choices
-from bandit_sweep.errors import TooManyRoundsError
+from bandit_sweep.errors import InputError, TooManyRoundsError
 from bandit_sweep.features.kind import Coding
 
 
@@ -24,6 +25,12 @@ class RewardTable(NamedTuple):
     x: NDArray[np.float32]  # [rows, features]
     outcomes: NDArray[Any]  # the right arm, [rows] of integers; or each arm's reward, [rows, arms] of float64
     description: DataDescription  # with `arm_names`
+    places: NDArray[np.int64] | None = None  # [rows]: the number of each in its file, to be recorded as `row`
+    costs: NDArray[np.float64] | None = None  # [rows, arms]
+    offered: NDArray[np.bool_] | None = None  # [rows, arms]; None if every arm always is
+
+    def on_offer(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self.offered is None else values[self.offered]
 
 
 @settings
@@ -69,6 +76,11 @@ class RowsEnvironment(Coding, LiveEnvironment):
                     f"rounds={rounds}: should be at most {self.most_rounds()}, the rows of the data{unless}"
                 )
             rounds = len(self.rows.x)
+        if self.fitted_regret and getattr(self, "cost_weight", False):
+            raise InputError(
+                "env.fitted_regret=true takes no account of env.cost_weight. Leave it false: the frontier "
+                "has a router that is shown every reward"
+            )
         # Asking for the shared arrays fits any comparator now, at planning, outside the runs' time.
         x = self.rows.x if self.varies_by_seed else self._shared_arrays[0]
         shape = self.context_shape(x.shape[1])
@@ -78,7 +90,10 @@ class RowsEnvironment(Coding, LiveEnvironment):
         return self.rows.description
 
     def resident_bytes(self) -> int:
-        return self.rows.x.nbytes + self.rows.outcomes.nbytes
+        return sum(part.nbytes for part in self.rows if isinstance(part, np.ndarray))
+
+    def further_columns(self) -> dict[str, ColumnKind]:
+        return {} if self.rows.places is None else {ROW: "index"}
 
     def open(self, lanes: Lanes, rounds: int) -> Callable[[int], Block]:
         seeds = lanes.distinct_seeds
@@ -94,6 +109,7 @@ class RowsEnvironment(Coding, LiveEnvironment):
             arrays = self._shared_arrays
         order = lanes.spread(list(orders))
         x, outcomes, *rival = map(lanes.put, arrays)
+        places, costs, offered = (None if part is None else lanes.put(part) for part in self.rows[3:])
         arms, shape = torch.arange(self.arms, device=lanes.device), self.context_shape(x.shape[1])
 
         def block(index: int) -> Block:
@@ -102,10 +118,15 @@ class RowsEnvironment(Coding, LiveEnvironment):
             comparators = {}
             if rival:
                 comparators["fitted_regret"] = means.gather(2, rival[0][rows][:, :, None].long()).squeeze(2)
-            contexts = each_round(
-                torch.embedding(x, rows.T).transpose(0, 1).unflatten(2, shape), per_arm=False
+            rewards, mask = self.pay(means, lanes, index), None if offered is None else offered[rows]
+            return Block(
+                each_round(torch.embedding(x, rows.T).transpose(0, 1).unflatten(2, shape), False, mask),
+                means if mask is None else means.where(mask, -torch.inf),
+                rewards,
+                comparators,
+                labels={} if places is None else {ROW: places[rows][:, :, None].expand_as(means)},
+                costs=None if costs is None else costs[rows],
             )
-            return Block(contexts, means, self.pay(means, lanes, index), comparators)
 
         return block
 
@@ -140,5 +161,5 @@ class RowsEnvironment(Coding, LiveEnvironment):
 
     def _arrays(self, rows: RewardTable) -> list[NDArray[Any]]:
         """A value a row: contexts, outcomes and, if wanted, the fitted model's arm."""
-        rival = [fitted_choices(rows.x, rows.outcomes, self.arms)] if self.fitted_regret else []
+        rival = [fitted_choices(rows.x, rows.outcomes, self.arms, rows.offered)] if self.fitted_regret else []
         return [rows.x, rows.outcomes, *rival]

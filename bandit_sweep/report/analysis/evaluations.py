@@ -24,7 +24,20 @@ class LiveScoreboard(Scoreboard):
     metric = metric_name = "regret"
     measure = "final regret (lower is better)"
     axis_labels = ("round", "cumulative regret")
-    drawn_from = ("regret", "measure")
+    drawn_from = ("regret", "reward", "measure")
+
+    def p_value(self, difference: Estimate, cells: list[Cell]) -> float:
+        """A difference that is the same under every seed may be so by chance, if it is of a few mistakes.
+
+        It is then tested as if it varied by the largest regret of one round.
+        """
+        if difference.error or not difference.mean:
+            return difference.p_value
+        regrets = (cell.first_run.columns({"regret"}.__contains__)["regret"] for cell in cells)
+        error = max(float(one.max()) for one in regrets) / math.sqrt(difference.freedom + 1)
+        return min(
+            difference.p_value, difference._replace(error=error or 1e-9 * abs(difference.mean)).p_value
+        )
 
 
 class LogScoreboard(Scoreboard):

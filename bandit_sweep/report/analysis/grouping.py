@@ -76,6 +76,8 @@ class Contender:
     label: str = ""  # equal for the contenders that share a row of the tables
     swept: Settings = field(default_factory=dict)  # the settings that differ among the agent's contenders
     name: str = ""  # the agent's display name
+    colour: str | None = None  # as a style file sets them
+    highlighted: bool = False
 
     @property
     def runs(self) -> list[StoredRun]:

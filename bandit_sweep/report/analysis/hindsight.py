@@ -32,9 +32,7 @@ class HindsightArm:
 
     @property
     def estimate(self) -> Estimate:
-        """Seeds that play a whole table differ only by the rounding of its sum, which is no error."""
-        regrets = self._regrets(list(self.by_seed))
-        return statistics.difference_of(regrets, np.zeros_like(regrets))
+        return statistics.mean_of(self._regrets(list(self.by_seed)))
 
     @property
     def name(self) -> str:
@@ -62,7 +60,10 @@ class HindsightArm:
                 differences[cell] = statistics.difference_of(*pair, cell.widening)
         if not differences:
             return None
-        raw = [math.nan if math.isnan(one.error) else one.p_value for one in differences.values()]
+        raw = [
+            math.nan if math.isnan(one.error) else self.board.p_value(one, [cell])
+            for cell, one in differences.items()
+        ]
         p_values = dict(zip(differences, statistics.holm(raw), strict=True))
         best = min(differences, key=lambda cell: cell.estimate.mean)
         sign = int(np.sign(differences[best].mean)) if p_values[best] < statistics.ALPHA else 0

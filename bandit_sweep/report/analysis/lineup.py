@@ -20,6 +20,8 @@ class Lineup:
     names: Mapping[str, str] = field(default_factory=dict)
     agents: Sequence[str] = ()  # empty is all, in the order of planning
     environments: Sequence[str] = ()
+    colours: Mapping[str, str] = field(default_factory=dict)  # of agents
+    highlight: Sequence[str] = ()
 
 
 def arranged(problems: list[StoredProblem], lineup: Lineup | None) -> list[StoredProblem]:
@@ -34,11 +36,14 @@ def arranged(problems: list[StoredProblem], lineup: Lineup | None) -> list[Store
 
     if errors := absent("agents", rows) + absent("environments", columns):
         raise InputError(errors[0])
-    for message in absent("names", rows | columns):  # only a warning, as one file may serve several sweeps
-        warn(message)
+    for message in absent("names", rows | columns) + absent("colours", rows) + absent("highlight", rows):
+        warn(message)  # It is no error, as one file may serve several sweeps.
 
     for problem in problems:
         problem.contenders = _chosen(problem.contenders, lineup.agents)
+        for one in problem.contenders:
+            one.colour = lineup.colours.get(one.label, lineup.colours.get(one.name))
+            one.highlighted = one.label in lineup.highlight or one.name in lineup.highlight
     problems = _chosen([problem for problem in problems if problem.contenders], lineup.environments)
     if not problems:
         raise InputError(f"{where}: none of its agents played any of its environments")

@@ -12,6 +12,8 @@ from bandit_sweep.report.analysis.grouping import Contender, StoredProblem, Stor
 from bandit_sweep.report.analysis.statistics import Estimate, Floats
 from bandit_sweep.results.curves import curves_at
 
+MEAN_REWARD = "mean reward so far"  # a curve of live runs
+
 
 class Scoreboard:
     """One problem, scored. Rounds are read only when asked for, and thinned at once."""
@@ -95,6 +97,10 @@ class Scoreboard:
         """Adds the error that all seeds share to a difference. Also gives any reason not to test it."""
         return difference, "fewer than 2 shared seeds" if len(seeds) < 2 else ""
 
+    def p_value(self, difference: Estimate, cells: list["Cell"]) -> float:
+        """Of a difference between the cells, or between one and a reference."""
+        return difference.p_value
+
     def score(self, run: StoredRun | None) -> float:
         return self.final(run) if run and run.finished and self.scorable else math.nan
 
@@ -104,7 +110,9 @@ class Scoreboard:
             kind_of = run.description.kind_of
             columns = run.columns(lambda name: kind_of(name) in self.drawn_from)
             self._curves[run] = curves_at(self.points, columns, run.description)
-            for name in ("reward", "relative_ctr"):  # these would only repeat the main curve
+            if self.metric == "regret":
+                self._curves[run][MEAN_REWARD] = self._curves[run]["reward"] / self.points
+            for name in ("reward", "relative_ctr"):  # these would only repeat another curve
                 self._curves[run].pop(name, None)
         return self._curves[run]
 

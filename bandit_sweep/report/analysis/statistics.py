@@ -1,7 +1,7 @@
 """Intervals, paired tests and cross-fitting."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -62,7 +62,8 @@ def mean_of(scores: Floats, widening: float = 1.0) -> Estimate:
     """The mean over seeds. One seed has no interval."""
     if len(scores) < 2:
         return Estimate(float(scores[0]) if len(scores) else math.nan)
-    error = float(scores.std(ddof=1)) / math.sqrt(len(scores))
+    is_rounding = np.ptp(scores) <= 1e-10 * np.abs(scores).max()  # as when one sum is taken in several orders
+    error = 0.0 if is_rounding else float(scores.std(ddof=1)) / math.sqrt(len(scores))
     return Estimate(float(scores.mean()), widening * error, len(scores) - 1)
 
 
@@ -74,6 +75,17 @@ def difference_of(first: Floats, second: Floats, widening: float = 1.0) -> Estim
         mean=0.0 if abs(estimate.mean) <= rounding else estimate.mean,
         error=0.0 if estimate.error <= rounding else estimate.error,
     )
+
+
+def jackknifed(
+    figures: Callable[[list[int]], list[float]], seeds: list[int], widening: float
+) -> list[Estimate]:
+    """Each of the `figures` of some seeds, with the standard error that leaving out each in turn gives."""
+    if len(seeds) < 2:
+        return [*map(Estimate, figures(seeds))]
+    without = np.array([figures([other for other in seeds if other != seed]) for seed in seeds]).T
+    errors = (mean_of(values, widening * (len(seeds) - 1)) for values in without)
+    return [one._replace(mean=value) for one, value in zip(errors, figures(seeds), strict=True)]
 
 
 def band_of(curves: Floats, widening: float = 1.0) -> Floats:

@@ -171,7 +171,10 @@ def judge_problems(problems: list[StoredProblem]) -> list[Verdict]:
 def judge(board: Scoreboard) -> Verdict:
     cells = sorted((c for c in board.cells if c.complete), key=lambda c: board.sign * c.estimate.mean)
     comparisons = [_compare(*pair) for pair in itertools.combinations(cells, 2)]
-    raw = [math.nan if pair.obstacle else pair.difference.p_value for pair in comparisons]
+    raw = [
+        math.nan if pair.obstacle else board.p_value(pair.difference, [pair.first, pair.second])
+        for pair in comparisons
+    ]
     for pair, adjusted in zip(comparisons, statistics.holm(raw), strict=True):
         pair.p_value = float(adjusted)
     beaten = {pair.second for pair in comparisons if pair.decided}

@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.gridspec import GridSpec
 from matplotlib.layout_engine import TightLayoutEngine
@@ -194,6 +195,26 @@ def scatter(axes: Axes, dots: Sequence[Series], log: bool = True) -> None:
         _log_x(axes)
 
 
+def dotted_lines(axes: Axes, lines: Sequence[Series], log: bool, straight_in_x: bool = False) -> None:
+    """Each `error` is [2, points]: the half-widths of x, and of y. No bar reaches left of all the points.
+
+    `straight_in_x` joins two points by their mixes, which lie on a curve if the axis is logarithmic.
+    """
+    least, parts = min(line.x.min() for line in lines), 16 if log and straight_in_x else 1
+    for line in lines:
+        places = np.arange(parts * (len(line.x) - 1) + 1) / parts
+        path = (np.interp(places, np.arange(len(line.x)), values) for values in (line.x, line.y))
+        axes.plot(*path, **line_style(line), markevery=parts)
+        for (x, y), reach in zip(((1, 0), (0, 1)), line.error, strict=True):
+            if np.any(reach > 0):
+                ends = [
+                    ((line.x + side * x * reach).clip(least), line.y + side * y * reach) for side in (-1, 1)
+                ]
+                bars = np.transpose(ends, (2, 0, 1))
+                axes.add_collection(LineCollection([*bars], color=line.pen.colour, lw=0.8))
+    scatter(axes, [], log)
+
+
 def dot_rows(axes: Axes, dots: Sequence[Series], zero: bool = False, log: bool = False) -> None:
     """A labelled row for each dot, with its interval."""
     for row, dot in enumerate(dots):
@@ -258,9 +279,10 @@ def line_style(series: Series) -> dict[str, Any]:
     return {
         "color": pen.colour,
         "linestyle": "none" if is_dot else pen.dashes,
-        "linewidth": 1.3,
+        "linewidth": 2.4 if pen.bold else 1.3,
+        "zorder": 3 if pen.bold else 2,
         "marker": pen.marker if pen.marked or is_dot else "none",
-        "markersize": 5 if is_dot else 4,
+        "markersize": (5 if is_dot else 4) + 2 * pen.bold,
         "markeredgewidth": 0,
     }
 
@@ -276,7 +298,7 @@ def tick_label(value: float, _position: int = 0) -> str:
 
 
 def ticks(most: int, integer: bool = False) -> dict[str, Any]:
-    locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
+    locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=3)
     return {"major_locator": locator, "major_formatter": tick_label}
 
 

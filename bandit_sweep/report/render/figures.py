@@ -11,7 +11,7 @@ from bandit_sweep.report.analysis.evaluations import BEST_SINGLE_ARM
 from bandit_sweep.report.analysis.grouping import grouped
 from bandit_sweep.report.analysis.hindsight import hindsight_arm
 from bandit_sweep.report.analysis.lifts import LOGGING_POLICY
-from bandit_sweep.report.analysis.scores import Cell, Scoreboard
+from bandit_sweep.report.analysis.scores import MEAN_REWARD, Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate, Span
 from bandit_sweep.report.analysis.verdict import Verdict
 from bandit_sweep.report.render import drawing
@@ -34,8 +34,14 @@ def row_pens(boards: list[Scoreboard]) -> tuple[Pens, Pens]:
     agents = agent_pens(cell.contender.agent for cell in cells)
     rows: Pens = {}
     for agent, members in grouped(cells, lambda cell: cell.contender.agent).items():
-        labels = list(dict.fromkeys(cell.label for cell in members))
-        rows |= {label: agents[agent].variant(index, len(labels)) for index, label in enumerate(labels)}
+        by_label = {cell.label: cell.contender for cell in members}
+        colour, *others = {one.colour for one in by_label.values()}
+        if colour and not others:
+            agents[agent] = agents[agent]._replace(colour=colour)
+        for index, (label, one) in enumerate(by_label.items()):
+            pen = agents[agent].variant(index, len(by_label))
+            pen = pen._replace(colour=one.colour) if others and one.colour else pen
+            rows[label] = pen._replace(bold=True, dashes="-") if one.highlighted else pen
     return agents, rows
 
 
@@ -117,6 +123,22 @@ def _tile(board: Scoreboard, pens: Pens) -> Tile:
     return Tile(title, lines, limits or (0, 1))
 
 
+def reward_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
+    panels = []
+    for board in boards:
+        if 0 < len(cells := [cell for cell in _scored(board) if MEAN_REWARD in cell.columns]) <= MOST_LINES:
+            lines = {cell: curve(cell, cell.label, pens[cell.label], MEAN_REWARD) for cell in cells}
+            settled = np.concatenate([lines[cell].y[len(board.points) // 20 :] for cell in in_scale(cells)])
+            margin = np.ptp(settled) / 10
+            limits = (
+                (settled.min() - margin, settled.max() + margin) if margin > 1e-9 * abs(settled[0]) else None
+            )
+            draw = partial(drawing.curves, lines=[*lines.values()], limits=limits)
+            panels.append(Panel(board.title, board.axis_labels[0], MEAN_REWARD, draw, [*lines.values()]))
+    if panels:
+        yield Sheet("reward", f"{BANDS} {OFF_SCALE}", panels)
+
+
 def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
     for column, kind in further_columns(boards).items():
         panels = []
@@ -137,7 +159,11 @@ def further_curves(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:
 
 def further_columns(boards: list[Scoreboard]) -> dict[str, ColumnKind]:
     columns = ((board, column) for board in boards for cell in board.cells for column in cell.columns)
-    return {column: board.description.kind_of(column) for board, column in columns if column != board.metric}
+    return {
+        column: board.description.kind_of(column)
+        for board, column in columns
+        if column not in (board.metric, MEAN_REWARD)
+    }
 
 
 def time_figures(boards: list[Scoreboard], pens: Pens) -> Iterator[Sheet]:

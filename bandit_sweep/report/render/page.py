@@ -10,7 +10,9 @@ import jinja2
 from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.render import figures, provenance, suite_parts, tables
 from bandit_sweep.report.render.arm_figures import arm_figures
+from bandit_sweep.report.render.axis_parts import axis_parts
 from bandit_sweep.report.render.drawing import Picture, Sheet, Size, render
+from bandit_sweep.report.render.frontier_parts import frontier_figures, frontier_tables
 from bandit_sweep.report.render.hindsight_parts import whether_context_helped
 from bandit_sweep.report.render.log_parts import log_tables
 from bandit_sweep.report.render.policy_parts import period_figure, policy_tables
@@ -97,7 +99,7 @@ def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
         ],
         "What the policy does": [*policy_tables(verdicts)],
         "Leaderboard": [
-            *suite_parts.leaderboard_parts(boards, suite, standings),
+            *suite_parts.leaderboard_parts(findings),
             *suite_parts.leaderboard_figures(standings, pens),
         ],
     }
@@ -107,9 +109,12 @@ def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
         else of_the_first(figures.time_figures(drawn, pens))
     )
     sections: dict[str, list[Part]] = {
+        "Frontier": [*frontier_figures(findings.frontiers, pens), *frontier_tables(findings.frontiers)],
         **dict(reversed(leading.items()) if many else leading.items()),
+        "Swept settings": [*axis_parts(findings.families, pens)],
         "Curves": [
             *figures.main_curves(boards, pens, size),
+            *of_the_first(figures.reward_curves(drawn, pens)),
             *of_the_first(figures.further_curves(drawn, pens)),
         ],
         "Paired differences": [
@@ -117,7 +122,7 @@ def _sections(findings: Findings, size: Size) -> dict[str, list[Part]]:
             tables.differences_table(verdicts),
         ],
         "Arms": [*arm_figures(boards)] if drawn == boards else [_NO_ARMS],
-        "Across environments": [*suite_parts.across_parts(boards, suite, pens)],
+        "Across environments": [*suite_parts.across_parts(findings.ranked, suite, pens)],
         "Tuning": [tables.tuning_table(tuned), tables.trials_table(tuned)],
         "Sensitivity": [*of_the_first(sensitivity_figures(drawn, agent_pens))],
         "Running time": [tables.time_table(boards), *times],

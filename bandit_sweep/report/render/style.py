@@ -16,10 +16,10 @@ DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1.2)), (0, (8, 2)),
 MARKERS = "os^DvP<X>*ph"
 # Each row of seven shares a line style, so agents that are usually compared differ in colour.
 BUILT_IN = (
-    *("linucb", "neural_linear", "neural_linear_lm", "neural_linucb", "neural_ucb", "neural_ts", "npr"),
+    *("linucb", "neural_linear", "auto", "neural_linucb", "neural_ucb", "neural_ts", "npr"),
     *("dropout", "epsilon_greedy", "lints", "bootstrap", "param_noise", "greedy", "rofu"),
     *("uniform", "squarecb", "lmc_ts", "fastcb", "ee_net", "kernel_ucb", "kernel_ts"),
-    *("tree_ucb", "tree_ts", "vw", "auto", "ensemble_plus_plus", "context_free"),
+    *("tree_ucb", "tree_ts", "vw", "neural_linear_lm", "ensemble_plus_plus", "context_free"),
 )
 
 THEME: dict[Any, Any] = {
@@ -56,6 +56,7 @@ class Pen(NamedTuple):
     marker: str
     marked: bool = False  # whether its curves carry the marker
     filled: bool = False  # an area, not a line
+    bold: bool = False  # thick, and above the others
 
     def variant(self, index: int, count: int) -> "Pen":
         """One of an agent's several settings: a shade of its colour, with a marker of its own."""
@@ -64,7 +65,7 @@ class Pen(NamedTuple):
         colour = np.array(to_rgb(self.colour))
         light, dark = colour + 0.45 * (1 - colour), 0.55 * colour
         shade = light + (dark - light) * index / (count - 1)
-        return Pen(to_hex(tuple(shade)), self.dashes, MARKERS[index % len(MARKERS)], marked=True)
+        return self._replace(colour=to_hex(tuple(shade)), marker=MARKERS[index % len(MARKERS)], marked=True)
 
 
 def agent_pens(agents: Iterable[str]) -> dict[str, Pen]:

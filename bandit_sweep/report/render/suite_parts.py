@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from bandit_sweep.report.analysis import aggregates, statistics
+from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.analysis.leaderboard import Standing
 from bandit_sweep.report.analysis.scores import Scoreboard
 from bandit_sweep.report.analysis.statistics import Span
@@ -22,14 +23,15 @@ RATIO = "regret / best"
 BOTH = "95% intervals over environments and seeds"
 
 
-def leaderboard_parts(
-    boards: list[Scoreboard], suite: Suite | None, standings: list[Standing]
-) -> Iterator[ReportTable | str]:
+def leaderboard_parts(findings: Findings) -> Iterator[ReportTable | str]:
+    boards, suite, standings = findings.ranked, findings.suite, findings.standings
     if suite is None:
         if sum(board.metric == "regret" and len(board.cells) > 1 for board in boards) > 1:
             yield "No leaderboard: that needs two agents with results in two environments, on shared seeds."
         return
     yield _leaderboard_table(suite, standings)
+    if swept := [family.boards[0].label for family in findings.families if family.keys]:
+        yield f"An environment whose settings were swept counts once, as {listed(swept, 20)}."
     left_out = {
         "with results in half of the environments or fewer": suite.left_out,
         "as a log has no regret, or as some agent has no result there yet": [

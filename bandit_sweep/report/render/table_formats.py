@@ -9,7 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from bandit_sweep.report.analysis.statistics import Estimate, Span
+from bandit_sweep.report.render.symbols import IN_LATEX
 from bandit_sweep.results.summary import inert
+
+_COLUMN_LETTERS = 36  # A table of more may pass the width of a paper's column.
+_SHRUNK_TO_FIT = (  # It stays as it is in a document without graphicx.
+    r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
+)
 
 
 class Text(NamedTuple):
@@ -60,8 +66,6 @@ class ReportTable:
         if self.wraps:
             alignment = alignment[:-1] + r"p{0.55\linewidth}"
         lines = [
-            rf"% \caption{{{_latex_cell(Text(self.paper_caption or self.caption))}}}",
-            r"% \usepackage{booktabs}",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             line([Text(name) for name in self.header]),
@@ -70,7 +74,15 @@ class ReportTable:
             r"\bottomrule",
             r"\end{tabular}",
         ]
-        return "\n".join(lines) + "\n"
+        widths = (max(len(self.header[at]), *(len(row[at].text) for row in self.rows), 0) for at in columns)
+        packages = "booktabs"
+        if sum(width + 2 for width in widths) > _COLUMN_LETTERS and not self.wraps:
+            packages, lines = (
+                "booktabs,graphicx",
+                [r"\sbox0{%", *lines[:-1], lines[-1] + "}%", _SHRUNK_TO_FIT],
+            )
+        caption = _latex_cell(Text(self.paper_caption or self.caption))
+        return "\n".join([rf"% \caption{{{caption}}}", rf"% \usepackage{{{packages}}}", *lines, ""])
 
 
 def interval(estimate: Estimate, decimals: int | None = None) -> str:
@@ -103,16 +115,9 @@ def bounds(estimate: Estimate) -> dict[str, float]:
     return {"mean": estimate.mean, "low": estimate.mean - half_width, "high": estimate.mean + half_width}
 
 
-_GREEK = (
-    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon "
-    "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
-)
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        letter: rf"$\{name}$"
-        for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK.split(), strict=True)
-    }
+    | IN_LATEX
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -122,7 +127,6 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
         '"': r'\texttt{"}',
-        "±": r"$\pm$",
         "†": r"$^\dagger$",
     }
 )

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from bandit_sweep.report.analysis.findings import Findings
 from bandit_sweep.report.render import hindsight_parts, log_parts, suite_parts, tables
+from bandit_sweep.report.render.frontier_parts import frontier_tables
 from bandit_sweep.report.render.table_formats import ReportTable
 
 GAP = 2  # between columns
@@ -18,12 +19,13 @@ def print_summary(findings: Findings) -> None:
     parts: list[ReportTable | str] = [tables.verdicts_table(findings.verdicts)]
     if tables.are_many(findings.boards):
         parts = [
-            *suite_parts.leaderboard_parts(findings.boards, findings.suite, findings.standings),
+            *suite_parts.leaderboard_parts(findings),
             tables.leaders_table(findings.verdicts),
         ]
     else:
         parts += [*log_parts.log_tables(findings.verdicts), *log_parts.conclusions(findings.verdicts)]
     parts += hindsight_parts.whether_context_helped(findings.verdicts, tables.are_many(findings.boards))
+    parts += frontier_tables(findings.frontiers)
     console = Console()
     if not console.is_terminal:
         console.width = 400  # output to a file need not wrap

@@ -53,7 +53,14 @@ def _draw(axes: Axes, tiles: Sequence[Tile], rows: int, columns: int) -> None:
         title = textwrap.fill(title, 28, max_lines=2, placeholder="…")
         write((left + right) / 2, top + 0.02, title, ha="center", va="bottom", size=8.5, linespacing=1.1)
         write(right, bottom - 0.03, tick_label(rounds), ha="right", va="top")
-        for value in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high):
+        write(
+            left + WIDTH * (rounds // 2) / rounds,
+            bottom - 0.03,
+            tick_label(rounds // 2),
+            ha="center",
+            va="top",
+        )
+        for value in MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high):
             if low <= value <= high:
                 y = np.interp(value, (low, high), (bottom, top))
                 rules.append([(left, y), (right, y)])

@@ -8,6 +8,7 @@ from bandit_sweep.config.describe import Describer
 from bandit_sweep.config.description import RunDescription, digest
 from bandit_sweep.config.keys import AGENT_GROUPS
 from bandit_sweep.config.lane_settings import lane_keys
+from bandit_sweep.envs.shared.base import Environment, LiveEnvironment
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.plan import Pack, PlannedRun
 from bandit_sweep.sweep import code_digests
@@ -37,10 +38,12 @@ class Planner(Describer):
         alike: dict[str, list[tuple[RunDescription, list[int]]]] = defaultdict(list)
         for variant in at_hand:
             description = self.describe(variant.choices, variant.config, variant.tuned)
+            self.check_budget(description, variant.seeds)
             alike[description.name].append((description, variant.seeds))
         together: dict[str, list[PlannedRun]] = defaultdict(list)
         for runs in map(_merged, alike.values()):
-            together[_what_lanes_share(runs[0].description)] += runs
+            first = runs[0].description
+            together[_what_lanes_share(first, self.env(first.config))] += runs
         packs = [self._pack(runs) for runs in together.values()]
         if not self.unchecked:
             self._warn_of_unused(typed, packs)
@@ -78,8 +81,10 @@ def _merged(same: list[tuple[RunDescription, list[int]]]) -> list[PlannedRun]:
     return [PlannedRun(description, seed) for seed in sorted({s for _, seeds in same for s in seeds})]
 
 
-def _what_lanes_share(run: RunDescription) -> str:
-    """A digest of all but the values in which the agent's lanes may differ."""
-    free = lane_keys(build_agent(run.config))
+def _what_lanes_share(run: RunDescription, env: Environment) -> str:
+    """A digest of all but the values in which lanes may differ."""
+    free = lane_keys(build_agent(run.config)) | (
+        env.lane_keys() if isinstance(env, LiveEnvironment) else set()
+    )
     fixed = {key: None if key in free else value for key, value in run.settings.items()}
     return digest([run.agent, run.env, run.data.checksum, run.rounds, vars(run.cost), fixed, sorted(free)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bandit_sweep.config.description import RunDescription, digest
 from bandit_sweep.core.messages import count, warn
+from bandit_sweep.core.spending import Spending
 from bandit_sweep.errors import InputError
 from bandit_sweep.results.folder import Folder, read_json
 from bandit_sweep.results.plan import Pack, PlannedRun
@@ -116,6 +117,7 @@ def _renewed(old: RunDescription, wanted: dict[str, RunDescription], asked: RunD
     """
     if new := wanted.get(old.name):
         return dataclasses.replace(new, tuned=sorted({*old.tuned, *new.tuned}))
-    return _upgraded(
-        dataclasses.replace(old, config=old.config | {"env": asked.config["env"]}, paths=asked.paths)
-    )
+    env = asked.config["env"] | {
+        key: old.config["env"][key] for key in Spending._fields if key in old.config["env"]
+    }
+    return _upgraded(dataclasses.replace(old, config=old.config | {"env": env}, paths=asked.paths))

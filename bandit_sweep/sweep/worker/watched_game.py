@@ -99,7 +99,8 @@ class WatchedGame:
         pack, configs = self._pack, [run.description.config for run in self._pack.runs]
         agent = build_agent_for_lanes(configs, uses.device, uses, lanes)
         place = Lanes(tuple(pack.seeds[:lanes]), uses.device)
-        return new_game(agent, self._env, place, pack.first.rounds, pack.first.conditions)
+        spendings = [run.description.spending for run in pack.runs[:lanes]]
+        return new_game(agent, self._env, place, pack.first.rounds, pack.first.conditions, spendings)
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
