@@ -129,19 +129,15 @@ class Pacer(Stateful):
 
     def offer(self, contexts: Contexts, played: int) -> Contexts:
         """Sets the agent's charges, and gives the contexts with only the arms that it can afford."""
-        self._features, ends, arms, computed = (
-            self.costs.features(contexts),
-            self.costs.ends,
-            self._arms,
-            self._fused,
-        )
+        ends, arms, computed = self.costs.ends, self._arms, self._fused
         if (pool := self._agent.pool_size(contexts)) < len(
             arms
         ):  # Too many sizes come to fuse a formula for each.
             ends, arms, computed = ends[..., :pool], arms[:pool], call
-        beliefs = (
-            self.costs.ridge.mean_and_deviation(self._features) if self._costs_vary else (ends[:, :1], 0.0)
-        )
+        beliefs: tuple[Tensor, Tensor | float] = ends[:, :1], 0.0  # List prices need no model.
+        if self._costs_vary:
+            self._features = self.costs.features(contexts)
+            beliefs = self.costs.ridge.mean_and_deviation(self._features)
         reserves, cheapest = self._schedule
         known = *self._terms, ends, reserves[played], cheapest[played], arms, played, len(reserves)
         self._agent.charges, margins = computed(
@@ -152,10 +148,11 @@ class Pacer(Stateful):
 
     def pay(self, arm: Tensor, reward: Tensor, cost: Tensor, played: int) -> Tensor:
         """Gives the reward that the agent is to learn from."""
-        self.costs.learn(self._features, arm, cost)
+        if self._costs_vary:
+            self.costs.learn(self._features, arm, cost)
         left, step = len(self._schedule[0]) - played, STEP / math.sqrt(played + 1)
         self.account = self._fused(account_after, self.account, cost, self._terms[0], played, left, step)
         if self._weight is None:
             return reward
-        expected = self.costs.predict(self._features)[:, 0].gather(1, arm)
+        expected = self.costs.predict(self._features)[:, 0].gather(1, arm) if self._costs_vary else cost
         return self._fused(net_reward, reward, cost, expected, self._weight, self.charges_the_weight)

@@ -59,11 +59,17 @@ def paired(
             f"env.costs has {count(len(costs), 'cost')} and env.rewards {count(len(rewards), 'arm')} "
             f"({listed(rewards)}): give each reward a cost, as a column or a number"
         )
-    if not (rewards_matched or costs_matched) or len(set(costs)) == 1:
+    if len(set(costs)) == 1:
         return costs
     by_arm = dict(zip(_arms_in(names := columns_among(costs)), names, strict=True))
-    if by_arm.keys() == set(arms := _arms_in(rewards)):
-        return [by_arm[arm] for arm in arms]
+    if by_arm.keys() == set(arms := _arms_in(rewards)) and len(set(arms)) == len(arms):
+        by_name: list[Cost] = [by_arm[arm] for arm in arms]
+        if by_name != costs and not (rewards_matched or costs_matched):
+            raise InputError(
+                f"env.costs has its columns in another order than env.rewards ({listed(rewards)}), to judge "
+                f"by their names: list them as {listed(columns_among(by_name))}"
+            )
+        return by_name
     for key, columns, matched in ("rewards", rewards, rewards_matched), ("costs", names, costs_matched):
         places = [table.find(f"env.{key}", name) for name in columns]
         if matched and places != sorted(places):

@@ -101,16 +101,15 @@ class Keeper:
         game = self._game
         assert isinstance(game, CostedGame) and game.pacer
         (weight, budget), (low, high) = game.spendings[lane], game.reward_scale or (0, 1)
-        pricing = Pricing(
-            weight / (high - low), game.pacer.charges_the_weight, [[0.0, 1.0]], game.pacer.costs
-        )
-        stored = replace(stored, pricing=pricing.as_json(lane, len(game.lanes)))
+        costs = game.pacer.costs.export(lane, len(game.lanes))
+        pricing = Pricing.without_budget(weight / (high - low), game.pacer.charges_the_weight, costs)
+        stored = replace(stored, pricing=pricing)
         if budget is None:
             return stored
         served = ServedAgent(restored_agent(stored), self._env.schema, {}, stored.pricing)
         assert served.pricing
         with served.lent_generators():
-            served.pricing.keep_to(budget, served.agent, self._env.rows, bool(served.schema.offered))
+            served.pricing.keep_to(budget, self._env.rows, bool(served.schema.offered))
         return replace(stored, pricing=served.pricing.as_json())
 
     def _learned(self, lane: int) -> State | str:

@@ -51,7 +51,8 @@ def load_policy(
     if file.is_dir() and not (file := file / POLICY_FILE).exists():
         raise InputError(
             f"{path} holds no {POLICY_FILE}: name a saved policy, or the folder runs/RUN of a run that was "
-            "played offline or with save_policy=true. An agent that stores rows also needs keep_rows=true"
+            "played offline or with save_policy=true. An agent that stores rows also needs keep_rows=true, "
+            "and the sweep warns of any other that keeps no policy"
         )
     stored = read_policy(file)
     try:

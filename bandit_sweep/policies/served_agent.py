@@ -61,7 +61,7 @@ class ServedAgent:
         self, agent: LaneAgent, schema: Schema, new_arms: dict[str, Any], pricing: dict[str, Any] | None
     ) -> None:
         self.agent, self.schema = agent, schema
-        self.pricing = Pricing.from_json(copy.deepcopy(pricing), agent) if pricing else None
+        self.pricing = Pricing(agent, copy.deepcopy(pricing)) if pricing else None
         self.new_arms = NewArms(agent, len(schema.arm_names) - schema.new_arms, schema.new_arms, new_arms)
 
     def lent_generators(self) -> AbstractContextManager[None]:
@@ -159,6 +159,7 @@ class ServedAgent:
             features = model.features(contexts)
             for event, row in enumerate(range(part.start, part.stop)):
                 model.learn(features.event(event), arms[row, None, None], spent[row, None, None])
+        pricing.follow_update()
 
     def _arms_and_weights(
         self, rows: ParsedRows, slots: NDArray[Any], rewards: Tensor, propensities: NDArray[Any]
@@ -184,7 +185,7 @@ class ServedAgent:
     ) -> tuple[Tensor, bool]:
         if not self.pricing:
             return self._probabilities(contexts, explore, rng)
-        shares = self.pricing.charging(self.agent, contexts)
+        shares = self.pricing.charging(contexts)
         parts = [(share, *self._probabilities(contexts, explore, rng)) for share in shares]
         return torch.stack([share * one for share, one, _ in parts]).sum(0), all(part[2] for part in parts)
 

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from bandit_sweep.core.contexts import Contexts
+from bandit_sweep.models.best_arm import shared_among_best
 from bandit_sweep.toolkit.base import LaneAgent
 
 
@@ -20,9 +21,16 @@ def exact_probabilities(agent: LaneAgent, contexts: Contexts, explore: bool) -> 
     """Those of the greedy rule, or with `explore` of the agent's own. None if they have no closed form."""
     predictions = None if explore else agent.predict(contexts)
     if predictions is not None:
-        return agent.best_probabilities(predictions, contexts)
+        return among_best_predicted(agent, predictions, contexts)
     agent.draw()
     return agent.probabilities(contexts)
+
+
+def among_best_predicted(agent: LaneAgent, predictions: Tensor, contexts: Contexts) -> Tensor:
+    """Predictions are charged even if they are all equal, as they are no draw of lots."""
+    return shared_among_best(
+        predictions if agent.charges is None else predictions - agent.charges, contexts.mask
+    )
 
 
 def sampled(agent: LaneAgent, contexts: Contexts) -> Tensor:

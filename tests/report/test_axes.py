@@ -122,6 +122,11 @@ def test_a_style_sets_colours_and_marks_an_agent(sweep, tmp_path):
     assert ours["linewidth"] > other["linewidth"] and ours["zorder"] > other["zorder"]
 
 
+def test_no_other_agent_keeps_a_colour_that_a_style_gives_away():
+    usual = agent_pens(["linucb", "npr"])["npr"].colour
+    assert agent_pens(["linucb", "npr"], [usual.lower()])["npr"].colour != usual
+
+
 def test_a_formula_in_a_name_is_set_and_dollars_stay_dollars(sweep, tmp_path):
     style = styled(sweep, tmp_path, "names:\n  mine: Ours ($\\lambda_0=1$)\n  linucb: $5 or $10_a")
     page, pictures = drawn(sweep.path, style)

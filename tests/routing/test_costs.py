@@ -98,6 +98,11 @@ def test_numbers_and_columns_mix_and_two_arms_may_share_a_column():
         (prompts(), {"costs": [1, 2, "price"]}, "env.costs=price: .* no such column"),
         (prompts(), {"costs": None, "budget": 2}, "env.budget=2 needs the arms' costs"),
         (prompts(), {"costs": None, "cost_weight": 2}, "env.cost_weight=2 needs the arms' costs"),
+        (
+            prompts(),
+            {"rewards": ["reward_b", "reward_a"], "costs": ["cost_a", "cost_b"]},
+            "as 'cost_b', 'cost_a'",
+        ),
         (prompts(), {"budget": -1}, "env.budget=-1"),
         (prompts(), {"rewards": None, "label": "hard"}, "env.costs needs env.rewards"),
         (prompts(), {"fitted_regret": True, "cost_weight": 1}, "takes no account of env.cost_weight"),

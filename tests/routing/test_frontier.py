@@ -115,6 +115,15 @@ def test_aiq_and_the_saving_follow_from_the_points(swept, agent):
         assert found[name][agent] == pytest.approx(1 - cost / most, abs=1e-5, nan_ok=True)
 
 
+def test_an_agent_whose_budgets_all_bind_is_marked_and_a_style_names_the_models(command, swept, tmp_path):
+    assert pd.read_csv(swept / "report/aiq.csv")["cut_short"].tolist()[1:] == [True, False, False, False]
+    (tmp_path / "style.yaml").write_text("names: {reward_a: Small 8B}")
+    done = command("report", swept, "--style", "style.yaml", "--into", "paper", cwd=tmp_path)
+    assert "context_free *" in done.stdout and not done.stderr
+    frontier = pd.read_csv(tmp_path / "paper/frontier.csv")
+    assert "Small 8B" in frontier["agent"].tolist() and not (frontier["cost_high"] > frontier["budget"]).any()
+
+
 @pytest.mark.long
 def test_the_page_goes_from_a_table_of_prompts_to_a_saved_router(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

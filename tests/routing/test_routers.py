@@ -37,6 +37,33 @@ def test_a_saved_router_spends_its_budget_on_new_prompts(agent, budget, tmp_path
     assert "cost at a price of" in repr(policy)
 
 
+@pytest.mark.parametrize(
+    ("agent", "budget"), [("context_free", 1), ("context_free", 2), ("linucb", 1), ("linucb", 9), ("auto", 6)]
+)
+def test_it_keeps_its_budget_through_updates(agent, budget, tmp_path):
+    """With list prices and one flag, its spending jumps with the least change in a prediction."""
+    policy = policy_of(
+        agent, prompts(1000).assign(length=1), costs=[1, 4, 20], features=["hard", "length"], budget=budget
+    )
+    for batch in NEW[:1], NEW[1:20], NEW[20:300], NEW[300:900]:
+        chosen = choose(policy, batch := batch.assign(length=1), epsilon=0.2)
+        policy.update(
+            batch, "reward_" + chosen["arm"], of_chosen(chosen, "reward", batch), chosen["propensity"]
+        )
+        policy.save(tmp_path / "router")
+        policy = bandit_sweep.load_policy(tmp_path / "router")
+        spent = choose(policy, NEW.assign(length=1))["arm"].map({"a": 1, "b": 4, "c": 20}).mean()
+        assert spent == pytest.approx(budget, rel=0.1)
+
+
+def test_when_a_model_grows_dearer_it_is_used_less():
+    policy = policy_of("linucb", budget=7)
+    policy.update(NEW, ["reward_c"] * len(NEW), NEW["reward_c"], costs=2 * NEW["cost_c"])
+    assert of_chosen(choose(policy), "cost", NEW.assign(cost_c=2 * NEW["cost_c"])).mean() == pytest.approx(
+        7, rel=0.15
+    )
+
+
 def test_where_spending_jumps_past_the_budget_it_draws_with_exact_propensities():
     frame = table_of(np.tile([0.2, 0.8], (200, 1)), np.tile([1.0, 5], (200, 1)), hard=1, length=1)
     chosen = choose(policy_of("context_free", frame, budget=2), NEW.assign(hard=1, length=1))

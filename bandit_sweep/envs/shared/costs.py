@@ -35,7 +35,8 @@ def mean_costs(rows: RewardTable) -> list[str]:
     """A note that shows which cost goes with which arm, and what budgets make sense."""
     if rows.costs is None:
         return []
-    means = rows.costs.mean(0, where=True if rows.offered is None else rows.offered)
+    counts = len(rows.costs) if rows.offered is None else rows.offered.sum(0).clip(min=1)
+    means = rows.costs.sum(0) / counts
     arms = sorted(zip(means.tolist(), rows.description.arm_names or (), strict=True))
     shown = [f"{name} {cost:.4g}" for cost, name in arms]
     return [f"mean costs: {', '.join(shown if len(shown) <= 12 else [*shown[:10], '...', shown[-1]])}"]

@@ -7,7 +7,7 @@ corner.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from bandit_sweep.core.spending import KEYS, Spending
 from bandit_sweep.report.analysis.axes import Family
 from bandit_sweep.report.analysis.grouping import grouped
 from bandit_sweep.report.analysis.scores import Cell, Scoreboard
-from bandit_sweep.report.analysis.statistics import Estimate, Floats, jackknifed, mean_of
+from bandit_sweep.report.analysis.statistics import Estimate, Floats, Span, jackknifed, mean_of
 
 BLIND_MIX = "blind mix"
 ROUTERS = {
@@ -27,6 +27,7 @@ ROUTERS = {
     "oracle": "oracle",
 }  # by key
 SHARES = (1.0, 0.95)  # of the best model's reward, at which the saving is given
+_GRID_SEEDS = 10  # The corners of so many seeds' hulls are those of their mean.
 
 
 class Point(NamedTuple):
@@ -42,6 +43,12 @@ class Point(NamedTuple):
         return mean_of(np.array([one[0] for one in self.by_seed.values()]), self.widening)
 
     @property
+    def cost_span(self) -> Span:
+        """Its interval, within what a run can spend."""
+        budget = self.spending and self.spending.budget
+        return self.cost.within(0, math.inf if budget is None else budget)
+
+    @property
     def reward(self) -> Estimate:
         return mean_of(np.array([one[1] for one in self.by_seed.values()]), self.widening)
 
@@ -50,6 +57,7 @@ class Summary(NamedTuple):
     label: str
     aiq: Estimate
     savings: list[Estimate]  # at each of `SHARES`, as a share of the best model's cost; NaN if not reached
+    is_cut_short: bool = False
 
 
 class Frontier:
@@ -74,7 +82,7 @@ class Frontier:
     def models(self) -> list[Point]:
         """From the cheapest. Each has its means over the rounds in which it is on offer."""
         arms = {seed: np.array(found["arms"]) for seed, found in self._found.items() if "arms" in found}
-        names, points = self.boards[0].description.data.arm_names, []
+        names, points = self.boards[0].problem.arm_names, []
         for arm in range(min(map(len, arms.values()), default=0)):
             if met := {seed: own[arm, :2] for seed, own in arms.items() if own[arm, 2]}:
                 note = "" if all(own[arm, 2] == 1 for own in arms.values()) else " (while on offer)"
@@ -105,12 +113,20 @@ class Frontier:
         """From playing the cheapest arm to playing the dearest. It needs `models`."""
         return self._ends(list(self._found))[0][0], self.models[-1].cost.mean
 
-    def mean_hull(self, label: str) -> tuple[Floats, Floats]:
-        """A reference's costs, and its mean reward at each."""
-        hulls = list(self.hulls[label].values())
-        least, most = np.mean([hull[[0, -1], 0] for hull in hulls], 0)
-        costs = np.unique(np.r_[np.linspace(least, most, 20), hulls[0][:, 0].clip(least, most)])
-        return costs, np.mean([np.interp(costs, *hull.T) for hull in hulls], 0)
+    def mean_hull(self, label: str, seeds: list[int] | None = None) -> Floats:
+        """A reference's, as a mean over the seeds at each cost."""
+        costs, rewards = self._on_a_grid[label]
+        return np.column_stack([costs, np.mean([rewards[seed] for seed in seeds or rewards], 0)])
+
+    @cached_property
+    def _on_a_grid(self) -> dict[str, tuple[Floats, dict[int, Floats]]]:
+        grids = {}
+        for label, hulls in self.hulls.items():
+            least, most = np.mean([hull[[0, -1], 0] for hull in hulls.values()], 0)
+            corners = np.concatenate([hull[:, 0] for hull in hulls.values()][:_GRID_SEEDS])
+            costs = np.unique(np.r_[least, corners.clip(least, most), most])
+            grids[label] = costs, {seed: np.interp(costs, *hull.T) for seed, hull in hulls.items()}
+        return grids
 
     def summaries(self) -> list[Summary]:
         """Of the agents whose points are all complete, and of the references."""
@@ -120,19 +136,28 @@ class Frontier:
         for label, points in self.agents.items():
             seeds = sorted(set.intersection(*(set(point.by_seed) for point in points)))
             if seeds and all(point.complete for point in points):
-                aiq, *savings = jackknifed(self._figures_of(points), seeds, points[0].widening)
-                found.append(Summary(label, aiq, savings))
-        for label, hulls in self.hulls.items():
-            aiq, *savings = map(mean_of, np.array([self._figures(hull, [s]) for s, hull in hulls.items()]).T)
-            found.append(Summary(label, aiq, savings))
-        return found
+                hull_of = partial(self._hull_of, points)
+                summary = self._summary(label, hull_of, seeds, points[0].widening)
+                found.append(summary._replace(is_cut_short=self._is_cut_short(points)))
+        return found + [
+            self._summary(one, partial(self.mean_hull, one), list(self._found)) for one in self.hulls
+        ]
 
-    def _figures_of(self, points: list[Point]) -> Callable[[list[int]], list[float]]:
-        def figures(seeds: list[int]) -> list[float]:
-            means = [np.mean([point.by_seed[seed] for seed in seeds], 0).tolist() for point in points]
-            return self._figures(np.array(upper_hull([self._ends(seeds)[0], *means])), seeds)
+    def _summary(
+        self, label: str, hull_of: Callable[[list[int]], Floats], seeds: list[int], widening: float = 1.0
+    ) -> Summary:
+        aiq, *savings = jackknifed(lambda some: self._figures(hull_of(some), some), seeds, widening)
+        return Summary(label, aiq, savings)
 
-        return figures
+    def _hull_of(self, points: list[Point], seeds: list[int]) -> Floats:
+        means = [np.mean([point.by_seed[seed] for seed in seeds], 0).tolist() for point in points]
+        return np.array(upper_hull([self._ends(seeds)[0], *means]))
+
+    def _is_cut_short(self, points: list[Point]) -> bool:
+        """Whether a higher budget could raise the hull, as even its dearest point spent nearly all it had."""
+        dearest = max(points, key=lambda point: point.cost.mean)
+        budget = dearest.spending and dearest.spending.budget
+        return budget is not None and 0.9 * budget < dearest.cost.mean and budget < 0.9 * self.cost_range[1]
 
     def _figures(self, hull: Floats, seeds: list[int]) -> list[float]:
         """AIQ, the hull's mean height over `cost_range`, and then its savings."""
@@ -142,7 +167,8 @@ class Frontier:
         figures = [float(np.diff(costs) @ (heights[1:] + heights[:-1])) / (2 * (most - least))]
         for wanted in (reward - (1 - share) * abs(reward) for share in SHARES):
             reaches = cost > 0 and hull[-1, 1] >= wanted - 1e-9 * abs(wanted)
-            saving = 1 - float(np.interp(wanted, hull[:, 1], hull[:, 0])) / cost if reaches else math.nan
+            rising = hull[: hull[:, 1].argmax() + 1]
+            saving = 1 - float(np.interp(wanted, rising[:, 1], rising[:, 0])) / cost if reaches else math.nan
             figures.append(round(saving, 9))
         return figures
 

@@ -98,6 +98,12 @@ class StoredProblem:
     contenders: list[Contender]
     label: str = ""
     name: str = ""  # the label, without the settings in brackets
+    renamed: Mapping[str, str] = field(default_factory=dict)  # a style file's names
+
+    @property
+    def arm_names(self) -> list[str] | None:
+        names = self.description.data.arm_names
+        return names and [self.renamed.get(name, name) for name in names]
 
     @property
     def description(self) -> RunDescription:

@@ -38,7 +38,7 @@ class HindsightArm:
     def name(self) -> str:
         """Empty if the seeds have different ones."""
         arm, *others = {one["arm"] for one in self.by_seed.values()}
-        names = self.board.description.data.arm_names
+        names = self.board.problem.arm_names
         return "" if others else names[arm] if names else f"arm {arm}"
 
     @property

@@ -36,11 +36,15 @@ def arranged(problems: list[StoredProblem], lineup: Lineup | None) -> list[Store
 
     if errors := absent("agents", rows) + absent("environments", columns):
         raise InputError(errors[0])
-    for message in absent("names", rows | columns) + absent("colours", rows) + absent("highlight", rows):
+    arms = {arm for problem in problems for arm in problem.arm_names or ()}
+    for message in (
+        absent("names", rows | columns | arms) + absent("colours", rows) + absent("highlight", rows)
+    ):
         warn(message)  # It is no error, as one file may serve several sweeps.
 
     for problem in problems:
         problem.contenders = _chosen(problem.contenders, lineup.agents)
+        problem.renamed = {old: new for old, new in lineup.names.items() if old not in rows | columns}
         for one in problem.contenders:
             one.colour = lineup.colours.get(one.label, lineup.colours.get(one.name))
             one.highlighted = one.label in lineup.highlight or one.name in lineup.highlight

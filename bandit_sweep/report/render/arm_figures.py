@@ -39,7 +39,7 @@ def _figure(board: Scoreboard, played: dict[Cell, Shares]) -> Iterator[Sheet]:
     if len(ranked) < 2:
         return
     arms = sorted(ranked[: len(COLOURS)])
-    known = board.description.data.arm_names
+    known = board.problem.arm_names
     names = [known[arm] if known else str(arm) for arm in arms]
     keys = list(zip((f"arm {name}" if name.isdigit() else name for name in names), COLOURS, strict=False))
     if len(ranked) > len(arms):

@@ -57,7 +57,11 @@ def _panel(title: str, key: str, values: dict[Scoreboard, Any], pens: Pens) -> I
         x, y, error = np.array(
             [(places[c.board], c.estimate.mean, c.estimate.half_width) for c in row], float
         ).T
-        lines.append(Series(label, pens[label]._replace(marked=True), x, y, np.array([x * math.nan, error])))
+        lines.append(
+            Series(
+                label, pens[label]._replace(marked=True), x, y, np.array([x * math.nan, x * math.nan, error])
+            )
+        )
     if 0 < len(lines) <= MOST_LINES:
         y_label = f"final {next(iter(values)).metric_name}"
         draw = partial(_draw, lines=lines, log=log, labels=labels)

@@ -196,7 +196,9 @@ def scatter(axes: Axes, dots: Sequence[Series], log: bool = True) -> None:
 
 
 def dotted_lines(axes: Axes, lines: Sequence[Series], log: bool, straight_in_x: bool = False) -> None:
-    """Each `error` is [2, points]: the half-widths of x, and of y. No bar reaches left of all the points.
+    """Each `error` is [3, points]: how far x reaches down and up, and y's half-width.
+
+    No bar reaches left of all the points, which a logarithmic axis could not show.
 
     `straight_in_x` joins two points by their mixes, which lie on a curve if the axis is logarithmic.
     """
@@ -205,13 +207,12 @@ def dotted_lines(axes: Axes, lines: Sequence[Series], log: bool, straight_in_x: 
         places = np.arange(parts * (len(line.x) - 1) + 1) / parts
         path = (np.interp(places, np.arange(len(line.x)), values) for values in (line.x, line.y))
         axes.plot(*path, **line_style(line), markevery=parts)
-        for (x, y), reach in zip(((1, 0), (0, 1)), line.error, strict=True):
-            if np.any(reach > 0):
-                ends = [
-                    ((line.x + side * x * reach).clip(least), line.y + side * y * reach) for side in (-1, 1)
-                ]
-                bars = np.transpose(ends, (2, 0, 1))
-                axes.add_collection(LineCollection([*bars], color=line.pen.colour, lw=0.8))
+        x, y, (below, above, reach) = line.x, line.y, line.error
+        for bars in [((x - below).clip(least), y), (x + above, y)], [(x, y - reach), (x, y + reach)]:
+            if np.isfinite(bars).all():
+                axes.add_collection(
+                    LineCollection([*np.transpose(bars, (2, 0, 1))], color=line.pen.colour, lw=0.8)
+                )
     scatter(axes, [], log)
 
 

@@ -31,7 +31,9 @@ Pens = dict[str, Pen]  # by row label, or by agent
 def row_pens(boards: list[Scoreboard]) -> tuple[Pens, Pens]:
     """The agents' pens, and those of the tables' rows."""
     cells = [cell for board in boards for cell in board.cells]
-    agents = agent_pens(cell.contender.agent for cell in cells)
+    agents = agent_pens(
+        (cell.contender.agent for cell in cells), filter(None, (c.contender.colour for c in cells))
+    )
     rows: Pens = {}
     for agent, members in grouped(cells, lambda cell: cell.contender.agent).items():
         by_label = {cell.label: cell.contender for cell in members}

@@ -46,7 +46,7 @@ def _points_table(frontiers: Sequence[Frontier]) -> ReportTable:
                     "cost_weight": weight,
                 }
                 | _ends("reward", point.reward)
-                | _ends("cost", point.cost)
+                | {"cost_low": point.cost_span.low, "cost_high": point.cost_span.high}
                 | {"over_blind_mix": gain.mean, **_ends("over_blind_mix", gain)}
                 | {"seeds": len(point.by_seed), "complete": point.complete}
             )
@@ -72,18 +72,24 @@ def _points_table(frontiers: Sequence[Frontier]) -> ReportTable:
 def _summary_table(frontiers: Sequence[Frontier]) -> ReportTable:
     rows, records = [], []
     for frontier in frontiers:
-        for label, aiq, savings in frontier.summaries():
-            rows.append([frontier.title, label, interval(aiq), *map(_percent, savings)])
+        for label, aiq, savings, is_cut_short in frontier.summaries():
+            rows.append([frontier.title, label + " *" * is_cut_short, interval(aiq), *map(_percent, savings)])
             records.append(
                 {"environment": frontier.title, "agent": label, "aiq": aiq.mean, **_ends("aiq", aiq)}
             )
             for name, saving in zip(("cost_saved", "cost_saved_at_95"), savings, strict=True):
-                records[-1] |= {name: saving.mean, **_ends(name, saving)}
+                mean, low, high = saving.within(-math.inf, 1)
+                records[-1] |= {name: mean, f"{name}_low": low, f"{name}_high": high}
+            records[-1]["cut_short"] = is_cut_short
     caption = (
         "AIQ is the mean height of the upper hull of a row's points and the cheapest arm, over the costs "
         "from the cheapest arm's to the dearest's. The cost saved is a share of the best arm's, where the "
         f"hull first reaches that arm's reward, or {SHARES[1]:.0%} of it. Intervals are 95%, over seeds."
     )
+    if any(record["cut_short"] for record in records):
+        caption += (
+            " * Understated, as its hull is flat beyond its highest budget. Add env.budget=null to the sweep."
+        )
     header = ["environment", "agent", "AIQ", "cost saved", f"at {SHARES[1]:.0%}"]
     return ReportTable("aiq", caption, header, rows, records, range(2, 5))
 
@@ -127,19 +133,19 @@ def frontier_figures(frontiers: Sequence[Frontier], pens: Pens) -> Iterator[Shee
 
 
 def _series(label: str, pen: Pen, points: list[Point]) -> Series:
-    """Its `error` has the half-widths of the costs, and then those of the rewards."""
-    figures = sorted((p.cost.mean, p.reward.mean, p.cost.half_width, p.reward.half_width) for p in points)
-    costs, rewards, *errors = np.array(figures).T
+    figures = sorted((*point.cost_span, point.reward.mean, point.reward.half_width) for point in points)
+    costs, low, high, rewards, half_widths = np.array(figures).T
+    errors = costs - low, high - costs, half_widths
     label += "" if all(point.complete for point in points) else " [incomplete]"
     return Series(label, pen._replace(marked=True), costs, rewards, np.array(errors))
 
 
 def _reference(frontier: Frontier, label: str, dearest: float, log: bool) -> Series:
     """It goes on to the `dearest` point, and on a logarithmic axis it cannot begin at 0."""
-    corners, rewards = frontier.mean_hull(label)
+    corners, rewards = frontier.mean_hull(label).T
     costs = np.r_[corners.clip((corners[0] or dearest / 1e4) * log), max(corners[-1], dearest)]
     return Series(
-        label, _PENS[label], costs, np.asarray(np.interp(costs, corners, rewards)), np.full((2, 1), math.nan)
+        label, _PENS[label], costs, np.asarray(np.interp(costs, corners, rewards)), np.full((3, 1), math.nan)
     )
 
 

@@ -68,10 +68,10 @@ class Pen(NamedTuple):
         return self._replace(colour=to_hex(tuple(shade)), marker=MARKERS[index % len(MARKERS)], marked=True)
 
 
-def agent_pens(agents: Iterable[str]) -> dict[str, Pen]:
+def agent_pens(agents: Iterable[str], taken: Iterable[str] = ()) -> dict[str, Pen]:
     """An agent has the same line in every report, and the same colour unless another agent has taken it.
 
-    A user's agent gets its pen from its name, or the next one that is free.
+    A user's agent gets its pen from its name, or the next one that is free. A style has `taken` some colours.
     """
     present = set(agents)
     slots = {agent: slot for slot, agent in enumerate(BUILT_IN)}
@@ -81,10 +81,11 @@ def agent_pens(agents: Iterable[str]) -> dict[str, Pen]:
         candidates = [*spare[start:], *spare[:start]]
         slots[agent] = next((slot for slot in candidates if slot not in slots.values()), candidates[0])
     usual = {agent: GREY if agent == "uniform" else COLOURS[slots[agent] % len(COLOURS)] for agent in present}
-    free = [colour for colour in reversed(COLOURS) if colour not in usual.values()]
+    used = {to_hex(colour).upper() for colour in taken}
+    free = [colour for colour in reversed(COLOURS) if colour not in {*usual.values(), *used}]
     pens: dict[str, Pen] = {}
     for agent in (agent for agent in slots if agent in present):
-        clashes = any(pen.colour == usual[agent] for pen in pens.values())
+        clashes = usual[agent] in used or any(pen.colour == usual[agent] for pen in pens.values())
         line = slots[agent] // len(COLOURS)
         pens[agent] = Pen(free.pop(0) if clashes and free else usual[agent], DASHES[line], MARKERS[line])
     return pens
