@@ -130,9 +130,8 @@ class Pacer(Stateful):
     def offer(self, contexts: Contexts, played: int) -> Contexts:
         """Sets the agent's charges, and gives the contexts with only the arms that it can afford."""
         ends, arms, computed = self.costs.ends, self._arms, self._fused
-        if (pool := self._agent.pool_size(contexts)) < len(
-            arms
-        ):  # Too many sizes come to fuse a formula for each.
+        pool = self._agent.pool_size(contexts)
+        if pool < len(arms):  # Such pools come in too many sizes to fuse a formula for each.
             ends, arms, computed = ends[..., :pool], arms[:pool], call
         beliefs: tuple[Tensor, Tensor | float] = ends[:, :1], 0.0  # List prices need no model.
         if self._costs_vary:

@@ -33,6 +33,7 @@ from bandit_sweep.features.fitting import (
     understood,
     write_no_features,
 )
+from bandit_sweep.features.kind import Column
 from bandit_sweep.features.patterns import Patterns, may_be_pattern, with_values
 from bandit_sweep.features.schema import Schema
 from bandit_sweep.formats.cost_columns import Costs, checked_costs, columns_among, expanded_costs, paired
@@ -122,9 +123,12 @@ class Table(FeatureKeys, SpendingKeys, UsersRewards, RowsEnvironment):
         return unused | self.unused_options(self.describe().details["coding"])
 
     def _parse(self, writer: Writer, file: File) -> dict[str, Any]:
-        outcome_names = self.rewards or [self.label or ""]
-        outcome_names = [*outcome_names, *columns_among(self.costs), *filter(None, [self.offered])]
-        wanted = [*outcome_names, *(self.features or ()), *self.ignore, *self.feature_names()]
+        outcomes = [
+            *(self.rewards or ()),
+            *columns_among(self.costs),
+            *filter(None, [self.label, self.offered]),
+        ]
+        wanted = [*outcomes, *(self.features or ()), *self.ignore, *self.feature_names()]
         table = open_table(file.path, self, wanted)
         return self._expanded(table)._read(writer, table)
 
@@ -161,27 +165,19 @@ class Table(FeatureKeys, SpendingKeys, UsersRewards, RowsEnvironment):
         writer.append("places", np.arange(len(first.array))[kept])
         listing = cells[raw[0]].at(kept) if raw else None
         if self.label is not None:
-            (labels,) = outcomes
-            arms = arms_of("env.label", labels)
-            if len(arms) > max(26, len(labels.values) / 2):
-                raise InputError(
-                    f"env.label={self.label}: {len(arms):,} classes in {len(labels.values):,} rows looks "
-                    "like an identifier or a measurement; name a column of classes, or use env.rewards"
-                )
-            writer.append("outcomes", labels.values.astype(np.int64))
+            arms = self._write_labels(writer, outcomes[0], features, warnings)
             offered = offers_of(table, arms, None, listing, warnings)
-            warnings += rare_classes("env.label", labels)
-            warnings += leakage(features, labels.values, f"the label {quoted(labels.name)}")
         else:
-            arms = [column.name for column in outcomes]
-            rewards = np.stack([column.values for column in outcomes], 1)
+            arms, rewards = [one.name for one in outcomes], np.stack([one.values for one in outcomes], 1)
             offered = offers_of(table, arms, ~np.isnan(rewards), listing, warnings)
-            writer.append("outcomes", rewards := np.nan_to_num(rewards))
+            writer.append("outcomes", np.nan_to_num(rewards))
             warnings += leakage(features, np.where(offered, rewards, -np.inf).argmax(1), "the best arm")
-            if self.costs is not None:
-                by_place = dict(zip(of_costs, columns[len(named) :], strict=False))
-                own = [by_place[table.find("env.costs", c)] if isinstance(c, str) else c for c in self.costs]
-                writer.append("costs", checked_costs(own, offered, first.at(kept).where))
+        if self.costs is not None:
+            by_place = dict(zip(of_costs, columns[len(named) :], strict=False))
+            own = [
+                by_place[table.find("env.costs", one)] if isinstance(one, str) else one for one in self.costs
+            ]
+            writer.append("costs", checked_costs(own, offered, first.at(kept).where))
         if not offered.all():
             writer.append("offered", offered)
         if self.features is None and "" in table.names:
@@ -191,6 +187,21 @@ class Table(FeatureKeys, SpendingKeys, UsersRewards, RowsEnvironment):
             encode_features(writer, "x", features, self) if features else write_no_features(writer, "x", rows)
         )
         return {"arms": arms, "coding": coding, "warnings": warnings, "decisions": table.decisions()}
+
+    def _write_labels(
+        self, writer: Writer, labels: Column, features: list[Column], warnings: list[str]
+    ) -> list[str]:
+        """Gives the arms."""
+        arms = arms_of("env.label", labels)
+        if len(arms) > max(26, len(labels.values) / 2):
+            raise InputError(
+                f"env.label={self.label}: {len(arms):,} classes in {len(labels.values):,} rows looks "
+                "like an identifier or a measurement; name a column of classes, or use env.rewards"
+            )
+        writer.append("outcomes", labels.values.astype(np.int64))
+        warnings += rare_classes("env.label", labels)
+        warnings += leakage(features, labels.values, f"the label {quoted(labels.name)}")
+        return arms
 
     def _features(self, table: RawTable, outcomes: list[WantedColumn], raw: list[int]) -> list[WantedColumn]:
         ignored = {table.find("env.ignore", name) for name in self.ignore}

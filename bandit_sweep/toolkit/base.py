@@ -213,11 +213,11 @@ class LaneAgent(Stateful, ABC):
         return shared_among_best(self.charged(scores), contexts.mask)
 
     def charged(self, scores: Tensor) -> Tensor:
-        """Less any `charges`. Equal scores stay equal, as they are how an agent draws lots."""
+        """Less any `charges`. Scores that are all 0 stay so, as they are how an agent draws lots."""
         if self.charges is None:
             return scores
         self.was_charged = True
-        return torch.addcmul(scores, self.charges, (scores != scores[..., :1]).any(2, keepdim=True), value=-1)
+        return torch.addcmul(scores, self.charges, scores.any(2, keepdim=True), value=-1)
 
     @cached_property
     def _best_arms(self) -> Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]:

@@ -27,7 +27,7 @@ def exact_probabilities(agent: LaneAgent, contexts: Contexts, explore: bool) -> 
 
 
 def among_best_predicted(agent: LaneAgent, predictions: Tensor, contexts: Contexts) -> Tensor:
-    """Predictions are charged even if they are all equal, as they are no draw of lots."""
+    """Predictions are charged even if they are all 0, as they are no draw of lots."""
     return shared_among_best(
         predictions if agent.charges is None else predictions - agent.charges, contexts.mask
     )

@@ -146,6 +146,15 @@ def test_a_column_of_offers_does_what_empty_cells_do():
     assert listed.equals(run("linucb", frame, shuffle=False, budget=6).rounds)
 
 
+def test_a_table_of_labels_takes_offers_and_its_policy_needs_them():
+    frame = pd.DataFrame({"x": [0, 1, 2] * 40, "y": [*"abc"] * 40, "on": ["a|b", "a|b", "b|c", "a|c"] * 30})
+    played = run("linucb", frame, rewards=None, costs=None, label="y", offered="on")
+    assert all("abc"[arm] in frame["on"][row] for row, arm in played.rounds[["row", "arm"]].to_numpy())
+    assert (played.rounds["regret"] >= 0).all()
+    policy = played.policy(played.summary["run"][0])
+    assert policy.select(pd.DataFrame({"x": [0, 0], "on": ["a|b", "c"]}))["arm"].tolist() == ["a", "c"]
+
+
 def test_shuffling_away_the_time_of_an_offer_warns_and_scattered_gaps_do_not(recwarn):
     run("uniform", prompts().assign(reward_c=[1, np.nan, 0, 1] * 100))
     assert not [one for one in recwarn if "stretches" in str(one.message)]

@@ -194,6 +194,13 @@ def test_an_agent_that_ignores_the_offer_fails():
         run(Heedless, prompts().assign(on=["reward_a", "reward_b|reward_c"] * 200), offered="on")
 
 
+@pytest.mark.parametrize("agent", ["tree_ucb", "auto", "greedy"])
+def test_where_all_arms_pay_alike_a_weight_picks_the_cheapest(agent):
+    x = np.arange(400) % 2
+    frame = table_of(np.tile(0.5 + 0.5 * x[:, None], 3), np.tile([5.0, 1, 9], (400, 1)), x=x)
+    assert (run(agent, frame, cost_weight=0.05).rounds.query("round > 200")["arm"] == 1).mean() > 0.95
+
+
 def test_lots_are_still_drawn_under_a_budget():
     """Otherwise every exploring round of epsilon-greedy would go to the cheapest arm."""
     frame = table_of(np.tile([0.5, 0.0, 0.9], (400, 1)), np.tile([1.0, 2, 10], (400, 1)), x=np.zeros(400))
