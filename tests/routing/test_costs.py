@@ -146,6 +146,7 @@ def test_a_column_of_offers_does_what_empty_cells_do():
     assert listed.equals(run("linucb", frame, shuffle=False, budget=6).rounds)
 
 
+@pytest.mark.filterwarnings("ignore:column .x. alone")
 def test_a_table_of_labels_takes_offers_and_its_policy_needs_them():
     frame = pd.DataFrame({"x": [0, 1, 2] * 40, "y": [*"abc"] * 40, "on": ["a|b", "a|b", "b|c", "a|c"] * 30})
     played = run("linucb", frame, rewards=None, costs=None, label="y", offered="on")
