@@ -10,6 +10,8 @@ So the price never falls below 0, and neither it nor its step depends on the uni
 An expected cost is learnt from the played arms' costs, which are seen at once even if their rewards are late.
 Where the regression's deviation s is large, it is drawn towards the least that the arm ever costs, by the
 share 1 - 1 / (1 + s^4 ln t). Otherwise a few dear prompts could rule an arm out for the cheap ones too.
+Charges make an agent begin with the cheapest arm, which it might never leave, as LinUCB does not if that pays
+well. So an arm's first pull is credited with 1, the rewards' usual range.
 
 What the weight's charge missed of a cost comes off the reward that the agent learns from, so its own model
 can learn what is not linear in the costs. Taking all of it off the reward would let one dear arm drown the
@@ -67,6 +69,7 @@ class Terms(NamedTuple):
 def charges_and_margins(
     predicted: Tensor,
     deviation: Tensor | float,
+    credits: Tensor,
     account: Tensor,
     budget: Tensor,
     weight: Tensor,
@@ -85,7 +88,8 @@ def charges_and_margins(
     hoped = least + (expected - least) / (1 + deviation * deviation * deviation * deviation * log_t)
     in_hand = budget * (played + 1) - spent + OVERDRAFT * free
     margins = (free - most).clamp(max=in_hand - expected)
-    return (weight + theta.exp() * per_spare) * hoped, margins.clamp(min=-(arms - cheapest).abs())
+    charges = (weight + theta.exp() * per_spare) * hoped - credits
+    return charges, margins.clamp(min=-(arms - cheapest).abs())
 
 
 def account_after(
@@ -120,6 +124,8 @@ class Pacer(Stateful):
         self._schedule = [each.movedim(2, 0)[..., None].contiguous() for each in by_round]
         self._arms = lanes.put(np.arange(agent.problem.arms, dtype=float))
         self.costs = CostModel(agent.problem, lanes, ends.view(len(lanes), 2, -1))
+        is_charged = ((self._terms[1] > 0) | (per_spare > 0)) & (not agent.problem.per_arm)
+        self.credits = is_charged.double().repeat(1, 1, agent.problem.arms)
         self.account = lanes.put(np.tile([0, FIRST_THETA, 0], (len(lanes), 1)))
 
     @property
@@ -129,10 +135,10 @@ class Pacer(Stateful):
 
     def offer(self, contexts: Contexts, played: int) -> Contexts:
         """Sets the agent's charges, and gives the contexts with only the arms that it can afford."""
-        ends, arms, computed = self.costs.ends, self._arms, self._fused
+        ends, credits, arms, computed = self.costs.ends, self.credits, self._arms, self._fused
         pool = self._agent.pool_size(contexts)
         if pool < len(arms):  # Such pools come in too many sizes to fuse a formula for each.
-            ends, arms, computed = ends[..., :pool], arms[:pool], call
+            ends, credits, arms, computed = ends[..., :pool], credits[..., :pool], arms[:pool], call
         beliefs: tuple[Tensor, Tensor | float] = ends[:, :1], 0.0  # List prices need no model.
         if self._costs_vary:
             self._features = self.costs.features(contexts)
@@ -140,7 +146,7 @@ class Pacer(Stateful):
         reserves, cheapest = self._schedule
         known = *self._terms, ends, reserves[played], cheapest[played], arms, played, len(reserves)
         self._agent.charges, margins = computed(
-            charges_and_margins, *beliefs, self.account, *known, math.log(played + 2)
+            charges_and_margins, *beliefs, credits, self.account, *known, math.log(played + 2)
         )
         mask = margins >= 0 if contexts.mask is None else (margins >= 0) & contexts.mask
         return Contexts(contexts.x, contexts.per_arm, mask)
@@ -149,6 +155,7 @@ class Pacer(Stateful):
         """Gives the reward that the agent is to learn from."""
         if self._costs_vary:
             self.costs.learn(self._features, arm, cost)
+        self.credits.scatter_(2, arm[..., None], 0.0)
         left, step = len(self._schedule[0]) - played, STEP / math.sqrt(played + 1)
         self.account = self._fused(account_after, self.account, cost, self._terms[0], played, left, step)
         if self._weight is None:

@@ -201,6 +201,13 @@ def test_where_all_arms_pay_alike_a_weight_picks_the_cheapest(agent):
     assert (run(agent, frame, cost_weight=0.05).rounds.query("round > 200")["arm"] == 1).mean() > 0.95
 
 
+@pytest.mark.parametrize("keys", [{"budget": 4}, {"cost_weight": 0.01}])
+def test_linucb_is_not_left_on_a_cheap_arm_that_pays_well(keys):
+    rewards = (np.random.default_rng(0).random((1000, 2)) < [0.8, 0.97]) * 1.0
+    rounds = run("linucb", table_of(rewards, np.tile([1.0, 5], (1000, 1))), seed=range(8), **keys).rounds
+    assert rounds["arm"].mean() > 0.55
+
+
 def test_lots_are_still_drawn_under_a_budget():
     """Otherwise every exploring round of epsilon-greedy would go to the cheapest arm."""
     frame = table_of(np.tile([0.5, 0.0, 0.9], (400, 1)), np.tile([1.0, 2, 10], (400, 1)), x=np.zeros(400))

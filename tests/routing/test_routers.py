@@ -57,7 +57,7 @@ def test_it_keeps_its_budget_through_updates(agent, budget, tmp_path):
 
 
 def test_when_a_model_grows_dearer_it_is_used_less():
-    """At its old price it would spend 13. The stand-ins and the old costs leave it a little over 7."""
+    """At its old price it would spend over 11. The old costs in its regression leave it near 8."""
     policy = policy_of("linucb", budget=7)
     policy.update(NEW, ["reward_c"] * len(NEW), NEW["reward_c"], costs=2 * NEW["cost_c"])
     assert of_chosen(choose(policy), "cost", NEW.assign(cost_c=2 * NEW["cost_c"])).mean() == pytest.approx(
