@@ -13,7 +13,7 @@ SMALLER = {
     "rofu_resnet": "env.depth=8 env.width=2 env.epochs=1 env.image_size=8 "
     "model.depth=8 model.width=2 agent.ascent_steps=1",
     "rofu_real": "env.fitted_regret=false",
-    "routing": "env.name=llmrouter env.budget=0.3",
+    "routing": "env.name=llmrouter",
     "sensitivity": "env=mushroom",
     "tuning": "env=digits update.weight_decay=0.001",
 }

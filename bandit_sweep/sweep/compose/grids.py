@@ -90,6 +90,10 @@ def read_grids(composer: Composer, config: DictConfig, typed: Grid) -> list[Grid
         if group in typed:
             grids = _cut(grids, typed[group])
     others = {key: axis for key, axis in typed.items() if key not in ("agent", "env")}
+    if "env.name" in typed and all("env.name" in grid for grid in grids):
+        named = [name for grid in grids for name in grid["env.name"].values]
+        if all(name in named for name in typed["env.name"].values):  # A table's settings may suit no other.
+            grids = _cut(grids, others.pop("env.name"))
     return [
         {key: replace(axis, optional=key.partition(".")[0] in typed) for key, axis in grid.items()} | others
         for grid in grids
