@@ -18,8 +18,6 @@ from bandit_sweep.envs.shared.log import LogEnvironment
 from bandit_sweep.errors import InputError
 from bandit_sweep.models.network import Model
 from bandit_sweep.models.training import Training
-from bandit_sweep.policies.pricing import Pricing
-from bandit_sweep.policies.served_agent import ServedAgent, restored_agent
 from bandit_sweep.policies.stored import StoredPolicy
 from bandit_sweep.toolkit.base import LaneAgent
 
@@ -98,6 +96,10 @@ class Keeper:
             return str(error) if isinstance(error, InputError) else f"its price cannot be found ({error!r})"
 
     def _priced(self, stored: StoredPolicy, lane: int) -> StoredPolicy:
+        """The imports load pandas, which a run without policies is spared."""
+        from bandit_sweep.policies.pricing import Pricing
+        from bandit_sweep.policies.served_agent import ServedAgent, restored_agent
+
         game = self._game
         assert isinstance(game, CostedGame) and game.pacer
         (weight, budget), (low, high) = game.spendings[lane], game.reward_scale or (0, 1)

@@ -210,7 +210,7 @@ def test_the_page_leads_with_the_leaderboard_and_turns_pages(nine, tmp_path, mon
     assert page.index('class="leaderboard') < page.index('class="wins') < page.index('class="verdict')
     assert "Only the first 2 of 9 environments are drawn." in page
     assert {path.stem for path in tmp_path.glob("*.png")} == {
-        *("leaderboard", "regret", "regret_2", "regret_3", "differences"),
+        *("leaderboard", "regret", "regret_2", "regret_3", "reward", "differences"),
         *("across", "profiles", "time", "score_against_time"),
     }
     assert "\nt8 & " in (tmp_path / "verdict.tex").read_text()
@@ -222,10 +222,13 @@ def test_the_page_leads_with_the_leaderboard_and_turns_pages(nine, tmp_path, mon
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("env", "shared"), [("digits", True), ("linear", False)])
-def test_the_caption_says_when_environments_share_their_data(command, tmp_path, env, shared):
-    sweep = f"agent=uniform,linucb env={env} feedback.delay=range(6) rounds=20 seed=0,1"
-    done = command(*sweep.split(), "wandb.mode=disabled", f"hydra.sweep.dir={tmp_path}/out", "-m")
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize(("second", "shared"), [("one.csv", True), ("other.csv", False)])
+def test_the_caption_says_when_environments_share_their_data(command, tmp_path, second, shared):
+    for name, rows in ("one.csv", 10), ("other.csv", 11):
+        (tmp_path / name).write_text("x,y\n" + "1,a\n2,b\n" * rows)
+    sweep = "agent=uniform,linucb env=table env.label=y seed=0,1 wandb.mode=disabled hydra.sweep.dir=out -m"
+    for keys in "env.path=one.csv report=false", f"env.path={second} env.name=raw env.scaling=none":
+        done = command(*keys.split(), *sweep.split(), cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
     caption = (tmp_path / "out" / "report" / "leaderboard.tex").read_text()
     assert ("share their data" in caption) == shared
