@@ -19,7 +19,5 @@ class Spending(NamedTuple):
 
 
 UNLIMITED = Spending()
-NO_COSTS: dict[str, Any] = {
-    "costs": None,
-    **UNLIMITED._asdict(),
-}  # the settings of an environment without any
+# The settings of an environment that has no costs.
+NO_COSTS: dict[str, Any] = {"costs": None, **UNLIMITED._asdict()}

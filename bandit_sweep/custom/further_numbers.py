@@ -18,23 +18,26 @@ Further = dict[str, NDArray[np.float64]]  # each [arms]
 
 def on_offer(given: Any, arms: int, names: Sequence[str] | None) -> NDArray[np.bool_]:
     """`given` has a flag for each arm, or lists those on offer by number or by name."""
-    listed = list(given) if isinstance(given, set | frozenset) else given
+
+    def refusal(reason: str) -> InputError:
+        return InputError(f"`offered` is {reprlib.repr(given)}{reason}")
+
+    is_a_set = isinstance(given, set | frozenset)
+    listed = list(given) if is_a_set else given
     values = np.atleast_1d(listed if np.ndim(np.array(listed, object)) < 2 else np.nan)
-    fault = f"`offered` is {reprlib.repr(given)}"
-    are_flags = values.shape == (arms,) and values.dtype.kind in "biuf" and np.isin(values, (0, 1)).all()
-    if are_flags and values.dtype.kind in "iu" and sorted(values) == [0, 1] and listed is given:
-        raise InputError(
-            f"{fault}, which could be flags or the arms' numbers: give True or False for each arm"
-        )
+    has_one_for_each = not is_a_set and values.shape == (arms,)
+    are_flags = has_one_for_each and values.dtype.kind in "biuf" and np.isin(values, (0, 1)).all()
+    if are_flags and values.dtype.kind in "iu" and sorted(values) == [0, 1]:
+        raise refusal(", which could be flags or the arms' numbers: give True or False for each arm")
     choices = np.array(names if values.dtype.kind == "U" and names else range(arms))
-    if are_flags and listed is given:
+    if are_flags:
         offered = values.astype(bool)
     elif not values.size or (values.dtype.kind in "iuU" and set(values.tolist()) <= set(choices.tolist())):
         offered = np.isin(choices, values)
     else:
-        raise InputError(f"{fault}; it should have True or False for each of the {arms} arms, or list some")
+        raise refusal(f"; it should have True or False for each of the {arms} arms, or list some")
     if not offered.any():
-        raise InputError(f"{fault}, and at least one arm should be on offer")
+        raise refusal(", and at least one arm should be on offer")
     return offered
 
 

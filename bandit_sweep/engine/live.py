@@ -135,7 +135,7 @@ class LiveGame(Game):
         kind = next_round_kind(self.agent)
         if kind is None or self.agent.pool_size(contexts) != self.problem.arms:
             return self._play_round(contexts, payouts)
-        self._contexts, self._present_payouts = contexts, payouts
+        self._contexts, self._payouts = contexts, payouts
         key, device = (kind, contexts.mask is None), self.lanes.device
         if key not in self.captured:
             assert self.new_graph
@@ -144,9 +144,7 @@ class LiveGame(Game):
 
     def _play_present_round(self) -> Choice:
         x, mask = on_host(lambda: self._contexts.x), on_host(lambda: self._contexts.mask)
-        return self._play_round(
-            self._contexts._replace(x=x, mask=mask), on_host(lambda: self._present_payouts)
-        )
+        return self._play_round(self._contexts._replace(x=x, mask=mask), on_host(lambda: self._payouts))
 
     def _score(self, block: Block, steps: slice, choices: list[Choice]) -> None:
         """Book-keeping waits for the block's end, where it costs a few operations for many rounds."""

@@ -150,8 +150,11 @@ class ServedAgent:
             self.learn(rows, slots, rewards, propensities)
             return
         model, arms = pricing.costs, torch.tensor(slots)
-        expected = torch.cat([pricing.expected(contexts)[0] for _, contexts in self.schema.contexts(rows)])
-        spent = expected.gather(1, arms[:, None])[:, 0] if costs is None else torch.tensor(costs)
+        if costs is None:
+            expected = [pricing.expected(contexts)[0] for _, contexts in self.schema.contexts(rows)]
+            spent = torch.cat(expected).gather(1, arms[:, None])[:, 0]
+        else:
+            spent = torch.tensor(costs)
         net = rewards if pricing.charges_the_weight else rewards - pricing.weight * spent
         self.learn(rows, slots, net, propensities)
         model.allow(arms, spent)

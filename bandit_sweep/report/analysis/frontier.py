@@ -21,11 +21,8 @@ from bandit_sweep.report.analysis.scores import Cell, Scoreboard
 from bandit_sweep.report.analysis.statistics import Estimate, Floats, Span, jackknifed, mean_of
 
 BLIND_MIX = "blind mix"
-ROUTERS = {
-    "blind_mix": BLIND_MIX,
-    "full_information": "full-information router",
-    "oracle": "oracle",
-}  # by key
+# The references' labels, by their keys in a run's record.
+ROUTERS = {"blind_mix": BLIND_MIX, "full_information": "full-information router", "oracle": "oracle"}
 SHARES = (1.0, 0.95)  # of the best model's reward, at which the saving is given
 _GRID_SEEDS = 10  # The corners of so many seeds' hulls are those of their mean.
 
@@ -128,6 +125,7 @@ class Frontier:
             grids[label] = costs, {seed: np.interp(costs, *hull.T) for seed, hull in hulls.items()}
         return grids
 
+    @cached_property
     def summaries(self) -> list[Summary]:
         """Of the agents whose points are all complete, and of the references."""
         if not self.models or math.isclose(*self.cost_range):

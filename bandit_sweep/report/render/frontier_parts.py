@@ -72,7 +72,7 @@ def _points_table(frontiers: Sequence[Frontier]) -> ReportTable:
 def _summary_table(frontiers: Sequence[Frontier]) -> ReportTable:
     rows, records = [], []
     for frontier in frontiers:
-        for label, aiq, savings, is_cut_short in frontier.summaries():
+        for label, aiq, savings, is_cut_short in frontier.summaries:
             rows.append([frontier.title, label + " *" * is_cut_short, interval(aiq), *map(_percent, savings)])
             records.append(
                 {"environment": frontier.title, "agent": label, "aiq": aiq.mean, **_ends("aiq", aiq)}

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.ticker import MaxNLocator
 
 from bandit_sweep.report.analysis.statistics import Floats
-from bandit_sweep.report.render.drawing import Panel, Series, Size, line_style, tick_label
+from bandit_sweep.report.render.drawing import Panel, Series, Size, line_style, tick_label, ticks
 
 COLUMNS = 4
 POINTS = 51  # of a curve
@@ -60,7 +59,7 @@ def _draw(axes: Axes, tiles: Sequence[Tile], rows: int, columns: int) -> None:
             ha="center",
             va="top",
         )
-        for value in MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high):
+        for value in ticks(4)["major_locator"].tick_values(low, high):
             if low <= value <= high:
                 y = np.interp(value, (low, high), (bottom, top))
                 rules.append([(left, y), (right, y)])
